@@ -1,0 +1,49 @@
+# SPDX-License-Identifier: GPL-2.0
+#
+# For people. The kernel's build system reads Kbuild instead.
+
+KDIR ?= /lib/modules/$(shell uname -r)/build
+OUTPUT ?= build
+
+# $(call quote,TEXT): TEXT as one word for the shell.
+quote = '$(subst ','\'',$(1))'
+# $(call option,NAME,VARIABLE): --NAME=value, if the variable was set on the command line.
+option = $(if $(filter command line,$(origin $(2))),--$(1)=$(call quote,$($(2))))
+guest_options = $(call option,driver,DRIVER) $(call option,card,CARD) $(call option,kernel,KERNEL)
+test_names = $(foreach name,$(TEST),$(call quote,$(name)))
+
+.PHONY: module demo test lint clean help
+
+module:
+	@scripts/check-kdir $(call quote,$(KDIR)) $(call quote,$(OUTPUT))
+	$(MAKE) -C $(call quote,$(KDIR)) M=$(CURDIR) MO=$(abspath $(OUTPUT)) modules
+	@echo Built $(OUTPUT)/ib_mthca_rs.ko
+
+demo:
+	@scripts/lab run $(guest_options) tests/guest/demo.sh
+
+test:
+	@scripts/lab test $(guest_options) $(test_names)
+
+lint:
+	@scripts/lab exec scripts/lint
+
+clean:
+	rm -rf build
+
+define help
+make [KDIR=TREE]   Build build/ib_mthca_rs.ko against a prepared Linux 7.3 tree
+                   (default: the running kernel's). LLVM= and CC= are passed on.
+make demo          Carry IPoIB traffic between two modelled cards in QEMU.
+make test          Run the unit tests and the scenarios.
+make test TEST=X   Run only X: a scenario's name, or kunit, model or lab.
+make lint          Run the linters and check the formatting.
+make clean         Remove build/. The lab's cache stays.
+
+demo and test take DRIVER=rs|c|mixed, KERNEL=stock|debug and
+CARD=sinai|sinai-old|arbel|arbel-compat|tavor. They and lint set up what they
+need on first use. See Documentation/lab.rst and scripts/lab --help.
+endef
+
+help:
+	@:$(info $(help))

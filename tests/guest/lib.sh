@@ -1,0 +1,118 @@
+# SPDX-License-Identifier: GPL-2.0
+# shellcheck shell=bash
+# What every script in the guest may use. Documentation/lab.rst lists the LAB_* variables.
+
+# fail MESSAGE...: ends the script.
+fail() {
+	echo "FAIL: $*" >&2
+	exit 1
+}
+
+# wait_for SECONDS WHAT COMMAND...: repeats COMMAND until it succeeds, or fails the script.
+wait_for() {
+	local wait_limit=$1 wait_what=$2 wait_start=$SECONDS
+	shift 2
+	until "$@"; do
+		((SECONDS - wait_start < wait_limit)) || fail "waited $wait_limit s for $wait_what"
+		sleep 0.1
+	done
+}
+
+# join_group NAME: moves the calling shell, and so all that it starts, into a control group.
+join_group() {
+	mkdir -p "/sys/fs/cgroup/$1"
+	echo "$BASHPID" >"/sys/fs/cgroup/$1/cgroup.procs"
+}
+
+group_is_empty() {
+	[[ $(<"/sys/fs/cgroup/$1/cgroup.events") == *"populated 0"* ]]
+}
+
+# end_group NAME: kills the processes of a control group. It waits without limit for one that is
+# stuck in the kernel, so that the launcher's time-out shows where.
+end_group() {
+	[[ -d /sys/fs/cgroup/$1 ]] || return 0
+	echo 1 >"/sys/fs/cgroup/$1/cgroup.kill"
+	until group_is_empty "$1"; do
+		sleep 0.05
+	done
+	rmdir "/sys/fs/cgroup/$1"
+}
+
+# load_driver [NAME=VALUE...]: loads the run's driver, or both with one card each.
+load_driver() {
+	if [[ $LAB_DRIVER == mixed ]]; then
+		echo ib_mthca >"/sys/bus/pci/devices/$LAB_PCI0/driver_override"
+		echo ib_mthca_rs >"/sys/bus/pci/devices/$LAB_PCI1/driver_override"
+		modprobe ib_mthca "$@" || return
+	fi
+	modprobe "$LAB_MODULE" "$@"
+}
+
+# Stops the subnet manager and unloads whichever drivers are loaded.
+unload_driver() {
+	local module
+	stop_sm
+	for module in ib_mthca_rs ib_mthca; do
+		[[ ! -d /sys/module/$module ]] || rmmod "$module" || return
+	done
+}
+
+# Prints the sysfs folder of the InfiniBand device on a PCI address.
+device_at() {
+	local devices=("/sys/bus/pci/devices/$1/infiniband/"*)
+	[[ -d ${devices[0]} ]] && echo "${devices[0]}"
+}
+
+# ports_are PORT PATTERN: whether the state of that port of both cards matches.
+ports_are() {
+	local address file
+	for address in "$LAB_PCI0" "$LAB_PCI1"; do
+		for file in "/sys/bus/pci/devices/$address/infiniband/"*"/ports/$1/state"; do
+			[[ -e $file && $(<"$file") =~ $2 ]] || return 1
+		done
+	done
+}
+
+# start_sm [PORT]: starts OpenSM on the first card. It outlives the script.
+start_sm() {
+	local port=${1:-1} device gid
+	device=$(device_at "$LAB_PCI0") || fail "the first card has no InfiniBand device"
+	# A sweep that finds the link down is repeated only after the sweep interval.
+	wait_for 30 "a link on port $port" ports_are "$port" 'INIT|ARMED|ACTIVE'
+	gid=$(<"$device/ports/$port/gids/0")
+	gid=${gid//:/}
+	(
+		join_group "sm/$port"
+		mkdir -p "/run/opensm-$port"
+		# The longer time-out allows for an emulated guest on a busy host.
+		OSM_CACHE_DIR=/run/opensm-$port OSM_TMP_DIR=/run/opensm-$port \
+			setsid --fork opensm --guid "0x${gid:16}" --sweep 5 --timeout 1000 \
+			--log_file "/var/log/lab/opensm-$port.log"
+	) </dev/null >/dev/null 2>&1
+}
+
+# Stops OpenSM on every port.
+stop_sm() {
+	local group
+	for group in /sys/fs/cgroup/sm/*/; do
+		end_group "${group#/sys/fs/cgroup/}"
+	done
+}
+
+# wait_active [PORT]: waits until that port of both cards is ACTIVE.
+wait_active() {
+	wait_for 90 "port ${1:-1} of both cards to be ACTIVE" ports_are "${1:-1}" ACTIVE
+}
+
+# bring_up [NAME=VALUE...]: from no driver to the state in which scripts start.
+bring_up() {
+	local address
+	load_driver "$@" || fail "modprobe $LAB_MODULE $* failed"
+	for address in "$LAB_PCI0" "$LAB_PCI1"; do
+		device_at "$address" >/dev/null || fail "the driver did not take the card at $address"
+	done
+	start_sm 1
+	wait_active 1
+	modprobe ib_ipoib || fail "modprobe ib_ipoib failed"
+}

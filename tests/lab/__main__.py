@@ -1,0 +1,186 @@
+# SPDX-License-Identifier: GPL-2.0
+"""The command line of scripts/lab."""
+
+import argparse
+import math
+import os
+import signal
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+from . import paths, runner
+from .build import say
+from .errors import LabError, Status
+from .launch import Launch
+from .machine import CARDS, DRIVERS, KERNELS, Machine, check_card, check_parameter
+from .scenario import SUITES, Selection
+
+DEFAULT_SECONDS = 900
+
+
+def checked[T](convert: Callable[[str], T]) -> Callable[[str], T]:
+    """Makes argparse show a converter's own message."""
+
+    def wrapper(text: str) -> T:
+        try:
+            return convert(text)
+        except ValueError as error:
+            raise argparse.ArgumentTypeError(str(error)) from None
+        except OSError as error:
+            raise argparse.ArgumentTypeError(f"{text}: {error.strerror}") from None
+
+    return wrapper
+
+
+def seconds(text: str) -> float:
+    if not 0 < float(text) < math.inf:
+        raise ValueError(f"'{text}' is not a positive number of seconds")
+    return float(text)
+
+
+def script(name: str) -> tuple[str, bytes]:
+    return Path(name).name, paths.from_host(name).read_bytes()
+
+
+def output_file(name: str) -> Path:
+    path = paths.from_host(name)
+    path.open("ab").close()
+    return path
+
+
+def output_folder(name: str) -> Path:
+    path = paths.from_host(name)
+    path.mkdir(parents=True, exist_ok=True)
+    return path
+
+
+def add_logs_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--logs",
+        type=checked(output_folder),
+        metavar="FOLDER",
+        help="keep the logs and the guest's /out here, even after a success",
+    )
+
+
+def add_guest_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    file = checked(output_file)
+    add("--driver", choices=DRIVERS, default="rs", help="mixed: C on card 0 (default: rs)")
+    add(
+        "--card",
+        type=checked(check_card),
+        default="sinai",
+        metavar="KIND[,OPTION...]",
+        help=f"{', '.join(CARDS)} (default: sinai)",
+    )
+    add("--kernel", choices=KERNELS, default="stock", help="(default: stock)")
+    add(
+        "--param",
+        type=checked(check_parameter),
+        action="append",
+        default=[],
+        metavar="NAME=VALUE",
+        help="a module parameter; may be repeated",
+    )
+    add("--iommu", action="store_true", help="put the cards behind a strict IOMMU")
+    add("--no-bring-up", action="store_true", help="load no driver and start no OpenSM")
+    add("--pcap", type=file, metavar="FILE", help="capture the cable's traffic")
+    add("--transcript", type=file, metavar="FILE", help="record what the cards see")
+    add("--log-categories", metavar="A,B", help="what the model writes to model.log")
+    add_logs_option(parser)
+
+
+def make_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="scripts/lab",
+        description="Runs the driver in QEMU against two modelled cards.",
+        epilog="See Documentation/lab.rst.",
+    )
+    commands = parser.add_subparsers(dest="command", required=True)
+
+    run = commands.add_parser("run", help="run a bash script in a guest")
+    add_guest_options(run)
+    run.add_argument(
+        "--timeout",
+        type=checked(seconds),
+        default=DEFAULT_SECONDS,
+        metavar="SECONDS",
+        help=f"how long the script may take (default: {DEFAULT_SECONDS})",
+    )
+    run.add_argument("script", type=checked(script), metavar="SCRIPT")
+
+    add_guest_options(commands.add_parser("shell", help="open a shell in a guest"))
+
+    test = commands.add_parser("test", help="run tests")
+    add = test.add_argument
+    add("names", nargs="*", metavar="NAME", help=f"a scenario, or {', '.join(runner.UNIT_SUITES)}")
+    add("--driver", choices=DRIVERS, help="only with this driver")
+    add("--card", type=checked(check_card), help="only on this card")
+    add("--kernel", choices=KERNELS, help="only on this kernel")
+    add("--suite", choices=SUITES, help="(default: test, or any if tests are named)")
+    add("--list", action="store_true", help="show what would run")
+    add("--verbose", action="store_true", help="show the output of scenarios that pass too")
+    add_logs_option(test)
+
+    execute = commands.add_parser("exec", help="run a command in the build root")
+    execute.add_argument("program", metavar="COMMAND")
+    execute.add_argument("arguments", nargs=argparse.REMAINDER, metavar="ARGUMENT")
+    return parser
+
+
+def launch(options: argparse.Namespace) -> Launch:
+    passed_on = {
+        "pcap": options.pcap,
+        "transcript": options.transcript,
+        "log-categories": options.log_categories,
+    }
+    return Launch(
+        machine=Machine(options.kernel, options.driver, options.card, options.iommu),
+        parameters=options.param,
+        bring_up=not options.no_bring_up,
+        model_options=[f"--{name}={value}" for name, value in passed_on.items() if value],
+        logs=options.logs,
+    )
+
+
+def dispatch(options: argparse.Namespace) -> int:
+    match options.command:
+        case "run":
+            name, text = options.script
+            return launch(options).script(name, text, options.timeout)
+        case "shell" if sys.stdin.isatty():
+            return launch(options).shell()
+        case "shell":
+            return launch(options).script("stdin", sys.stdin.buffer.read(), math.inf)
+        case "test":
+            selection = Selection(
+                tuple(options.names), options.driver, options.card, options.kernel, options.suite
+            )
+            if options.list:
+                return runner.list_tests(selection)
+            return runner.run_tests(selection, options.logs, options.verbose)
+        case _:
+            os.chdir(paths.from_host("."))
+            signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+            try:
+                os.execvp(options.program, [options.program, *options.arguments])
+            except OSError as error:
+                raise LabError(f"{options.program}: {error.strerror}") from None
+
+
+def main() -> int:
+    try:
+        return dispatch(make_parser().parse_args())
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+    except BrokenPipeError:
+        os._exit(128 + signal.SIGPIPE)
+    except (LabError, OSError) as error:
+        say(str(error))
+        return Status.SETUP
+
+
+if __name__ == "__main__":
+    sys.exit(main())

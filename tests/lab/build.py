@@ -1,0 +1,185 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Builds whatever a guest needs and is missing or out of date."""
+
+import fcntl
+import hashlib
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from . import paths
+from .errors import LabError
+from .machine import Machine
+
+CARGO_WORKSPACE = ("--locked", f"--manifest-path={paths.SOURCE}/tests/Cargo.toml")
+BOOT_MODULES = ("virtio_pci", "9pnet_virtio", "9p", "overlay")
+QUIET_SECONDS = 5
+PROGRESS_SECONDS = 20
+
+
+def say(message: str) -> None:
+    print(f"lab: {message}", file=sys.stderr, flush=True)
+
+
+def run_tool(title: str, command: Sequence[str | Path]) -> str:
+    """Runs a tool and returns its output, which is shown only if it fails."""
+    with subprocess.Popen(
+        command,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        errors="replace",
+    ) as tool:
+        waited, patience = 0, QUIET_SECONDS
+        while True:
+            try:
+                output, _ = tool.communicate(timeout=patience)
+                break
+            except subprocess.TimeoutExpired:
+                waited, patience = waited + patience, PROGRESS_SECONDS
+                say(f"{title} ({waited} s)")
+    if tool.returncode:
+        raise LabError(f"failed while {title}:\n{output.rstrip()}")
+    return output
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[Path]:
+    """Makes a folder and keeps other runs out of it."""
+    folder.mkdir(parents=True, exist_ok=True)
+    with open(f"{folder}.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield folder
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """A kernel's folder in the cache, as scripts/setup/prepare makes it."""
+
+    folder: Path
+
+    @property
+    def image(self) -> Path:
+        return self.folder / "vmlinuz"
+
+    @property
+    def modules(self) -> Path:
+        return next((self.folder / "lib/modules").iterdir())
+
+    @property
+    def release(self) -> str:
+        return self.modules.name
+
+
+@cache
+def kernel(name: str) -> Kernel:
+    prepare = subprocess.run(
+        [paths.SOURCE / "scripts/setup/prepare", name],
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        text=True,
+        check=False,
+    )
+    if prepare.returncode:
+        raise LabError(f"the {name} kernel could not be set up")
+    return Kernel(Path(prepare.stdout.strip()))
+
+
+@cache
+def products() -> Path:
+    """A private folder for copies of what was built, which a later build cannot disturb."""
+    return Path(tempfile.mkdtemp(prefix="built-"))
+
+
+@cache
+def model() -> Path:
+    with locked(paths.build_folder() / "cargo") as target:
+        command = ["cargo", "build", *CARGO_WORKSPACE, "--release", "--bin=card-model"]
+        run_tool("building the card model", command)
+        return Path(shutil.copy(target / "release/card-model", products()))
+
+
+@cache
+def module(target: Kernel, name: str, source: Path, kunit: bool = False) -> Path:
+    variant = f"{target.folder.name}/{name}{'-kunit' if kunit else ''}"
+    with locked(paths.build_folder() / variant) as output:
+        command = [
+            *("make", f"-j{os.process_cpu_count()}", "-C", str(target.folder / "build")),
+            *(target.folder / "make-flags").read_text().splitlines(),
+            *(f"M={source}", f"MO={output}", *(["MTHCA_KUNIT=y"] if kunit else []), "modules"),
+        ]
+        run_tool(f"building {name} for Linux {target.release}", command)
+        copy = products() / variant / f"{name}.ko"
+        copy.parent.mkdir(parents=True)
+        run_tool(f"copying {name}", ["objcopy", "--strip-debug", output / copy.name, copy])
+        return copy
+
+
+def extra_modules(machine: Machine) -> list[Path]:
+    """The modules from this checkout that a machine gets."""
+    target = kernel(machine.kernel)
+    consumer = paths.SOURCE / "tests/consumer"
+    modules = []
+    if machine.driver != "c":
+        modules.append(module(target, "ib_mthca_rs", paths.SOURCE, machine.kunit))
+    if machine.card and (consumer / "Kbuild").exists():
+        modules.append(module(target, "ib_consumer", consumer))
+    return modules
+
+
+def install_modules(target: Kernel, extras: Sequence[Path], base: Path) -> None:
+    """Makes base/modules, the guest's /lib/modules: the kernel's own modules and ours."""
+    tree = base / "modules" / target.release
+    (tree / "extra").mkdir(parents=True)
+    (tree / "kernel").symlink_to(target.modules / "kernel")
+    indexed = ""
+    for extra in extras:
+        shutil.copy(extra, tree / "extra")
+        indexed += extra.name
+        for field in ("alias", "depends", "softdep"):
+            indexed += run_tool(f"reading {extra.name}", ["modinfo", "-F", field, extra])
+
+    # Indexing Debian's thousands of modules is slow, and the result seldom changes.
+    key = hashlib.sha256(indexed.encode()).hexdigest()[:12]
+    with locked(target.folder / "indexes" / key) as index:
+        if not (index / "done").exists():
+            for listing in target.modules.glob("modules.*"):
+                shutil.copy(listing, tree)
+            run_tool("indexing modules", ["depmod", "-b", base, "-m", "/modules", target.release])
+            for listing in tree.glob("modules.*"):
+                shutil.move(listing, index / listing.name)
+            (index / "done").touch()
+    for listing in index.glob("modules.*"):
+        (tree / listing.name).symlink_to(listing)
+
+
+def write_initramfs(target: Kernel, archive: Path) -> None:
+    """Packs BusyBox and the modules without which the root cannot be mounted."""
+    plan = run_tool(
+        "listing the boot modules",
+        ["modprobe", "-d", target.folder, "-S", target.release, "-aD", *BOOT_MODULES],
+    )
+    modules = [Path(line.split()[1]) for line in plan.splitlines() if line.startswith("insmod")]
+    with tempfile.TemporaryDirectory() as folder:
+        tree = Path(folder)
+        (tree / "bin").mkdir()
+        (tree / "modules").mkdir()
+        shutil.copy("/usr/bin/busybox", tree / "bin")
+        shutil.copy(paths.SOURCE / "tests/guest/initramfs-init", tree / "init")
+        for order, path in enumerate(dict.fromkeys(modules)):
+            shutil.copy(path, tree / f"modules/{order:02}-{path.name}")
+        subprocess.run(
+            ["cpio", "--quiet", "--create", "--format=newc", f"--file={archive}"],
+            input="\n".join(str(path.relative_to(tree)) for path in sorted(tree.rglob("*"))),
+            cwd=tree,
+            text=True,
+            check=True,
+        )

@@ -1,0 +1,129 @@
+# SPDX-License-Identifier: GPL-2.0
+"""What a guest is made of, and the command lines that make it so."""
+
+import json
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from . import paths
+
+DRIVERS = ("rs", "c", "mixed")
+KERNELS = ("stock", "debug")
+CARDS = ("sinai", "sinai-old", "arbel", "arbel-compat", "tavor")
+# These slots share an interrupt line, so that INTx is always tested shared.
+SLOTS = ("10.0", "14.0")
+MEMORY = "2G"
+
+
+def check_card(card: str) -> str:
+    """Accepts KIND[,OPTION...]. The options are for the model to judge."""
+    if card.split(",")[0] not in CARDS or not re.fullmatch(r"[\w.:-]+(,[\w.:=-]+)*", card):
+        raise ValueError(f"'{card}' is not one of {', '.join(CARDS)}, with optional ,OPTIONs")
+    return card
+
+
+def check_parameter(parameter: str) -> str:
+    """Accepts NAME=VALUE, which modprobe cannot take for an option or for two parameters."""
+    if not re.fullmatch(r"\w[\w-]*=\S+", parameter):
+        raise ValueError(f"'{parameter}' is not of the form NAME=VALUE")
+    return parameter
+
+
+@dataclass(frozen=True, order=True)
+class Machine:
+    """A guest with two cabled cards, or with none if `card` is empty."""
+
+    kernel: str
+    driver: str
+    card: str
+    iommu: bool = False
+    kunit: bool = False
+
+    def __str__(self) -> str:
+        words = (self.kernel, self.card, self.driver, "iommu" if self.iommu else "")
+        return "/".join(filter(None, words))
+
+    @property
+    def slots(self) -> tuple[str, ...]:
+        return SLOTS if self.card else ()
+
+    def environment(self) -> dict[str, str]:
+        """The variables that tell a script where it runs."""
+        return {
+            "LAB_KERNEL": self.kernel,
+            "LAB_DRIVER": self.driver,
+            "LAB_MODULE": "ib_mthca" if self.driver == "c" else "ib_mthca_rs",
+            "LAB_CARD": self.card,
+            **{f"LAB_PCI{n}": f"0000:00:{slot}" for n, slot in enumerate(self.slots)},
+        }
+
+    def kernel_arguments(self) -> list[str]:
+        return [
+            "console=ttyS0",
+            "loglevel=5",
+            "log_buf_len=4M",
+            "printk.devkmsg=on",
+            "oops=panic",
+            "panic=-1",
+            "nokaslr",
+            # The check of the timer's interrupt fails at random on a busy host.
+            "no_timer_check",
+            # They only slow the emulator down.
+            "mitigations=off",
+            *(["kasan_multi_shot"] if self.kernel == "debug" else []),
+            *(["intel_iommu=on", "iommu.strict=1"] if self.iommu else []),
+            f"LAB_ROOT={paths.root_folder()}",
+        ]
+
+    def model_command(self, model: Path, work: Path, logs: Path) -> list[str]:
+        return [
+            str(model),
+            *(f"--card={self.card}={work}/card{n}.sock" for n in range(len(self.slots))),
+            f"--control={work}/control.sock",
+            f"--violations={logs}/violations.log",
+        ]
+
+    def qemu_command(self, image: Path, work: Path, logs: Path, terminal: bool) -> list[str]:
+        """`work` holds the sockets, the initramfs and the folder that the guest sees as /lab."""
+
+        def option(path: Path) -> str:
+            return str(path).replace(",", ",,")
+
+        command = [
+            *("qemu-system-x86_64", "-nodefaults", "-no-user-config", "-no-reboot"),
+            *("-display", "none", "-nic", "none"),
+            *("-machine", "q35,memory-backend=ram,sata=off,smbus=off,i8042=off"),
+            *("-accel", "tcg,thread=multi", "-cpu", "max,la57=off", "-smp", "2"),
+            *("-object", f"memory-backend-memfd,id=ram,size={MEMORY},share=on"),
+            *("-kernel", str(image), "-initrd", str(work / "initramfs")),
+            *("-append", " ".join(self.kernel_arguments())),
+            *("-chardev", f"file,id=console,append=on,path={option(logs / 'console.log')}"),
+            *("-serial", "chardev:console"),
+        ]
+        if self.iommu:
+            command += ["-device", "intel-iommu,caching-mode=on"]
+        for tag, folder, readonly in (
+            ("cache", paths.CACHE, "on"),
+            ("src", paths.SOURCE, "on"),
+            ("lab", work / "lab", "on"),
+            ("logs", logs, "off"),
+        ):
+            share = f"local,mount_tag={tag},path={option(folder)},readonly={readonly}"
+            command += ["-virtfs", f"{share},security_model=none,multidevs=remap"]
+        control = f"socket,path={option(work / 'control.sock')}" if self.card else "null"
+        command += [
+            *("-device", "virtio-serial-pci"),
+            *("-chardev", f"socket,id=agent,path={option(work / 'agent.sock')}"),
+            *("-device", "virtserialport,chardev=agent,name=agent"),
+            *("-chardev", f"{control},id=model"),
+            *("-device", "virtserialport,chardev=model,name=model"),
+        ]
+        if terminal:
+            command += ["-chardev", "stdio,id=terminal,signal=off"]
+            command += ["-device", "virtconsole,chardev=terminal"]
+        for n, slot in enumerate(self.slots):
+            socket = {"type": "unix", "path": f"{work}/card{n}.sock"}
+            card = {"driver": "vfio-user-pci", "addr": slot, "socket": socket}
+            command += ["-device", json.dumps(card)]
+        return command

@@ -1,0 +1,137 @@
+# SPDX-License-Identifier: GPL-2.0
+"""`lab test`: the unit tests, then the scenarios, with as few boots as isolation allows."""
+
+import itertools
+import time
+from collections import deque
+from collections.abc import Sequence
+from pathlib import Path
+
+from . import paths, scenario, units
+from .errors import LabError
+from .guest import Guest, Problem
+from .logs import Logs
+from .machine import Machine
+from .results import Result, Tally
+from .scenario import Case, Selection
+
+UNIT_SUITES = {"lab": units.lab_tests, "model": units.model_tests, "kunit": units.kunit_tests}
+
+
+def choose(selection: Selection) -> tuple[list[str], list[Case]]:
+    """The unit suites and the cases to run."""
+    files = sorted(paths.SOURCE.glob("tests/scenarios/*.sh"))
+    known = [*UNIT_SUITES, *(file.stem for file in files)]
+    for name in selection.names:
+        if name not in known:
+            raise LabError(f"there is no test named '{name}'; there are: {' '.join(known)}")
+    wanted = (file for file in files if not selection.names or file.stem in selection.names)
+    cases = list(filter(selection.admits, scenario.load(wanted)))
+
+    filtered = bool(selection.driver or selection.card or selection.kernel)
+    suites = [
+        name
+        for name in UNIT_SUITES
+        if selection.admits_name(name, "test")
+        and (selection.admits_machine(units.KUNIT_MACHINE) if name == "kunit" else not filtered)
+    ]
+    chosen = {*suites, *(case.name for case in cases)}
+    if missing := [name for name in selection.names if name not in chosen]:
+        raise LabError(f"these options select no run of {', '.join(missing)}")
+    if not chosen:
+        raise LabError("these options select no test")
+    return suites, cases
+
+
+def describe(problems: Sequence[Problem]) -> str:
+    return "\n".join(map(str, problems))
+
+
+class Session:
+    """Runs the cases of one machine, with a new guest whenever the last may be spoilt."""
+
+    def __init__(self, machine: Machine, cases: Sequence[Case], tally: Tally, verbose: bool):
+        self.machine = machine
+        self.waiting = deque(cases)
+        self.tally = tally
+        self.verbose = verbose
+
+    def run(self, logs: Path) -> None:
+        boots = itertools.count(1)
+        while self.waiting:
+            folder = logs / f"{str(self.machine).replace('/', '-')}-{next(boots)}"
+            try:
+                with Guest(self.machine, folder) as guest:
+                    self._use(guest)
+            except LabError as error:
+                self._give_up(list(self.waiting), str(error))
+
+    def _give_up(self, cases: Sequence[Case], reason: str) -> None:
+        for case in cases:
+            self.waiting.remove(case)
+            self.tally.add(Result(f"{case} (could not start)", False, reason))
+            reason = ""
+
+    def _use(self, guest: Guest) -> None:
+        if problems := guest.boot().problems:
+            self._give_up(list(self.waiting), describe(problems))
+            return
+        last: Case | None = None
+        while self.waiting and not guest.model_change_mark.exists():
+            case = self.waiting[0]
+            if problems := guest.set_state(*case.state).problems:
+                if last:
+                    self.tally.add(Result(f"restoring after {last}", False, describe(problems)))
+                else:
+                    alike = [other for other in self.waiting if other.state == case.state]
+                    self._give_up(alike, describe(problems))
+                return
+            last = self.waiting.popleft()
+            if not self._run_case(guest, case):
+                return
+        started = time.monotonic()
+        problems = guest.set_state("final").problems + guest.shut_down()
+        name = f"clean unload {self.machine} ({time.monotonic() - started:.0f} s)"
+        self.tally.add(Result(name, not problems, describe(problems)))
+
+    def _run_case(self, guest: Guest, case: Case) -> bool:
+        started = time.monotonic()
+        folder = "-".join([case.name, *case.parameters])
+        outcome = guest.run(
+            guest.add_script(case.path.name, case.path.read_bytes()),
+            "running the scenario",
+            case.seconds,
+            variables={"LAB_PARAMS": " ".join(case.parameters)},
+            out=folder,
+        )
+        (guest.logs / f"{folder}.log").write_text(outcome.output)
+        details = [outcome.output.rstrip()] if self.verbose or not outcome.passed else []
+        if outcome.status:
+            details.append(f"exit status {outcome.status}")
+        details += map(str, outcome.problems)
+        name = f"{case} ({time.monotonic() - started:.0f} s)"
+        self.tally.add(Result(name, outcome.passed, "\n".join(filter(None, details))))
+        return outcome.passed
+
+
+def list_tests(selection: Selection) -> int:
+    suites, cases = choose(selection)
+    print(*suites, *cases, sep="\n")
+    return 0
+
+
+def run_tests(selection: Selection, chosen_logs: Path | None, verbose: bool) -> int:
+    suites, cases = choose(selection)
+    logs, tally = Logs(chosen_logs), Tally()
+    for name in suites:
+        try:
+            tally.add_suite(name, UNIT_SUITES[name](logs.folder))
+        except LabError as error:
+            tally.add(Result(f"{name} (could not start)", False, str(error)))
+    for machine, group in itertools.groupby(cases, lambda case: case.machine):
+        Session(machine, list(group), tally, verbose).run(logs.folder)
+    if tally.failed:
+        print("\nFailed:", *tally.failed, sep="\n  ", flush=True)
+    logs.close(failed=bool(tally.failed))
+    print(tally)
+    return 1 if tally.failed else 0

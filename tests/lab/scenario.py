@@ -1,0 +1,135 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Scenario files, and the cases that their headers ask for."""
+
+import itertools
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from .errors import LabError
+from .machine import DRIVERS, KERNELS, Machine, check_card, check_parameter
+
+SUITES = ("test", "conformance", "soak")
+DEFAULTS = {
+    "cards": "sinai",
+    "drivers": "rs c",
+    "kernels": "stock",
+    "also": "",
+    "params": "",
+    "iommu": "no",
+    "start": "up",
+    "suite": "test",
+    "timeout": "120",
+}
+# How much longer a scenario may take under the debug kernel's checks.
+DEBUG_SLOWDOWN = 4
+HEADER_LINE = re.compile(r"# ([a-z-]+):(?: (.*))?")
+
+
+@dataclass(frozen=True, order=True)
+class Case:
+    """One run of a scenario. Cases sort so that the driver is reloaded as seldom as can be."""
+
+    machine: Machine
+    start: str
+    parameters: tuple[str, ...]
+    path: Path
+    suite: str
+    seconds: int
+
+    @property
+    def name(self) -> str:
+        return self.path.stem
+
+    @property
+    def state(self) -> tuple[str, ...]:
+        """The arguments of tests/guest/state."""
+        return ("up", *self.parameters) if self.start == "up" else (self.start,)
+
+    def __str__(self) -> str:
+        return " ".join([self.name, str(self.machine), *self.parameters])
+
+
+@dataclass(frozen=True)
+class Selection:
+    """What the user asked for. None admits any value."""
+
+    names: tuple[str, ...] = ()
+    driver: str | None = None
+    card: str | None = None
+    kernel: str | None = None
+    suite: str | None = None
+
+    def admits_name(self, name: str, suite: str) -> bool:
+        if self.names:
+            return name in self.names and self.suite in (None, suite)
+        return suite == (self.suite or "test")
+
+    def admits_machine(self, machine: Machine) -> bool:
+        return (
+            self.driver in (None, machine.driver)
+            and self.kernel in (None, machine.kernel)
+            and self.card in (None, machine.card, machine.card.split(",")[0])
+        )
+
+    def admits(self, case: Case) -> bool:
+        return self.admits_name(case.name, case.suite) and self.admits_machine(case.machine)
+
+
+def one_of(choices: Sequence[str], word: str) -> str:
+    if word not in choices:
+        raise ValueError(f"'{word}' is not one of {', '.join(choices)}")
+    return word
+
+
+def read_header(text: str) -> dict[str, list[str]]:
+    """The values of each key in the comment that opens a file, one for each line."""
+    header: dict[str, list[str]] = {}
+    for line in itertools.takewhile(lambda line: line[:1] in ("#", ""), text.splitlines()):
+        if match := HEADER_LINE.fullmatch(line.rstrip()):
+            key = one_of(list(DEFAULTS), match[1])
+            header.setdefault(key, []).append((match[2] or "").strip())
+    return {key: header.get(key, [default]) for key, default in DEFAULTS.items()}
+
+
+def parse(path: Path, text: str) -> set[Case]:
+    header = read_header(text)
+    value = {key: " ".join(lines) for key, lines in header.items()}
+    drivers = value["drivers"].split()
+    places = list(itertools.product(value["kernels"].split(), value["cards"].split(), drivers))
+    for place in value["also"].split():
+        match place.split("/"):
+            case [kernel, card]:
+                places += [(kernel, card, driver) for driver in drivers]
+            case [kernel, card, driver]:
+                places.append((kernel, card, driver))
+            case _:
+                raise ValueError(f"'{place}' is not of the form KERNEL/CARD[/DRIVER]")
+    if not places:
+        raise ValueError("the header leaves it nowhere to run")
+    if not re.fullmatch(r"[1-9][0-9]*", value["timeout"]):
+        raise ValueError(f"'{value['timeout']}' is not a number of seconds")
+    iommu = one_of(("yes", "no"), value["iommu"]) == "yes"
+    return {
+        Case(
+            Machine(one_of(KERNELS, kernel), one_of(DRIVERS, driver), check_card(card), iommu),
+            one_of(("up", "unloaded"), value["start"]),
+            tuple(map(check_parameter, parameters.split())),
+            path,
+            one_of(SUITES, value["suite"]),
+            int(value["timeout"]) * (DEBUG_SLOWDOWN if kernel == "debug" else 1),
+        )
+        for kernel, card, driver in places
+        for parameters in header["params"]
+    }
+
+
+def load(files: Iterable[Path]) -> list[Case]:
+    cases: set[Case] = set()
+    for path in files:
+        try:
+            cases |= parse(path, path.read_text())
+        except ValueError as error:
+            raise LabError(f"scenario {path.name}: {error}") from None
+    return sorted(cases)

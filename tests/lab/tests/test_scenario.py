@@ -1,0 +1,62 @@
+# SPDX-License-Identifier: GPL-2.0
+from pathlib import Path
+
+import pytest
+
+from lab.scenario import Selection, parse
+
+
+def cases(header):
+    return sorted(parse(Path("x.sh"), header))
+
+
+def names(header):
+    return [str(case) for case in cases(header)]
+
+
+def test_no_header_means_both_drivers_on_sinai():
+    assert names("true\n# cards: tavor\n") == ["x stock/sinai/c", "x stock/sinai/rs"]
+
+
+def test_also_adds_to_the_product():
+    header = "# cards: arbel tavor,hidden-ddr\r\n# drivers: rs\r\n# also: debug/sinai/c\r\n"
+    assert names(header) == ["x debug/sinai/c", "x stock/arbel/rs", "x stock/tavor,hidden-ddr/rs"]
+
+
+def test_each_params_line_is_a_variant():
+    header = "# drivers: c\n# params:\n# params: a=1 b=2\n"
+    assert [case.state for case in cases(header)] == [("up",), ("up", "a=1", "b=2")]
+
+
+def test_the_debug_kernel_gets_more_time():
+    header = "# drivers: c\n# kernels: stock debug\n# timeout: 10\n"
+    assert {case.machine.kernel: case.seconds for case in cases(header)} == {
+        "stock": 10,
+        "debug": 40,
+    }
+
+
+@pytest.mark.parametrize(
+    ("line", "culprit"),
+    [
+        ("card: sinai", "'card'"),
+        ("cards: hermon", "'hermon'"),
+        ("cards:", "nowhere"),
+        ("drivers: rust", "'rust'"),
+        ("also: debug", "'debug'"),
+        ("params: -r", "'-r'"),
+        ("timeout: 0", "'0'"),
+        ("suite: tests", "'tests'"),
+    ],
+)
+def test_a_bad_header_names_its_fault(line, culprit):
+    with pytest.raises(ValueError, match=culprit):
+        cases(f"# {line}\n")
+
+
+def test_other_suites_run_only_when_asked_for():
+    (case,) = cases("# drivers: c\n# suite: soak\n")
+    assert not Selection().admits(case)
+    assert Selection(suite="soak").admits(case)
+    assert Selection(names=("x",)).admits(case)
+    assert not Selection(names=("x",), driver="rs").admits(case)
