@@ -1,0 +1,119 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! A channel adapter as the subnet sees it: an identity and its ports.
+
+use crate::packet::{Packet, MULTICAST_QPN};
+use crate::{Gid, Port, PortLimits};
+
+/// Real cards have their system image GUID this far above the node GUID.
+const SYSTEM_IMAGE_GUID_OFFSET: u64 = 3;
+
+/// What a card's firmware knows about itself.
+#[derive(Clone, Debug)]
+pub struct NodeConfig {
+    /// The node GUID. Each port's GUID is this plus its number.
+    pub node_guid: u64,
+    /// The number of ports.
+    pub ports: u8,
+    /// The device ID in NodeInfo.
+    pub device_id: u16,
+    /// The revision in NodeInfo.
+    pub revision: u32,
+    /// The node description, of which 64 bytes are reported.
+    pub description: String,
+    /// The link speeds: 1 for SDR, 3 for SDR and DDR.
+    pub speeds: u8,
+    /// The most that a port can be opened with.
+    pub limits: PortLimits,
+}
+
+/// A port has become active, or has stopped being so.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct PortEvent {
+    /// The port.
+    pub port: u8,
+    /// Whether it is active now.
+    pub active: bool,
+}
+
+/// A packet that has passed a port's filters.
+#[derive(Clone, Debug)]
+pub struct Delivery {
+    /// The port.
+    pub port: u8,
+    /// The packet.
+    pub packet: Packet,
+}
+
+/// Whom a packet is for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Destination {
+    /// The port's QP0.
+    Smi,
+    /// The port's QP1.
+    Gsi,
+    /// The QP with this number.
+    Qp(u32),
+    /// Each QP that is attached to this group.
+    Multicast(Gid),
+}
+
+impl Delivery {
+    /// Whom the packet is for.
+    pub fn destination(&self) -> Destination {
+        let headers = self.packet.headers();
+        match (headers.base.qpn, headers.global) {
+            (0, _) => Destination::Smi,
+            (1, _) => Destination::Gsi,
+            (MULTICAST_QPN, Some(global)) => Destination::Multicast(global.destination),
+            (qpn, _) => Destination::Qp(qpn),
+        }
+    }
+}
+
+/// A channel adapter's ports and management agents.
+#[derive(Debug)]
+pub struct Node {
+    pub(crate) config: NodeConfig,
+    pub(crate) system_image_guid: u64,
+    ports: Vec<Port>,
+}
+
+impl Node {
+    /// A node as it is after a reset, with its ports closed.
+    pub fn new(config: NodeConfig) -> Self {
+        Self {
+            system_image_guid: config.node_guid + SYSTEM_IMAGE_GUID_OFFSET,
+            ports: (1..=config.ports)
+                .map(|number| Port::new(number, &config))
+                .collect(),
+            config,
+        }
+    }
+
+    /// The port with this number.
+    pub fn port(&self, number: u8) -> Option<&Port> {
+        self.ports.get(usize::from(number).checked_sub(1)?)
+    }
+
+    /// The port with this number.
+    pub fn port_mut(&mut self, number: u8) -> Option<&mut Port> {
+        self.ports.get_mut(usize::from(number).checked_sub(1)?)
+    }
+
+    /// Replaces the system image GUID.
+    pub fn set_system_image_guid(&mut self, guid: u64) {
+        self.system_image_guid = guid;
+    }
+
+    /// Takes the next change in a port's state.
+    pub fn next_event(&mut self) -> Option<PortEvent> {
+        self.ports.iter_mut().find_map(Port::take_event)
+    }
+
+    /// Takes the next packet for a QP: one from the cable, one that the port sent to itself, or a
+    /// trap of its agent.
+    pub fn next_delivery(&mut self) -> Option<Delivery> {
+        self.ports.iter_mut().find_map(Port::take_delivery)
+    }
+}
