@@ -1,0 +1,51 @@
+// SPDX-License-Identifier: GPL-2.0
+
+#include <linux/mm.h>
+#include <rdma/uverbs_ioctl.h>
+
+#include <rdma_rs/shims.h>
+
+struct ib_umem *rdma_rs_umem_get(struct ib_device *device, unsigned long addr,
+				 size_t size, int access)
+{
+	return ib_umem_get_va(device, addr, size, access);
+}
+
+void rdma_rs_umem_release(struct ib_umem *umem)
+{
+	ib_umem_release(umem);
+}
+
+unsigned long rdma_rs_umem_find_best_pgsz(struct ib_umem *umem,
+					  unsigned long sizes, u64 iova)
+{
+	return ib_umem_find_best_pgsz(umem, sizes, iova);
+}
+
+size_t rdma_rs_umem_num_blocks(struct ib_umem *umem, unsigned long size)
+{
+	return ib_umem_num_dma_blocks(umem, size);
+}
+
+void rdma_rs_umem_blocks_start(struct ib_block_iter *iter, struct ib_umem *umem,
+			       unsigned long size)
+{
+	__rdma_umem_block_iter_start(iter, umem, size);
+}
+
+int rdma_rs_udata_read(struct ib_udata *udata, void *request, size_t size)
+{
+	return _ib_copy_validate_udata_in(udata, request, size, size);
+}
+
+int rdma_rs_udata_write(struct ib_udata *udata, const void *response, size_t size)
+{
+	return _ib_respond_udata(udata, response, size);
+}
+
+int rdma_rs_mmap_noncached(struct ib_ucontext *context, struct vm_area_struct *vma,
+			   unsigned long pfn, unsigned long size)
+{
+	return rdma_user_mmap_io(context, vma, pfn, size,
+				 pgprot_noncached(vma->vm_page_prot), NULL);
+}
