@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
 #include <linux/mm.h>
-#include <rdma/uverbs_ioctl.h>
 
 #include <rdma_rs/shims.h>
 
@@ -22,15 +21,25 @@ unsigned long rdma_rs_umem_find_best_pgsz(struct ib_umem *umem,
 	return ib_umem_find_best_pgsz(umem, sizes, iova);
 }
 
-size_t rdma_rs_umem_num_blocks(struct ib_umem *umem, unsigned long size)
-{
-	return ib_umem_num_dma_blocks(umem, size);
-}
-
 void rdma_rs_umem_blocks_start(struct ib_block_iter *iter, struct ib_umem *umem,
 			       unsigned long size)
 {
 	__rdma_umem_block_iter_start(iter, umem, size);
+}
+
+struct ib_udata *rdma_rs_bundle_udata(struct uverbs_attr_bundle *bundle)
+{
+	return bundle ? &bundle->driver_udata : NULL;
+}
+
+struct ib_ucontext *rdma_rs_udata_context(struct ib_udata *udata)
+{
+	return rdma_udata_to_uverbs_attr_bundle(udata)->context;
+}
+
+int rdma_rs_udata_none(struct ib_udata *udata)
+{
+	return ib_no_udata_io(udata);
 }
 
 int rdma_rs_udata_read(struct ib_udata *udata, void *request, size_t size)

@@ -1,3 +1,50 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! A safe interface for RDMA providers.
+//! A safe interface for InfiniBand providers.
+//!
+//! A driver implements one trait for each kind of verbs object on a single type, which makes that
+//! type a [`Provider`], and hands a value of it to [`Registration::new`].
+//!
+//! The RDMA core allocates the objects. Each `create` method returns the provider's data, which
+//! this crate keeps behind the core's part of the object and gives up when the object is
+//! destroyed. Destruction cannot fail. Any two methods may run at once, on one object too.
+//!
+//! # What the types do not prove
+//!
+//! As with any device that does DMA, the driver answers for the values that it relays. It must
+//! program the addresses that it was given, and complete each work request at most once with the
+//! identifier that it came with, because kernel consumers keep pointers in those identifiers.
+//!
+//! C headers: [`include/rdma/ib_verbs.h`](srctree/include/rdma/ib_verbs.h),
+//! [`include/rdma/ib_mad.h`](srctree/include/rdma/ib_mad.h)
+
+use rdma_bindings as bindings;
+
+pub mod ah;
+mod c_enum;
+pub mod completion;
+pub mod context;
+pub mod cq;
+pub mod device;
+pub mod event;
+pub mod mad;
+pub mod mr;
+pub mod multicast;
+mod object;
+pub mod pd;
+pub mod port;
+pub mod qp;
+mod registration;
+pub mod request;
+pub mod srq;
+pub mod sysfs;
+pub mod umem;
+pub mod user;
+
+pub use registration::{
+    Name,
+    Provider,
+    Registration, //
+};
+
+const __LOG_PREFIX: &[u8] = b"rdma\0";

@@ -1,0 +1,246 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Work completions, written straight into the consumer's array.
+//!
+//! As the verbs specification allows, each kind of completion sets only the fields that have a
+//! meaning for it.
+
+use core::{
+    marker::PhantomData,
+    mem::ManuallyDrop, //
+};
+
+use kernel::prelude::*;
+
+use crate::{
+    bindings,
+    c_enum::c_enum,
+    qp::QpHandle, //
+};
+
+c_enum! {
+    /// Why a work request failed.
+    pub enum Failure {
+        /// The message did not fit the local buffers.
+        LocalLength = IB_WC_LOC_LEN_ERR,
+        /// The request made no sense for its QP.
+        LocalQpOperation = IB_WC_LOC_QP_OP_ERR,
+        /// The request made no sense for its end-to-end context.
+        LocalEecOperation = IB_WC_LOC_EEC_OP_ERR,
+        /// A local key did not allow the access.
+        LocalProtection = IB_WC_LOC_PROT_ERR,
+        /// The QP was in the error state.
+        Flushed = IB_WC_WR_FLUSH_ERR,
+        /// A memory window could not be bound.
+        WindowBind = IB_WC_MW_BIND_ERR,
+        /// The responder sent an unexpected opcode.
+        BadResponse = IB_WC_BAD_RESP_ERR,
+        /// An incoming RDMA write with immediate data was not allowed.
+        LocalAccess = IB_WC_LOC_ACCESS_ERR,
+        /// The responder found the request invalid.
+        RemoteInvalidRequest = IB_WC_REM_INV_REQ_ERR,
+        /// The remote key did not allow the access.
+        RemoteAccess = IB_WC_REM_ACCESS_ERR,
+        /// The responder could not finish the operation.
+        RemoteOperation = IB_WC_REM_OP_ERR,
+        /// The responder never acknowledged.
+        RetriesExceeded = IB_WC_RETRY_EXC_ERR,
+        /// The responder never had a receive request.
+        RnrRetriesExceeded = IB_WC_RNR_RETRY_EXC_ERR,
+        /// The reliable datagram domains differed.
+        LocalRddViolation = IB_WC_LOC_RDD_VIOL_ERR,
+        /// The responder found a reliable datagram invalid.
+        RemoteInvalidRdRequest = IB_WC_REM_INV_RD_REQ_ERR,
+        /// The other end aborted the operation.
+        RemoteAborted = IB_WC_REM_ABORT_ERR,
+        /// There is no such end-to-end context.
+        InvalidEecNumber = IB_WC_INV_EECN_ERR,
+        /// The end-to-end context was in the wrong state.
+        InvalidEecState = IB_WC_INV_EEC_STATE_ERR,
+        /// Anything else.
+        General = IB_WC_GENERAL_ERR,
+    }
+}
+
+c_enum! {
+    /// What a completed send request did.
+    pub enum SendOpcode {
+        /// It sent a message.
+        Send = IB_WC_SEND,
+        /// It wrote remote memory.
+        Write = IB_WC_RDMA_WRITE,
+        /// It read remote memory.
+        Read = IB_WC_RDMA_READ,
+        /// It compared and swapped.
+        CompareSwap = IB_WC_COMP_SWAP,
+        /// It fetched and added.
+        FetchAdd = IB_WC_FETCH_ADD,
+    }
+}
+
+/// A send request that succeeded.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Sent {
+    /// What it did.
+    pub opcode: SendOpcode,
+    /// Whether it carried immediate data.
+    pub with_immediate: bool,
+    /// The bytes that a read or an atomic brought back.
+    pub length: u32,
+}
+
+/// What consumed a receive request. Immediate data is in host byte order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Arrival {
+    /// A message.
+    Send,
+    /// A message with immediate data.
+    SendWithImmediate(u32),
+    /// An RDMA write with immediate data.
+    WriteWithImmediate(u32),
+}
+
+/// A receive request that succeeded.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Received {
+    /// What arrived.
+    pub arrival: Arrival,
+    /// Its length in bytes.
+    pub length: u32,
+    /// The sender's QP.
+    pub source_qpn: u32,
+    /// The sender's LID.
+    pub slid: u16,
+    /// The P_Key index, on QP1.
+    pub pkey_index: u16,
+    /// The service level.
+    pub sl: u8,
+    /// The low bits of the destination LID.
+    pub path_bits: u8,
+    /// Whether the buffer starts with a global route header.
+    pub grh: bool,
+    /// Whether the IP checksums were verified.
+    pub checksum_ok: bool,
+}
+
+/// The consumer's array, filled from the front.
+///
+/// # Invariants
+///
+/// `next` is valid for writes of `room` completions during `'a`.
+pub struct Completions<'a> {
+    next: *mut bindings::ib_wc,
+    room: c_int,
+    _array: PhantomData<&'a mut ()>,
+}
+
+impl<'a> Completions<'a> {
+    /// Runs `poll` on an array, and gives its result as C wants it.
+    ///
+    /// # Safety
+    ///
+    /// `array` must be valid for writes of `len` completions.
+    #[inline(always)]
+    pub(crate) unsafe fn fill(
+        array: *mut bindings::ib_wc,
+        len: c_int,
+        poll: impl FnOnce(&mut Completions<'_>) -> Result,
+    ) -> c_int {
+        // INVARIANT: By the safety requirements.
+        let mut completions = Completions {
+            next: array,
+            room: len,
+            _array: PhantomData,
+        };
+        let result = poll(&mut completions);
+        match (result, len.wrapping_sub(completions.room)) {
+            (Err(error), 0) => error.to_errno(),
+            // An error must not lose what has already left the queue.
+            (_, written) => written,
+        }
+    }
+
+    /// The next free element, or `None` if the array is full. It stays free unless it is written.
+    #[inline(always)]
+    pub fn slot(&mut self) -> Option<Slot<'_, 'a>> {
+        // INVARIANT: Checked here.
+        (self.room > 0).then_some(Slot(self))
+    }
+}
+
+/// Room for one completion.
+///
+/// # Invariants
+///
+/// The array has room.
+pub struct Slot<'s, 'a>(&'s mut Completions<'a>);
+
+impl Slot<'_, '_> {
+    /// Takes the element and writes the fields that every completion has.
+    #[inline(always)]
+    fn claim(self, qp: &QpHandle, id: u64, status: u32) -> *mut bindings::ib_wc {
+        let raw = self.0.next;
+        // SAFETY: By the type invariants `raw` is a writable element.
+        unsafe {
+            (*raw).__bindgen_anon_1.wr_id = ManuallyDrop::new(id);
+            (*raw).status = status;
+            (*raw).qp = qp.as_ptr();
+            // INVARIANT: One element fewer is left, after this one.
+            self.0.next = raw.add(1);
+        }
+        self.0.room = self.0.room.wrapping_sub(1);
+        raw
+    }
+
+    /// Reports a send request that succeeded.
+    #[inline(always)]
+    pub fn sent(self, qp: &QpHandle, id: u64, sent: Sent) {
+        let raw = self.claim(qp, id, bindings::IB_WC_SUCCESS);
+        // SAFETY: `claim` returns a writable element.
+        unsafe {
+            (*raw).opcode = sent.opcode as u32;
+            (*raw).byte_len = sent.length;
+            (*raw).wc_flags = flag(sent.with_immediate, bindings::IB_WC_WITH_IMM);
+        }
+    }
+
+    /// Reports a receive request that succeeded.
+    #[inline(always)]
+    pub fn received(self, qp: &QpHandle, id: u64, received: Received) {
+        let raw = self.claim(qp, id, bindings::IB_WC_SUCCESS);
+        let (opcode, immediate) = match received.arrival {
+            Arrival::Send => (bindings::IB_WC_RECV, None),
+            Arrival::SendWithImmediate(data) => (bindings::IB_WC_RECV, Some(data)),
+            Arrival::WriteWithImmediate(data) => (bindings::IB_WC_RECV_RDMA_WITH_IMM, Some(data)),
+        };
+        // SAFETY: `claim` returns a writable element.
+        unsafe {
+            (*raw).opcode = opcode;
+            (*raw).byte_len = received.length;
+            if let Some(data) = immediate {
+                (*raw).ex.imm_data = ManuallyDrop::new(data.to_be());
+            }
+            (*raw).src_qp = received.source_qpn;
+            (*raw).slid = received.slid.into();
+            (*raw).wc_flags = flag(immediate.is_some(), bindings::IB_WC_WITH_IMM)
+                | flag(received.grh, bindings::IB_WC_GRH)
+                | flag(received.checksum_ok, bindings::IB_WC_IP_CSUM_OK);
+            (*raw).pkey_index = received.pkey_index;
+            (*raw).sl = received.sl;
+            (*raw).dlid_path_bits = received.path_bits;
+        }
+    }
+
+    /// Reports a request that failed.
+    #[inline(always)]
+    pub fn failed(self, qp: &QpHandle, id: u64, failure: Failure, vendor_error: u32) {
+        let raw = self.claim(qp, id, failure as u32);
+        // SAFETY: `claim` returns a writable element.
+        unsafe { (*raw).vendor_err = vendor_error };
+    }
+}
+
+#[inline(always)]
+fn flag(set: bool, bit: bindings::ib_wc_flags) -> c_int {
+    c_int::from(set) * bit as c_int
+}

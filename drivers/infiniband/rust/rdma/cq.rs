@@ -1,0 +1,272 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Completion queues.
+
+use core::mem::ManuallyDrop;
+
+use kernel::prelude::*;
+
+use crate::{
+    bindings,
+    completion::Completions,
+    context::ContextOps,
+    event::deliver,
+    object::{
+        errno,
+        Counted,
+        Handle,
+        Object, //
+    },
+    registration::provider,
+    user::User, //
+};
+
+/// Operations on completion queues.
+pub trait CqOps: ContextOps {
+    /// The provider's data for a CQ.
+    type Cq: Send + Sync + 'static;
+
+    /// Creates a CQ. Returns its data and the number of entries that it can hold.
+    fn create_cq(&self, request: CqRequest<'_, Self>) -> Result<(Self::Cq, u32)>;
+
+    /// Resizes a user's CQ. Returns the number of entries that it can now hold.
+    fn resize_cq(&self, cq: &Self::Cq, entries: u32, user: User<'_, Self::Context>) -> Result<u32>;
+
+    /// Drops the CQ's [`CqNotifier`], as the first step of destruction; the next waits for that.
+    ///
+    /// The CQ may still be polled and armed until its data is dropped.
+    fn stop_cq(&self, cq: &Self::Cq);
+
+    /// Moves completions to `completions`. Must not sleep.
+    ///
+    /// The consumer sees an error only if nothing was written.
+    fn poll_cq(&self, cq: &Self::Cq, completions: &mut Completions<'_>) -> Result;
+
+    /// Asks for one notification. Must not sleep.
+    ///
+    /// The consumer is never told of missed events, so entries that are already in the queue must
+    /// cause the notification too.
+    fn arm_cq(&self, cq: &Self::Cq, solicited_only: bool) -> Result;
+}
+
+/// What a new CQ must be like. Requests with creation flags never reach the provider.
+pub struct CqRequest<'a, P: CqOps> {
+    /// The least number of entries.
+    pub entries: u32,
+    /// The completion vector, which is one that the device has.
+    pub vector: u32,
+    /// The process that asks, unless the kernel does.
+    pub user: Option<User<'a, P::Context>>,
+    /// The way to the consumer. It must be dropped if creation fails.
+    pub notifier: CqNotifier,
+}
+
+/// The part of a CQ that does not depend on the provider. It starts as all zeroes.
+#[repr(C)]
+struct Header {
+    counted: Counted<bindings::ib_cq>,
+    /// The consumer's handler, from the time that a QP first uses the CQ.
+    ///
+    /// The core finishes setting up a CQ after `create_cq` returns, and a stale event from the
+    /// device must not reach the handler meanwhile. Accessed as by `READ_ONCE` and `WRITE_ONCE`.
+    handler: bindings::ib_comp_handler,
+    stopped: bool,
+}
+
+/// Calls a CQ's consumer. It takes no lock, and works in any context.
+///
+/// The consumer may poll or post in its handler, so the caller must hold no lock that those take.
+pub struct CqNotifier(Handle<bindings::ib_cq>);
+
+impl CqNotifier {
+    /// Reports that an armed CQ has a completion.
+    ///
+    /// The exclusive borrow keeps the promise that a handler never runs twice at once.
+    #[inline]
+    pub fn completion(&mut self) {
+        let raw = self.0.as_ptr();
+        // SAFETY: The handle keeps the CQ alive, and the handler is set only once it may be called.
+        unsafe {
+            if let Some(handler) = (&raw const (*raw.cast::<Header>()).handler).read_volatile() {
+                handler(raw, (*raw).cq_context);
+            }
+        }
+    }
+
+    /// Reports that the CQ has overrun or is otherwise broken.
+    pub fn error(&self) {
+        let raw = self.0.as_ptr();
+        let element = bindings::ib_event__bindgen_ty_1 {
+            cq: ManuallyDrop::new(raw),
+        };
+        // SAFETY: The handle keeps the CQ alive, and the core set these fields before `create_cq`.
+        unsafe {
+            deliver(
+                (*raw).event_handler,
+                (*raw).cq_context,
+                (*raw).device,
+                element,
+                bindings::IB_EVENT_CQ_ERR,
+            );
+        }
+    }
+}
+
+type Cq<P> = Object<Header, <P as CqOps>::Cq>;
+
+/// Borrows the data of a CQ for a new QP, and lets notifications through from now on.
+///
+/// # Safety
+///
+/// `raw` must be null, or a fully created CQ of a `P` that lives for `'a`.
+pub(crate) unsafe fn attach<'a, P: CqOps>(raw: *mut bindings::ib_cq) -> Result<&'a P::Cq> {
+    if raw.is_null() {
+        return Err(EINVAL);
+    }
+    // SAFETY: By the safety requirements. Racing writers all store the same value.
+    unsafe {
+        (&raw mut (*raw.cast::<Header>()).handler).write_volatile((*raw).comp_handler);
+        Ok(Cq::<P>::data(raw))
+    }
+}
+
+pub(crate) fn install<P: CqOps>(ops: &mut bindings::ib_device_ops) {
+    ops.size_ib_cq = size_of::<Cq<P>>();
+    ops.create_cq = Some(create::<P>);
+    ops.resize_user_cq = Some(resize::<P>);
+    ops.pre_destroy_cq = Some(stop::<P>);
+    ops.destroy_cq = Some(destroy::<P>);
+    ops.poll_cq = Some(poll::<P>);
+    ops.req_notify_cq = Some(arm::<P>);
+}
+
+/// # Safety
+///
+/// `raw` must be a live CQ of a `P` for `'a`.
+#[inline(always)]
+unsafe fn parts<'a, P: CqOps>(raw: *mut bindings::ib_cq) -> (&'a P, &'a P::Cq) {
+    // SAFETY: By the safety requirements.
+    unsafe { (provider::<P>((*raw).device), Cq::<P>::data(raw)) }
+}
+
+/// # Safety
+///
+/// Only the core may call this, as `create_cq` of a `P`.
+unsafe extern "C" fn create<P: CqOps>(
+    raw: *mut bindings::ib_cq,
+    attr: *const bindings::ib_cq_init_attr,
+    bundle: *mut bindings::uverbs_attr_bundle,
+) -> c_int {
+    errno(|| {
+        // SAFETY: The core has set the device, and passes the attributes.
+        let (device, attr) = unsafe { ((*raw).device, &*attr) };
+        if attr.flags != 0 {
+            return Err(EOPNOTSUPP);
+        }
+        // SAFETY: The device is alive, and the field is fixed at registration.
+        if attr.comp_vector >= unsafe { (*device).num_comp_vectors } as u32 {
+            return Err(EINVAL);
+        }
+        let request = CqRequest {
+            entries: attr.cqe,
+            vector: attr.comp_vector,
+            // SAFETY: A kernel caller has no bundle; a user's holds the request's buffers.
+            user: unsafe { User::new(bindings::rdma_rs_bundle_udata(bundle)) },
+            // SAFETY: The zeroed object starts with a `Counted`. Either the error path below or
+            // `stop` waits for the handle.
+            notifier: CqNotifier(unsafe { Handle::new(raw) }),
+        };
+        // SAFETY: The device is one of a `P`.
+        let (cq, entries) = unsafe { provider::<P>(device) }
+            .create_cq(request)
+            // SAFETY: The object lives until we return.
+            .inspect_err(|_| unsafe { Counted::wait_for_handles(raw) })?;
+        // SAFETY: The core allocated the size that `install` asked for, and leaves `cqe` to us.
+        unsafe {
+            (*raw).cqe = entries as c_int;
+            Cq::<P>::init(raw, cq);
+        }
+        Ok(())
+    })
+}
+
+/// # Safety
+///
+/// Only the core may call this, as `resize_user_cq` of a `P`.
+unsafe extern "C" fn resize<P: CqOps>(
+    raw: *mut bindings::ib_cq,
+    entries: c_uint,
+    udata: *mut bindings::ib_udata,
+) -> c_int {
+    errno(|| {
+        // SAFETY: The core passes a live CQ, and the request's buffers.
+        let ((provider, cq), user) = unsafe { (parts::<P>(raw), User::new(udata)) };
+        let entries = provider.resize_cq(cq, entries, user.ok_or(EINVAL)?)?;
+        // SAFETY: The CQ is alive. The core does not serialise resizing, so store as `WRITE_ONCE`.
+        unsafe { (&raw mut (*raw).cqe).write_volatile(entries as c_int) };
+        Ok(())
+    })
+}
+
+/// Ends notifications, before the core cancels the work that they schedule.
+///
+/// # Safety
+///
+/// `raw` must be a CQ of a `P` that this task is destroying.
+unsafe extern "C" fn stop<P: CqOps>(raw: *mut bindings::ib_cq) -> c_int {
+    // SAFETY: The CQ is alive, and only the task that destroys it uses the flag.
+    unsafe {
+        if !(&raw mut (*raw.cast::<Header>()).stopped).replace(true) {
+            let (provider, cq) = parts::<P>(raw);
+            provider.stop_cq(cq);
+            Counted::wait_for_handles(raw);
+        }
+    }
+    0
+}
+
+/// # Safety
+///
+/// Only the core may call this, as `destroy_cq` of a `P`.
+unsafe extern "C" fn destroy<P: CqOps>(
+    raw: *mut bindings::ib_cq,
+    _udata: *mut bindings::ib_udata,
+) -> c_int {
+    // SAFETY: This is the last call on a CQ that `create` initialised, and once the notifier is
+    // gone no handler can be polling it.
+    unsafe {
+        stop::<P>(raw);
+        drop(Cq::<P>::take(raw));
+    }
+    0
+}
+
+/// # Safety
+///
+/// Only the core may call this, as `poll_cq` of a `P`.
+unsafe extern "C" fn poll<P: CqOps>(
+    raw: *mut bindings::ib_cq,
+    len: c_int,
+    array: *mut bindings::ib_wc,
+) -> c_int {
+    // SAFETY: The consumer passes a live CQ and an array of `len` elements.
+    unsafe {
+        let (provider, cq) = parts::<P>(raw);
+        Completions::fill(array, len, |completions| provider.poll_cq(cq, completions))
+    }
+}
+
+/// # Safety
+///
+/// Only the core may call this, as `req_notify_cq` of a `P`.
+unsafe extern "C" fn arm<P: CqOps>(
+    raw: *mut bindings::ib_cq,
+    flags: bindings::ib_cq_notify_flags,
+) -> c_int {
+    use bindings::ib_cq_notify_flags as Flags;
+
+    // SAFETY: The consumer passes a live CQ.
+    let (provider, cq) = unsafe { parts::<P>(raw) };
+    let solicited_only = flags.0 & Flags::IB_CQ_SOLICITED_MASK.0 == Flags::IB_CQ_SOLICITED.0;
+    errno(|| provider.arm_cq(cq, solicited_only))
+}

@@ -1,0 +1,150 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Asynchronous events of a device and its ports.
+
+use core::mem::ManuallyDrop;
+
+use kernel::{
+    new_spinlock_irq,
+    prelude::*,
+    sync::{
+        Arc,
+        SpinLockIrq, //
+    }, //
+};
+
+use crate::{
+    bindings,
+    c_enum::c_enum, //
+};
+
+c_enum! {
+    /// An asynchronous event of a port.
+    pub enum PortEvent {
+        /// The port has become active.
+        Active = IB_EVENT_PORT_ACTIVE,
+        /// The port is no longer active.
+        Error = IB_EVENT_PORT_ERR,
+        /// Its LID has changed.
+        LidChange = IB_EVENT_LID_CHANGE,
+        /// Its P_Key table has changed.
+        PkeyChange = IB_EVENT_PKEY_CHANGE,
+        /// Its GID table has changed.
+        GidChange = IB_EVENT_GID_CHANGE,
+        /// The subnet manager wants clients to register again.
+        ClientReregister = IB_EVENT_CLIENT_REREGISTER,
+    }
+}
+
+/// Where a device's events go.
+///
+/// # Invariants
+///
+/// In `Open`, the device is alive and the core's caches for it are set up.
+enum Route {
+    Unused,
+    /// The device is being registered, and the core cannot take its events yet.
+    Claimed,
+    Open(*mut bindings::ib_device),
+    Closed,
+}
+
+// SAFETY: The core takes a device's events from any thread.
+unsafe impl Send for Route {}
+
+/// Reports the events of one device, from any context.
+///
+/// It exists before the device is registered, so that interrupts can be set up first. Events are
+/// dropped while the device has no clients.
+#[derive(Clone)]
+pub struct DeviceNotifier(Arc<SpinLockIrq<Route>>);
+
+impl DeviceNotifier {
+    /// Makes a notifier, for one [`crate::Registration`].
+    pub fn new() -> Result<Self> {
+        Arc::pin_init(new_spinlock_irq!(Route::Unused), GFP_KERNEL).map(Self)
+    }
+
+    /// Reports an event of a port.
+    pub fn port_event(&self, port: u8, event: PortEvent) {
+        self.dispatch(Some(port), event as u32);
+    }
+
+    /// Reports that the device has failed.
+    pub fn fatal(&self) {
+        self.dispatch(None, bindings::IB_EVENT_DEVICE_FATAL);
+    }
+
+    fn dispatch(&self, port: Option<u8>, event: bindings::ib_event_type) {
+        let route = self.0.lock();
+        let Route::Open(device) = *route else { return };
+        // SAFETY: The device is alive while the route is open, and the field never changes.
+        let ports = 1..=unsafe { (*device).phys_port_cnt };
+        if port.is_some_and(|port| !ports.contains(&port.into())) {
+            return;
+        }
+        let event = bindings::ib_event {
+            device,
+            element: bindings::ib_event__bindgen_ty_1 {
+                port_num: ManuallyDrop::new(port.unwrap_or(0).into()),
+            },
+            event,
+        };
+        // SAFETY: The lock keeps the route open, and `close` waits for the work that this queues.
+        unsafe { bindings::ib_dispatch_event(&event) };
+    }
+
+    /// Reserves the notifier for a device; `EBUSY` if it has served another.
+    pub(crate) fn claim(&self) -> Result {
+        let mut route = self.0.lock();
+        if !matches!(*route, Route::Unused) {
+            return Err(EBUSY);
+        }
+        *route = Route::Claimed;
+        Ok(())
+    }
+
+    /// Lets events through, unless the notifier has been closed.
+    ///
+    /// # Safety
+    ///
+    /// The core must have set up its caches for `device`, which must live until [`Self::close`]
+    /// has returned.
+    pub(crate) unsafe fn open(&self, device: *mut bindings::ib_device) {
+        let mut route = self.0.lock();
+        if matches!(*route, Route::Claimed) {
+            // INVARIANT: By the safety requirements.
+            *route = Route::Open(device);
+        }
+    }
+
+    /// Drops all later events, and waits until the earlier ones have been delivered.
+    pub(crate) fn close(&self) {
+        *self.0.lock() = Route::Closed;
+        // SAFETY: The queue exists for as long as the core is loaded.
+        unsafe { bindings::__flush_workqueue(bindings::ib_wq) };
+    }
+}
+
+/// Calls the event handler of a CQ, QP or SRQ, if it has one.
+///
+/// # Safety
+///
+/// The first four arguments must belong to one live object, and `event` must suit its kind.
+pub(crate) unsafe fn deliver(
+    handler: Option<unsafe extern "C" fn(*mut bindings::ib_event, *mut c_void)>,
+    context: *mut c_void,
+    device: *mut bindings::ib_device,
+    element: bindings::ib_event__bindgen_ty_1,
+    event: bindings::ib_event_type,
+) {
+    let mut event = bindings::ib_event {
+        device,
+        element,
+        event,
+    };
+    if let Some(handler) = handler {
+        // SAFETY: By the safety requirements. Handlers are written for any context.
+        unsafe { handler(&mut event, context) };
+    }
+}

@@ -1,0 +1,180 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Sending traps, for which a provider is a consumer of its own device.
+
+use core::{
+    mem::offset_of,
+    ptr, //
+};
+
+use kernel::{
+    error::{
+        from_err_ptr,
+        to_result, //
+    },
+    new_mutex,
+    prelude::*,
+    sync::Mutex,
+    types::ScopeGuard, //
+};
+
+use super::Mad;
+use crate::{
+    ah::Path,
+    bindings,
+    qp::QpType, //
+};
+
+/// A send-only MAD agent.
+///
+/// # Invariants
+///
+/// `raw` is a registered agent that this value owns, and whose send handler is [`sent`].
+struct Agent {
+    raw: *mut bindings::ib_mad_agent,
+    port: u8,
+    kind: QpType,
+}
+
+// SAFETY: An agent may be used and unregistered from any thread.
+unsafe impl Send for Agent {}
+
+impl Agent {
+    /// # Safety
+    ///
+    /// `device` must stay registered for as long as the result lives.
+    unsafe fn register(device: *mut bindings::ib_device, port: u8, kind: QpType) -> Result<Self> {
+        // SAFETY: The device is registered. An agent that asks for no class needs no receiver.
+        let raw = from_err_ptr(unsafe {
+            bindings::ib_register_mad_agent(
+                device,
+                port.into(),
+                kind as u32,
+                ptr::null_mut(),
+                0,
+                Some(sent),
+                None,
+                ptr::null_mut(),
+                0,
+            )
+        })?;
+        // INVARIANT: By the call above.
+        Ok(Self { raw, port, kind })
+    }
+
+    /// The core may queue the send, so each has its own address handle, which [`sent`] destroys.
+    fn send(&self, path: Path, mad: &Mad) -> Result {
+        // SAFETY: By the type invariant the agent, its QP and that QP's PD are alive.
+        let ah = from_err_ptr(unsafe {
+            let flags = bindings::RDMA_CREATE_AH_SLEEPABLE;
+            bindings::rdma_create_ah((*(*self.raw).qp).pd, &mut path.to_raw(), flags)
+        })?;
+        // SAFETY: The guard runs only if the send was not posted, so the handle is still ours.
+        let ah = ScopeGuard::new_with_data(ah, |ah| unsafe { destroy_ah(ah) });
+
+        // SAFETY: By the type invariant.
+        let buffer = from_err_ptr(unsafe {
+            bindings::ib_create_send_mad(
+                self.raw,
+                (self.kind == QpType::Gsi).into(),
+                0,
+                0,
+                bindings::IB_MGMT_MAD_HDR as c_int,
+                bindings::IB_MGMT_MAD_DATA as c_int,
+                bindings::GFP_KERNEL,
+                bindings::IB_MGMT_BASE_VERSION as u8,
+            )
+        })?;
+        // SAFETY: The buffer is ours until it is posted, and has room for a header and its data.
+        unsafe {
+            (*buffer).mad.cast::<Mad>().write(*mad);
+            (*buffer).ah = *ah;
+            to_result(bindings::ib_post_send_mad(buffer, ptr::null_mut()))
+                .inspect_err(|_| bindings::ib_free_send_mad(buffer))?;
+        }
+        ah.dismiss();
+        Ok(())
+    }
+}
+
+impl Drop for Agent {
+    fn drop(&mut self) {
+        // SAFETY: By the type invariant. The call waits until every send has reached `sent`.
+        unsafe { bindings::ib_unregister_mad_agent(self.raw) };
+    }
+}
+
+/// # Safety
+///
+/// `ah` must be an address handle that the caller owns and no send uses.
+unsafe fn destroy_ah(ah: *mut bindings::ib_ah) {
+    // SAFETY: By the safety requirements. It is one of ours, so its destruction cannot fail.
+    unsafe { bindings::rdma_destroy_ah_user(ah, 0, ptr::null_mut()) };
+}
+
+/// # Safety
+///
+/// Only the core may call this, as the send handler of an [`Agent`].
+unsafe extern "C" fn sent(_agent: *mut bindings::ib_mad_agent, wc: *mut bindings::ib_mad_send_wc) {
+    // SAFETY: The core returns a buffer that `Agent::send` posted, with its address handle.
+    unsafe {
+        let buffer = (*wc).send_buf;
+        destroy_ah((*buffer).ah);
+        bindings::ib_free_send_mad(buffer);
+    }
+}
+
+/// Sends the traps that a device raises to their managers.
+#[pin_data]
+pub struct TrapSender {
+    /// One agent for each of QP0 and QP1 of each port, while the device is registered.
+    #[pin]
+    agents: Mutex<KVec<Agent>>,
+}
+
+impl TrapSender {
+    pub(crate) fn new() -> impl PinInit<Self> {
+        pin_init!(Self {
+            agents <- new_mutex!(KVec::new()),
+        })
+    }
+
+    /// # Safety
+    ///
+    /// `device` must stay registered until [`Self::stop`] has returned.
+    pub(crate) unsafe fn start(&self, device: *mut bindings::ib_device, ports: u8) -> Result {
+        let mut agents = KVec::new();
+        for port in 1..=ports {
+            for kind in [QpType::Smi, QpType::Gsi] {
+                // SAFETY: By the safety requirements.
+                agents.push(unsafe { Agent::register(device, port, kind) }?, GFP_KERNEL)?;
+            }
+        }
+        *self.agents.lock() = agents;
+        Ok(())
+    }
+
+    pub(crate) fn stop(&self) {
+        // Unregistering waits for the thread that processes MADs, which may want the lock.
+        let agents = core::mem::take(&mut *self.agents.lock());
+        drop(agents);
+    }
+
+    /// Sends `mad` along `path`: by QP0 if it is for subnet management, otherwise by QP1.
+    ///
+    /// Fails with `ENODEV` while the device is coming or going, and with `EINVAL` for a directed
+    /// route MAD, which the core would hand straight back to the provider.
+    pub fn send(&self, path: Path, mad: &Mad) -> Result {
+        let kind = match mad[offset_of!(bindings::ib_mad_hdr, mgmt_class)].into() {
+            bindings::IB_MGMT_CLASS_SUBN_DIRECTED_ROUTE => return Err(EINVAL),
+            bindings::IB_MGMT_CLASS_SUBN_LID_ROUTED => QpType::Smi,
+            _ => QpType::Gsi,
+        };
+        self.agents
+            .lock()
+            .iter()
+            .find(|agent| agent.port == path.port && agent.kind == kind)
+            .ok_or(ENODEV)?
+            .send(path, mad)
+    }
+}

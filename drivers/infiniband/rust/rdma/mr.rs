@@ -1,0 +1,171 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Memory regions.
+
+use kernel::{
+    impl_flags,
+    prelude::*,
+    types::Opaque, //
+};
+
+use crate::{
+    bindings,
+    pd::{
+        Pd,
+        PdOps, //
+    },
+    registration::provider,
+    umem::Umem,
+    user::User, //
+};
+
+impl_flags!(
+    /// What may be done to memory, besides reading it locally.
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+    pub struct AccessFlags(u32);
+
+    /// One right to memory.
+    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    pub enum Access {
+        /// The local device may write it.
+        LocalWrite = bindings::IB_ACCESS_LOCAL_WRITE,
+        /// The other end may write it.
+        RemoteWrite = bindings::IB_ACCESS_REMOTE_WRITE,
+        /// The other end may read it.
+        RemoteRead = bindings::IB_ACCESS_REMOTE_READ,
+        /// The other end may do atomics on it.
+        RemoteAtomic = bindings::IB_ACCESS_REMOTE_ATOMIC,
+    }
+);
+
+impl AccessFlags {
+    pub(crate) fn from_raw(raw: c_int) -> Self {
+        Self(raw as u32 & Self::all_bits())
+    }
+}
+
+/// Operations on memory regions.
+pub trait MrOps: PdOps {
+    /// The provider's data for a region. Dropping it must end the device's access to the memory.
+    type Mr: Send + Sync + 'static;
+
+    /// Creates a region that covers all DMA addresses, for the kernel.
+    fn create_dma_mr(&self, pd: &Self::Pd, access: AccessFlags) -> Result<NewMr<Self::Mr>>;
+
+    /// Creates a region over a process's memory.
+    fn create_user_mr(&self, request: UserMrRequest<'_, Self>) -> Result<NewMr<Self::Mr>>;
+}
+
+/// What a new region of a process must be like.
+pub struct UserMrRequest<'a, P: MrOps> {
+    /// Its protection domain.
+    pub pd: &'a P::Pd,
+    /// The memory, which stays pinned and mapped until the region's data has been dropped.
+    pub memory: &'a Umem,
+    /// What may be done to it.
+    pub access: AccessFlags,
+    /// The process that asks.
+    pub user: User<'a, P::Context>,
+}
+
+/// A region that the provider has made.
+pub struct NewMr<T> {
+    /// The provider's data.
+    pub data: T,
+    /// The key for local access.
+    pub lkey: u32,
+    /// The key for remote access.
+    pub rkey: u32,
+}
+
+/// Regions are the one kind of object that the provider allocates.
+#[repr(C)]
+struct Mr<T> {
+    header: Opaque<bindings::ib_mr>,
+    // The device must let go of the memory before it is unpinned, so the order matters.
+    data: T,
+    memory: Option<Umem>,
+}
+
+impl<T> Mr<T> {
+    /// Hands a region to the core, as a pointer or an error pointer.
+    fn publish(create: impl FnOnce() -> Result<(NewMr<T>, Option<Umem>)>) -> *mut bindings::ib_mr {
+        let allocate = || {
+            let room = KBox::<Self>::new_uninit(GFP_KERNEL)?;
+            let (new, memory) = create()?;
+            let mr = Self {
+                header: Opaque::zeroed(),
+                data: new.data,
+                memory,
+            };
+            let raw = KBox::into_raw(KBox::write(room, mr)).cast::<bindings::ib_mr>();
+            // SAFETY: The header is the first field of an allocation that nobody else has seen.
+            unsafe { ((*raw).lkey, (*raw).rkey) = (new.lkey, new.rkey) };
+            Ok(raw)
+        };
+        allocate().unwrap_or_else(Error::to_ptr)
+    }
+}
+
+pub(crate) fn install<P: MrOps>(ops: &mut bindings::ib_device_ops) {
+    ops.get_dma_mr = Some(create_dma::<P>);
+    ops.reg_user_mr = Some(create_user::<P>);
+    ops.dereg_mr = Some(destroy::<P>);
+}
+
+/// # Safety
+///
+/// Only the core may call this, as `get_dma_mr` of a `P`.
+unsafe extern "C" fn create_dma<P: MrOps>(
+    pd: *mut bindings::ib_pd,
+    access: c_int,
+) -> *mut bindings::ib_mr {
+    // SAFETY: The core passes a live PD.
+    let (provider, pd) = unsafe { (provider::<P>((*pd).device), Pd::<P>::data(pd)) };
+    let access = AccessFlags::from_raw(access);
+    Mr::publish(|| Ok((provider.create_dma_mr(pd, access)?, None)))
+}
+
+/// # Safety
+///
+/// Only the core may call this, as `reg_user_mr` of a `P`.
+unsafe extern "C" fn create_user<P: MrOps>(
+    pd: *mut bindings::ib_pd,
+    start: u64,
+    length: u64,
+    iova: u64,
+    access: c_int,
+    dmah: *mut bindings::ib_dmah,
+    udata: *mut bindings::ib_udata,
+) -> *mut bindings::ib_mr {
+    Mr::publish(|| {
+        // SAFETY: The core passes a live PD, and `udata` is our argument.
+        let (device, pd, user) = unsafe { ((*pd).device, Pd::<P>::data(pd), User::new(udata)) };
+        let (Some(user), true) = (user, dmah.is_null()) else {
+            return Err(EOPNOTSUPP);
+        };
+        // SAFETY: The core destroys every region, and so this value, before the device goes.
+        let memory = unsafe { Umem::pin(device, start, length, iova, access) }?;
+        let request = UserMrRequest {
+            pd,
+            memory: &memory,
+            access: AccessFlags::from_raw(access),
+            user,
+        };
+        // SAFETY: The device is one of a `P`.
+        let new = unsafe { provider::<P>(device) }.create_user_mr(request)?;
+        Ok((new, Some(memory)))
+    })
+}
+
+/// # Safety
+///
+/// Only the core may call this, as `dereg_mr` of a `P`.
+unsafe extern "C" fn destroy<P: MrOps>(
+    raw: *mut bindings::ib_mr,
+    _udata: *mut bindings::ib_udata,
+) -> c_int {
+    // SAFETY: This is the last use of a pointer that `Mr::publish` took from a box.
+    drop(unsafe { KBox::from_raw(raw.cast::<Mr<P::Mr>>()) });
+    0
+}

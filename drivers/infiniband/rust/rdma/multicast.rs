@@ -1,0 +1,51 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Multicast groups.
+
+use kernel::prelude::*;
+
+use crate::{
+    bindings,
+    object::errno,
+    port::Gid,
+    registration::provider, //
+};
+
+/// Operations on multicast groups. The core passes only UD QPs and multicast addresses.
+pub trait MulticastOps: Send + Sync + Sized + 'static {
+    /// Adds the QP with number `qpn` to a group.
+    fn attach_multicast(&self, qpn: u32, gid: &Gid, lid: u16) -> Result;
+
+    /// Takes the QP with number `qpn` out of a group.
+    fn detach_multicast(&self, qpn: u32, gid: &Gid, lid: u16) -> Result;
+}
+
+pub(crate) fn install<P: MulticastOps>(ops: &mut bindings::ib_device_ops) {
+    ops.attach_mcast = Some(change::<P, true>);
+    ops.detach_mcast = Some(change::<P, false>);
+}
+
+/// # Safety
+///
+/// Only the core may call this, as `attach_mcast` or `detach_mcast` of a `P`.
+unsafe extern "C" fn change<P: MulticastOps, const ATTACH: bool>(
+    qp: *mut bindings::ib_qp,
+    gid: *mut bindings::ib_gid,
+    lid: u16,
+) -> c_int {
+    // SAFETY: The core passes a live QP, and a GID, which may come unaligned from a user's command.
+    let (provider, qpn, gid) = unsafe {
+        (
+            provider::<P>((*qp).device),
+            (*qp).qp_num,
+            gid.cast::<Gid>().read(),
+        )
+    };
+    errno(|| {
+        if ATTACH {
+            provider.attach_multicast(qpn, &gid, lid)
+        } else {
+            provider.detach_multicast(qpn, &gid, lid)
+        }
+    })
+}

@@ -1,0 +1,166 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Rust data behind the C part of an object that the core allocates.
+
+use core::ptr::NonNull;
+
+use kernel::{
+    prelude::*,
+    sync::atomic::{
+        Acquire,
+        Atomic,
+        Relaxed,
+        Release, //
+    },
+    time::{
+        delay::fsleep,
+        Delta, //
+    },
+    types::Opaque, //
+};
+
+const POLL_INTERVAL: Delta = Delta::from_millis(1);
+/// How many polls a destroy waits for handles before it complains.
+const PATIENT_POLLS: u64 = 5000;
+
+/// A header `H` that starts with a C structure, and the provider's data.
+///
+/// `kmalloc` aligns a block to the largest power of two that divides its size, so a block of
+/// `size_of::<Self>()` bytes suits any `T`.
+#[repr(C)]
+pub(crate) struct Object<H, T> {
+    header: Opaque<H>,
+    data: T,
+}
+
+impl<H, T> Object<H, T> {
+    /// Stores the data of a new object.
+    ///
+    /// # Safety
+    ///
+    /// `raw` must point to an allocation of `size_of::<Self>()` bytes whose data nobody uses.
+    #[inline]
+    pub(crate) unsafe fn init<C>(raw: *mut C, data: T) {
+        // SAFETY: By the safety requirements the field is in bounds and ours to write.
+        unsafe { (&raw mut (*raw.cast::<Self>()).data).write(data) }
+    }
+
+    /// Borrows the data of a live object.
+    ///
+    /// # Safety
+    ///
+    /// [`Self::init`] must have been called on `raw`, and [`Self::take`] must not be during `'a`.
+    #[inline]
+    pub(crate) unsafe fn data<'a, C>(raw: *mut C) -> &'a T {
+        // SAFETY: By the safety requirements the field is initialised for `'a`.
+        unsafe { &(*raw.cast::<Self>()).data }
+    }
+
+    /// Moves the data out of an object that is being destroyed.
+    ///
+    /// # Safety
+    ///
+    /// [`Self::init`] must have been called on `raw`, and nobody may use the data from now on.
+    #[inline]
+    pub(crate) unsafe fn take<C>(raw: *mut C) -> T {
+        // SAFETY: By the safety requirements the field is initialised and never read again.
+        unsafe { (&raw const (*raw.cast::<Self>()).data).read() }
+    }
+}
+
+/// A C structure and the number of [`Handle`]s to it. All zeroes means none.
+#[repr(C)]
+pub(crate) struct Counted<C> {
+    inner: Opaque<C>,
+    handles: Atomic<i64>,
+}
+
+impl<C> Counted<C> {
+    /// Sleeps until no handle to `raw` is left.
+    ///
+    /// A driver drops its handles in its destroy method, so this normally returns at once. One
+    /// that leaks a handle blocks here, instead of being left with a dangling pointer.
+    ///
+    /// # Safety
+    ///
+    /// `raw` must point to a live `Counted<C>`.
+    pub(crate) unsafe fn wait_for_handles(raw: *mut C) {
+        // SAFETY: By the safety requirements.
+        let handles = unsafe { &(*raw.cast::<Self>()).handles };
+        // Polling lets the decrement be the last access that a handle makes to the object.
+        for polls in 0u64.. {
+            if handles.load(Acquire) == 0 {
+                return;
+            }
+            if polls == PATIENT_POLLS {
+                pr_err!("the provider still holds a handle to an object that is being destroyed\n");
+            }
+            fsleep(POLL_INTERVAL);
+        }
+    }
+}
+
+/// A pointer that holds up the destruction of its object.
+///
+/// # Invariants
+///
+/// The pointer is to a `Counted<C>` whose count includes this handle, and which is not freed before
+/// [`Counted::wait_for_handles`] has returned.
+pub(crate) struct Handle<C>(NonNull<Counted<C>>);
+
+// SAFETY: The count is atomic, and the core's objects are not tied to a thread.
+unsafe impl<C> Send for Handle<C> {}
+// SAFETY: A shared handle gives access to nothing but the count and a raw pointer.
+unsafe impl<C> Sync for Handle<C> {}
+
+impl<C> Handle<C> {
+    /// Makes a handle.
+    ///
+    /// # Safety
+    ///
+    /// `raw` must point to a live `Counted<C>`, which must not be freed until a call of
+    /// [`Counted::wait_for_handles`] has seen this handle go.
+    #[inline]
+    pub(crate) unsafe fn new(raw: *mut C) -> Self {
+        // SAFETY: A pointer to a live object is not null.
+        // INVARIANT: The count is raised below; the caller promises the rest.
+        let handle = Self(unsafe { NonNull::new_unchecked(raw.cast()) });
+        handle.count().add(1, Relaxed);
+        handle
+    }
+
+    #[inline]
+    pub(crate) fn as_ptr(&self) -> *mut C {
+        self.0.as_ptr().cast()
+    }
+
+    #[inline]
+    fn count(&self) -> &Atomic<i64> {
+        // SAFETY: By the type invariant the object is alive.
+        unsafe { &(*self.0.as_ptr()).handles }
+    }
+}
+
+impl<C> Clone for Handle<C> {
+    #[inline]
+    fn clone(&self) -> Self {
+        // SAFETY: `self` keeps the count above zero, so the wait will see the new handle too.
+        unsafe { Self::new(self.as_ptr()) }
+    }
+}
+
+impl<C> Drop for Handle<C> {
+    #[inline]
+    fn drop(&mut self) {
+        self.count().fetch_add(-1, Release);
+    }
+}
+
+/// Runs the body of a callback, and gives its result as C wants it.
+#[inline]
+pub(crate) fn errno(body: impl FnOnce() -> Result) -> c_int {
+    match body() {
+        Ok(()) => 0,
+        Err(error) => error.to_errno(),
+    }
+}

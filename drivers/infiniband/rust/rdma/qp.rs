@@ -1,0 +1,340 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Queue pairs.
+
+use core::mem::ManuallyDrop;
+
+use kernel::{
+    error::to_result,
+    prelude::*, //
+};
+
+use crate::{
+    ah::AhOps,
+    bindings,
+    c_enum::c_enum,
+    cq::{
+        self,
+        CqOps, //
+    },
+    event::deliver,
+    object::{
+        errno,
+        Counted,
+        Handle,
+        Object, //
+    },
+    pd::Pd,
+    port::port_number,
+    registration::provider,
+    request::{
+        ReceiveRequests,
+        SendRequests, //
+    },
+    srq::{
+        Srq,
+        SrqOps, //
+    },
+    user::User, //
+};
+
+mod attr;
+
+pub use attr::{
+    AlternatePath,
+    Capacity,
+    MigrationState,
+    QpChange,
+    QpState,
+    QpStatus,
+    QpType, //
+};
+
+/// Operations on queue pairs.
+pub trait QpOps: AhOps + CqOps + SrqOps {
+    /// The provider's data for a QP.
+    type Qp: Send + Sync + 'static;
+
+    /// Creates a QP.
+    fn create_qp(&self, request: QpRequest<'_, Self>) -> Result<NewQp<Self::Qp>>;
+
+    /// Changes the state or the attributes of a QP.
+    fn modify_qp(&self, qp: &Self::Qp, change: &QpChange) -> Result;
+
+    /// Describes a QP.
+    fn query_qp(&self, qp: &Self::Qp) -> Result<QpStatus>;
+
+    /// Destroys a QP. Destruction then waits until every [`QpHandle`] has been dropped.
+    fn destroy_qp(&self, qp: Self::Qp) {
+        drop(qp);
+    }
+
+    /// Posts send requests. Must not sleep.
+    fn post_send(&self, qp: &Self::Qp, requests: &mut SendRequests<'_, Self::Ah>) -> Result;
+
+    /// Posts receive requests. Must not sleep.
+    fn post_receive(&self, qp: &Self::Qp, requests: &mut ReceiveRequests<'_>) -> Result;
+}
+
+/// What a new QP must be like. Other types, and creation flags, never reach the provider.
+///
+/// The core keeps the PD, the CQs and the SRQ alive until the QP has been destroyed.
+pub struct QpRequest<'a, P: QpOps> {
+    /// Its transport service.
+    pub kind: QpType,
+    /// The port of an SMI or GSI QP.
+    pub port: u8,
+    /// Its least size.
+    pub capacity: Capacity,
+    /// Whether every send makes a completion.
+    pub signal_all: bool,
+    /// Its protection domain.
+    pub pd: &'a P::Pd,
+    /// The CQ for sends.
+    pub send_cq: &'a P::Cq,
+    /// The CQ for receives.
+    pub receive_cq: &'a P::Cq,
+    /// The SRQ that replaces its receive queue.
+    pub srq: Option<&'a P::Srq>,
+    /// The process that asks, unless the kernel does.
+    pub user: Option<User<'a, P::Context>>,
+    /// The QP as its consumer knows it. All clones must be dropped if creation fails.
+    pub handle: QpHandle,
+}
+
+/// A QP that the provider has made.
+pub struct NewQp<T> {
+    /// The provider's data.
+    pub data: T,
+    /// The QP number. SMI and GSI QPs appear as 0 and 1 whatever it is.
+    pub number: u32,
+    /// Its real size.
+    pub capacity: Capacity,
+}
+
+c_enum! {
+    /// An asynchronous event of a QP.
+    pub enum QpEvent {
+        /// The QP is broken.
+        Fatal = IB_EVENT_QP_FATAL,
+        /// The other end sent an invalid request.
+        RequestError = IB_EVENT_QP_REQ_ERR,
+        /// The other end asked for an access that is not allowed.
+        AccessError = IB_EVENT_QP_ACCESS_ERR,
+        /// The first packet arrived while ready to receive.
+        Established = IB_EVENT_COMM_EST,
+        /// The send queue has drained.
+        Drained = IB_EVENT_SQ_DRAINED,
+        /// The alternate path has taken over.
+        Migrated = IB_EVENT_PATH_MIG,
+        /// The alternate path could not take over.
+        MigrationError = IB_EVENT_PATH_MIG_ERR,
+        /// The QP will take no more requests from its SRQ.
+        LastWqeReached = IB_EVENT_QP_LAST_WQE_REACHED,
+    }
+}
+
+/// A QP as its consumer knows it. Its methods work in any context.
+#[derive(Clone)]
+pub struct QpHandle(Handle<bindings::ib_qp>);
+
+impl QpHandle {
+    #[inline(always)]
+    pub(crate) fn as_ptr(&self) -> *mut bindings::ib_qp {
+        self.0.as_ptr()
+    }
+
+    /// Reports an event. This takes no lock.
+    pub fn event(&self, event: QpEvent) {
+        let raw = self.as_ptr();
+        let element = bindings::ib_event__bindgen_ty_1 {
+            qp: ManuallyDrop::new(raw),
+        };
+        // SAFETY: The handle keeps the QP alive, and the core set these fields before `create_qp`.
+        unsafe {
+            deliver(
+                (*raw).event_handler,
+                (*raw).qp_context,
+                (*raw).device,
+                element,
+                event as u32,
+            );
+        }
+    }
+
+    /// Looks up a P_Key in the core's cache for the QP's device.
+    pub fn cached_pkey(&self, port: u8, index: u16) -> Result<u16> {
+        let mut pkey = 0;
+        // SAFETY: The handle keeps the QP alive, and so its device. The callee checks the rest.
+        to_result(unsafe {
+            let device = (*self.as_ptr()).device;
+            bindings::ib_get_cached_pkey(device, port.into(), index.into(), &mut pkey)
+        })?;
+        Ok(pkey)
+    }
+}
+
+type Qp<P> = Object<Counted<bindings::ib_qp>, <P as QpOps>::Qp>;
+
+pub(crate) fn install<P: QpOps>(ops: &mut bindings::ib_device_ops) {
+    ops.size_ib_qp = size_of::<Qp<P>>();
+    ops.create_qp = Some(create::<P>);
+    ops.modify_qp = Some(modify::<P>);
+    ops.query_qp = Some(query::<P>);
+    ops.destroy_qp = Some(destroy::<P>);
+    ops.post_send = Some(post_send::<P>);
+    ops.post_recv = Some(post_receive::<P>);
+}
+
+/// # Safety
+///
+/// `raw` must be a live QP of a `P` for `'a`.
+#[inline(always)]
+unsafe fn parts<'a, P: QpOps>(raw: *mut bindings::ib_qp) -> (&'a P, &'a P::Qp) {
+    // SAFETY: By the safety requirements.
+    unsafe { (provider::<P>((*raw).device), Qp::<P>::data(raw)) }
+}
+
+/// # Safety
+///
+/// Only the core may call this, as `create_qp` of a `P`.
+unsafe extern "C" fn create<P: QpOps>(
+    raw: *mut bindings::ib_qp,
+    init: *mut bindings::ib_qp_init_attr,
+    udata: *mut bindings::ib_udata,
+) -> c_int {
+    errno(|| {
+        // SAFETY: The core has set the device, and lends us the attributes.
+        let (provider, init) = unsafe { (provider::<P>((*raw).device), &mut *init) };
+        let kind = QpType::try_from(init.qp_type).map_err(|_| EOPNOTSUPP)?;
+        if init.create_flags != 0 {
+            return Err(EOPNOTSUPP);
+        }
+        let request = QpRequest {
+            kind,
+            port: port_number(init.port_num),
+            capacity: Capacity::from_raw(&init.cap),
+            signal_all: init.sq_sig_type == bindings::IB_SIGNAL_ALL_WR,
+            // SAFETY: Every QP of these types has a live PD.
+            pd: unsafe { Pd::<P>::data((*raw).pd) },
+            // SAFETY: The caller passes null or a live CQ of this device.
+            send_cq: unsafe { cq::attach::<P>(init.send_cq) }?,
+            // SAFETY: As for the other CQ.
+            receive_cq: unsafe { cq::attach::<P>(init.recv_cq) }?,
+            srq: (!init.srq.is_null()).then(|| {
+                // SAFETY: The caller passes a live SRQ of this device.
+                unsafe { Srq::<P>::data(init.srq) }
+            }),
+            // SAFETY: This is our argument.
+            user: unsafe { User::new(udata) },
+            // SAFETY: The zeroed object starts with a `Counted`. Either the error path below or
+            // `destroy` waits for the handle.
+            handle: QpHandle(unsafe { Handle::new(raw) }),
+        };
+        let qp = provider
+            .create_qp(request)
+            // SAFETY: The object lives until we return.
+            .inspect_err(|_| unsafe { Counted::wait_for_handles(raw) })?;
+        qp.capacity.store(&mut init.cap);
+        // SAFETY: The core allocated the size that `install` asked for, and leaves the number to us.
+        unsafe {
+            (*raw).qp_num = match kind {
+                QpType::Smi => 0,
+                QpType::Gsi => 1,
+                QpType::Rc | QpType::Uc | QpType::Ud => qp.number,
+            };
+            Qp::<P>::init(raw, qp.data);
+        }
+        Ok(())
+    })
+}
+
+/// # Safety
+///
+/// Only the core may call this, as `modify_qp` of a `P`.
+unsafe extern "C" fn modify<P: QpOps>(
+    raw: *mut bindings::ib_qp,
+    attr: *mut bindings::ib_qp_attr,
+    mask: c_int,
+    _udata: *mut bindings::ib_udata,
+) -> c_int {
+    errno(|| {
+        // SAFETY: The core passes a live QP, and the attributes that the mask names.
+        let ((provider, qp), change) =
+            unsafe { (parts::<P>(raw), QpChange::from_raw(attr, mask as u32)?) };
+        provider.modify_qp(qp, &change)
+    })
+}
+
+/// # Safety
+///
+/// Only the core may call this, as `query_qp` of a `P`.
+unsafe extern "C" fn query<P: QpOps>(
+    raw: *mut bindings::ib_qp,
+    attr: *mut bindings::ib_qp_attr,
+    _mask: c_int,
+    init: *mut bindings::ib_qp_init_attr,
+) -> c_int {
+    errno(|| {
+        // SAFETY: The core passes a live QP.
+        let (provider, qp) = unsafe { parts::<P>(raw) };
+        let status = provider.query_qp(qp)?;
+        // SAFETY: The caller lends us both structures, and all zeroes is valid for each.
+        let (attr, init) = unsafe {
+            attr.write_bytes(0, 1);
+            init.write_bytes(0, 1);
+            (&mut *attr, &mut *init)
+        };
+        status.store(attr, init);
+        Ok(())
+    })
+}
+
+/// # Safety
+///
+/// Only the core may call this, as `destroy_qp` of a `P`.
+unsafe extern "C" fn destroy<P: QpOps>(
+    raw: *mut bindings::ib_qp,
+    _udata: *mut bindings::ib_udata,
+) -> c_int {
+    // SAFETY: This is the last call on a QP that `create` initialised.
+    unsafe {
+        provider::<P>((*raw).device).destroy_qp(Qp::<P>::take(raw));
+        Counted::wait_for_handles(raw);
+    }
+    0
+}
+
+/// # Safety
+///
+/// Only the core may call this, as `post_send` of a `P`.
+unsafe extern "C" fn post_send<P: QpOps>(
+    raw: *mut bindings::ib_qp,
+    first: *const bindings::ib_send_wr,
+    refused: *mut *const bindings::ib_send_wr,
+) -> c_int {
+    // SAFETY: The consumer passes a live QP, and the rest are our arguments. Of the types that
+    // `create` admits, all but RC and UC send datagrams.
+    unsafe {
+        let (provider, qp) = parts::<P>(raw);
+        let datagram = !matches!((*raw).qp_type, bindings::IB_QPT_RC | bindings::IB_QPT_UC);
+        SendRequests::post(first, refused, datagram, |list| {
+            provider.post_send(qp, list)
+        })
+    }
+}
+
+/// # Safety
+///
+/// Only the core may call this, as `post_recv` of a `P`.
+unsafe extern "C" fn post_receive<P: QpOps>(
+    raw: *mut bindings::ib_qp,
+    first: *const bindings::ib_recv_wr,
+    refused: *mut *const bindings::ib_recv_wr,
+) -> c_int {
+    // SAFETY: The consumer passes a live QP, and the rest are our arguments.
+    unsafe {
+        let (provider, qp) = parts::<P>(raw);
+        ReceiveRequests::post(first, refused, |list| provider.post_receive(qp, list))
+    }
+}

@@ -1,0 +1,308 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The attributes of a queue pair.
+
+use kernel::prelude::*;
+
+use crate::{
+    ah::Path,
+    bindings,
+    c_enum::c_enum,
+    mr::AccessFlags,
+    port::{
+        port_number,
+        Mtu, //
+    }, //
+};
+
+c_enum! {
+    /// A transport service.
+    pub enum QpType {
+        /// QP0, for subnet management.
+        Smi = IB_QPT_SMI,
+        /// QP1, for general services.
+        Gsi = IB_QPT_GSI,
+        /// Reliable connection.
+        Rc = IB_QPT_RC,
+        /// Unreliable connection.
+        Uc = IB_QPT_UC,
+        /// Unreliable datagram.
+        Ud = IB_QPT_UD,
+    }
+}
+
+c_enum! {
+    /// The state of a QP.
+    #[derive(Default)]
+    pub enum QpState {
+        /// Reset.
+        #[default]
+        Reset = IB_QPS_RESET,
+        /// Initialised.
+        Init = IB_QPS_INIT,
+        /// Ready to receive.
+        Rtr = IB_QPS_RTR,
+        /// Ready to send.
+        Rts = IB_QPS_RTS,
+        /// Send queue draining or drained.
+        Sqd = IB_QPS_SQD,
+        /// Send queue error.
+        Sqe = IB_QPS_SQE,
+        /// Error.
+        Err = IB_QPS_ERR,
+    }
+}
+
+c_enum! {
+    /// The state of automatic path migration.
+    #[derive(Default)]
+    pub enum MigrationState {
+        /// No alternate path is ready.
+        #[default]
+        Migrated = IB_MIG_MIGRATED,
+        /// This end has an alternate path.
+        Rearm = IB_MIG_REARM,
+        /// Both ends have one.
+        Armed = IB_MIG_ARMED,
+    }
+}
+
+/// The size of a QP.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Capacity {
+    /// The number of outstanding send requests.
+    pub send_requests: u32,
+    /// The number of outstanding receive requests.
+    pub receive_requests: u32,
+    /// The number of gather entries in a send request.
+    pub send_sges: u32,
+    /// The number of scatter entries in a receive request.
+    pub receive_sges: u32,
+    /// The number of bytes that can be sent inline.
+    pub inline_bytes: u32,
+}
+
+impl Capacity {
+    pub(super) fn from_raw(raw: &bindings::ib_qp_cap) -> Self {
+        Self {
+            send_requests: raw.max_send_wr,
+            receive_requests: raw.max_recv_wr,
+            send_sges: raw.max_send_sge,
+            receive_sges: raw.max_recv_sge,
+            inline_bytes: raw.max_inline_data,
+        }
+    }
+
+    pub(super) fn store(&self, raw: &mut bindings::ib_qp_cap) {
+        raw.max_send_wr = self.send_requests;
+        raw.max_recv_wr = self.receive_requests;
+        raw.max_send_sge = self.send_sges;
+        raw.max_recv_sge = self.receive_sges;
+        raw.max_inline_data = self.inline_bytes;
+    }
+}
+
+/// The path that a connection can migrate to.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct AlternatePath {
+    /// The way to the other end.
+    pub path: Path,
+    /// The local port.
+    pub port: u8,
+    /// The P_Key index.
+    pub pkey_index: u16,
+    /// The exponent of the acknowledgement time-out.
+    pub timeout: u8,
+}
+
+/// A request to modify a QP. Enums are valid; numbers may be anything that a user chose.
+#[derive(Clone, Debug, Default)]
+pub struct QpChange {
+    mask: bindings::ib_qp_attr_mask,
+    /// The state to go to.
+    pub state: Option<QpState>,
+    /// The state that the QP is to be taken as being in.
+    pub current_state: Option<QpState>,
+    /// Whether to raise an event once the send queue has drained.
+    pub notify_drained: Option<bool>,
+    /// What the other end may do.
+    pub access: Option<AccessFlags>,
+    /// The P_Key index.
+    pub pkey_index: Option<u16>,
+    /// The local port.
+    pub port: Option<u8>,
+    /// The Q_Key.
+    pub qkey: Option<u32>,
+    /// The primary path.
+    pub path: Option<Path>,
+    /// The path MTU.
+    pub mtu: Option<Mtu>,
+    /// The exponent of the acknowledgement time-out.
+    pub timeout: Option<u8>,
+    /// How often to retry after a time-out.
+    pub retry_count: Option<u8>,
+    /// How often to retry when the receiver is not ready.
+    pub rnr_retry: Option<u8>,
+    /// The next packet sequence number to receive.
+    pub receive_psn: Option<u32>,
+    /// The number of outstanding reads and atomics as initiator.
+    pub initiator_depth: Option<u8>,
+    /// The alternate path.
+    pub alternate: Option<AlternatePath>,
+    /// The code for the delay to ask of a sender when not ready.
+    pub min_rnr_timer: Option<u8>,
+    /// The next packet sequence number to send.
+    pub send_psn: Option<u32>,
+    /// The number of outstanding reads and atomics as responder.
+    pub responder_depth: Option<u8>,
+    /// The state of path migration.
+    pub migration: Option<MigrationState>,
+    /// The QP at the other end.
+    pub destination_qpn: Option<u32>,
+}
+
+impl QpChange {
+    /// # Safety
+    ///
+    /// `raw` must be valid, with the fields that `mask` names initialised.
+    pub(super) unsafe fn from_raw(raw: *const bindings::ib_qp_attr, mask: u32) -> Result<Self> {
+        if mask & !bindings::IB_QP_ATTR_STANDARD_BITS != 0 {
+            return Err(EOPNOTSUPP);
+        }
+        let has = |bit| mask & bit != 0;
+        // SAFETY: Each field is read only if the mask names it. The core holds the source GID
+        // entries of the paths.
+        unsafe {
+            macro_rules! field {
+                ($bit:ident, $field:ident) => {
+                    has(bindings::$bit).then(|| (*raw).$field)
+                };
+            }
+            Ok(Self {
+                mask,
+                state: parse(field!(IB_QP_STATE, qp_state))?,
+                current_state: parse(field!(IB_QP_CUR_STATE, cur_qp_state))?,
+                notify_drained: field!(IB_QP_EN_SQD_ASYNC_NOTIFY, en_sqd_async_notify)
+                    .map(|enable| enable != 0),
+                access: field!(IB_QP_ACCESS_FLAGS, qp_access_flags).map(AccessFlags::from_raw),
+                pkey_index: field!(IB_QP_PKEY_INDEX, pkey_index),
+                port: field!(IB_QP_PORT, port_num).map(port_number),
+                qkey: field!(IB_QP_QKEY, qkey),
+                path: has(bindings::IB_QP_AV).then(|| Path::from_raw(&(*raw).ah_attr)),
+                mtu: parse(field!(IB_QP_PATH_MTU, path_mtu))?,
+                timeout: field!(IB_QP_TIMEOUT, timeout),
+                retry_count: field!(IB_QP_RETRY_CNT, retry_cnt),
+                rnr_retry: field!(IB_QP_RNR_RETRY, rnr_retry),
+                receive_psn: field!(IB_QP_RQ_PSN, rq_psn),
+                initiator_depth: field!(IB_QP_MAX_QP_RD_ATOMIC, max_rd_atomic),
+                alternate: has(bindings::IB_QP_ALT_PATH).then(|| AlternatePath {
+                    path: Path::from_raw(&(*raw).alt_ah_attr),
+                    port: port_number((*raw).alt_port_num),
+                    pkey_index: (*raw).alt_pkey_index,
+                    timeout: (*raw).alt_timeout,
+                }),
+                min_rnr_timer: field!(IB_QP_MIN_RNR_TIMER, min_rnr_timer),
+                send_psn: field!(IB_QP_SQ_PSN, sq_psn),
+                responder_depth: field!(IB_QP_MAX_DEST_RD_ATOMIC, max_dest_rd_atomic),
+                migration: parse(field!(IB_QP_PATH_MIG_STATE, path_mig_state))?,
+                destination_qpn: field!(IB_QP_DEST_QPN, dest_qp_num),
+            })
+        }
+    }
+
+    /// Whether the specification has this transition, with the attributes that the consumer gave.
+    pub fn is_allowed(&self, kind: QpType, from: QpState, to: QpState) -> bool {
+        // SAFETY: The enums keep the callee's table indices in bounds.
+        unsafe { bindings::ib_modify_qp_is_ok(from as u32, to as u32, kind as u32, self.mask) }
+    }
+}
+
+fn parse<T: TryFrom<u32, Error = Error>>(raw: Option<u32>) -> Result<Option<T>> {
+    raw.map(T::try_from).transpose()
+}
+
+/// The answer to a query of a QP. Fields are as in [`QpChange`].
+#[derive(Clone, Debug, Default)]
+pub struct QpStatus {
+    /// The state.
+    pub state: QpState,
+    /// Whether the send queue is still draining.
+    pub draining: bool,
+    /// The size.
+    pub capacity: Capacity,
+    /// Whether every send makes a completion.
+    pub signal_all: bool,
+    /// What the other end may do.
+    pub access: AccessFlags,
+    /// The P_Key index.
+    pub pkey_index: u16,
+    /// The local port.
+    pub port: u8,
+    /// The Q_Key.
+    pub qkey: u32,
+    /// The primary path.
+    pub path: Path,
+    /// The path MTU, once there is one.
+    pub mtu: Option<Mtu>,
+    /// The exponent of the acknowledgement time-out.
+    pub timeout: u8,
+    /// How often to retry after a time-out.
+    pub retry_count: u8,
+    /// How often to retry when the receiver is not ready.
+    pub rnr_retry: u8,
+    /// The next packet sequence number to receive.
+    pub receive_psn: u32,
+    /// The number of outstanding reads and atomics as initiator.
+    pub initiator_depth: u8,
+    /// The alternate path.
+    pub alternate: AlternatePath,
+    /// The code for the delay to ask of a sender when not ready.
+    pub min_rnr_timer: u8,
+    /// The next packet sequence number to send.
+    pub send_psn: u32,
+    /// The number of outstanding reads and atomics as responder.
+    pub responder_depth: u8,
+    /// The state of path migration.
+    pub migration: MigrationState,
+    /// The QP at the other end.
+    pub destination_qpn: u32,
+}
+
+impl QpStatus {
+    pub(super) fn store(
+        &self,
+        attr: &mut bindings::ib_qp_attr,
+        init: &mut bindings::ib_qp_init_attr,
+    ) {
+        attr.qp_state = self.state as u32;
+        attr.cur_qp_state = self.state as u32;
+        attr.sq_draining = self.draining.into();
+        attr.qp_access_flags = u32::from(self.access) as c_int;
+        attr.pkey_index = self.pkey_index;
+        attr.port_num = self.port.into();
+        attr.qkey = self.qkey;
+        attr.ah_attr = self.path.to_raw();
+        attr.path_mtu = self.mtu.map_or(0, |mtu| mtu as u32);
+        attr.timeout = self.timeout;
+        attr.retry_cnt = self.retry_count;
+        attr.rnr_retry = self.rnr_retry;
+        attr.rq_psn = self.receive_psn;
+        attr.max_rd_atomic = self.initiator_depth;
+        attr.alt_ah_attr = self.alternate.path.to_raw();
+        attr.alt_port_num = self.alternate.port.into();
+        attr.alt_pkey_index = self.alternate.pkey_index;
+        attr.alt_timeout = self.alternate.timeout;
+        attr.min_rnr_timer = self.min_rnr_timer;
+        attr.sq_psn = self.send_psn;
+        attr.max_dest_rd_atomic = self.responder_depth;
+        attr.path_mig_state = self.migration as u32;
+        attr.dest_qp_num = self.destination_qpn;
+        self.capacity.store(&mut attr.cap);
+        self.capacity.store(&mut init.cap);
+        init.sq_sig_type = if self.signal_all {
+            bindings::IB_SIGNAL_ALL_WR
+        } else {
+            bindings::IB_SIGNAL_REQ_WR
+        };
+    }
+}

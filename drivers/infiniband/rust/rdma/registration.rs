@@ -1,0 +1,309 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Registration of a provider with the RDMA core.
+
+use kernel::{
+    error::to_result,
+    new_mutex,
+    prelude::*,
+    sync::Mutex,
+    types::Opaque, //
+};
+
+use crate::{
+    ah,
+    bindings,
+    context,
+    cq,
+    device::{
+        self,
+        DeviceOps,
+        NodeDescription, //
+    },
+    event::DeviceNotifier,
+    mad::{
+        self,
+        MadOps,
+        TrapSender, //
+    },
+    mr::{
+        self,
+        MrOps, //
+    },
+    multicast::{
+        self,
+        MulticastOps, //
+    },
+    object::Object,
+    pd,
+    port::{
+        self,
+        PortOps, //
+    },
+    qp::{
+        self,
+        QpOps, //
+    },
+    srq,
+    sysfs::Group, //
+};
+
+/// A type that implements all the operations of a device.
+pub trait Provider: DeviceOps + PortOps + MadOps + MrOps + MulticastOps + QpOps {}
+
+impl<P: DeviceOps + PortOps + MadOps + MrOps + MulticastOps + QpOps> Provider for P {}
+
+const NAME_SIZE: usize = bindings::IB_DEVICE_NAME_MAX as usize;
+
+/// The name of a device, or a pattern for one.
+///
+/// # Invariants
+///
+/// The last byte is NUL. The core uses the text as a format, so its only `%` is in one `%d`.
+#[derive(Clone, Copy)]
+pub struct Name([u8; NAME_SIZE]);
+
+impl Name {
+    /// `prefix` and the lowest number that is free. `EINVAL` if it is too long or has a `%`.
+    pub fn numbered(prefix: &CStr) -> Result<Self> {
+        Self::join(prefix, b"%d")
+    }
+
+    /// Exactly `name`. `EINVAL` if it is too long or has a `%`.
+    pub fn exact(name: &CStr) -> Result<Self> {
+        Self::join(name, b"")
+    }
+
+    fn join(text: &CStr, suffix: &[u8]) -> Result<Self> {
+        let text = text.to_bytes();
+        if text.contains(&b'%') || text.len() + suffix.len() >= NAME_SIZE {
+            return Err(EINVAL);
+        }
+        let mut name = [0; NAME_SIZE];
+        name[..text.len()].copy_from_slice(text);
+        name[text.len()..][..suffix.len()].copy_from_slice(suffix);
+        // INVARIANT: Checked above.
+        Ok(Self(name))
+    }
+}
+
+/// What this crate keeps for a device, whatever its provider.
+#[pin_data]
+struct Shared {
+    notifier: DeviceNotifier,
+    #[pin]
+    traps: TrapSender,
+    /// Keeps the core's copy of the node description equal to the provider's.
+    #[pin]
+    description: Mutex<()>,
+}
+
+#[repr(C)]
+struct Header {
+    device: Opaque<bindings::ib_device>,
+    /// Owned by the [`Registration`].
+    shared: *const Shared,
+}
+
+type Device<P> = Object<Header, P>;
+
+/// # Safety
+///
+/// `device` must belong to a [`Registration<P>`] that is not dropped completely during `'a`.
+#[inline(always)]
+pub(crate) unsafe fn provider<'a, P>(device: *mut bindings::ib_device) -> &'a P {
+    // SAFETY: By the safety requirements and the invariants of `Registration`.
+    unsafe { Device::<P>::data(device) }
+}
+
+/// # Safety
+///
+/// `device` must belong to a [`Registration`] that is not dropped completely during `'a`.
+unsafe fn shared<'a>(device: *mut bindings::ib_device) -> &'a Shared {
+    // SAFETY: By the safety requirements and the invariants of `Registration`.
+    unsafe { &*(*device.cast::<Header>()).shared }
+}
+
+/// # Safety
+///
+/// `device` must belong to a [`Registration`] that is not dropped completely during `'a`.
+pub(crate) unsafe fn trap_sender<'a>(device: *mut bindings::ib_device) -> &'a TrapSender {
+    // SAFETY: By the safety requirements.
+    unsafe { &shared(device).traps }
+}
+
+/// Lets the device's events through.
+///
+/// Ports come up before `ib_register_device` returns, so the first client's first PD is the cue.
+///
+/// # Safety
+///
+/// `device` must belong to a [`Registration`], and the core must have offered it to its clients.
+pub(crate) unsafe fn admit_events(device: *mut bindings::ib_device) {
+    // SAFETY: The core sets up its caches before it calls clients, and the registration closes the
+    // notifier before it frees the device.
+    unsafe { shared(device).notifier.open(device) };
+}
+
+/// Updates the core's copy of the node description, if `accept` succeeds.
+///
+/// # Safety
+///
+/// `device` must belong to a [`Registration`].
+pub(crate) unsafe fn store_node_description(
+    device: *mut bindings::ib_device,
+    description: &NodeDescription,
+    accept: impl FnOnce() -> Result,
+) -> Result {
+    // SAFETY: By the safety requirements.
+    let _guard = unsafe { shared(device) }.description.lock();
+    accept()?;
+    // SAFETY: The lock excludes other writers. The core's readers accept a mixture of two texts.
+    unsafe { (&raw mut (*device).node_desc).write_volatile(*description) };
+    Ok(())
+}
+
+/// A registered device. Dropping it destroys all the device's objects, and then the provider.
+///
+/// # Invariants
+///
+/// `device` is an allocated [`Device<P>`] with its data initialised, whose header points to
+/// `shared` and whose operations are those of `P`. `registered` says whether the core has it.
+pub struct Registration<P: Provider> {
+    device: *mut bindings::ib_device,
+    registered: bool,
+    shared: Pin<KBox<Shared>>,
+    attributes: Group<P>,
+}
+
+// SAFETY: The provider is `Send`, and any thread may unregister a device.
+unsafe impl<P: Provider> Send for Registration<P> {}
+// SAFETY: The provider is `Sync`, and nothing else is changed through a shared reference.
+unsafe impl<P: Provider> Sync for Registration<P> {}
+
+impl<P: Provider> Registration<P> {
+    /// Registers a device. The core and its clients call the provider before this returns.
+    pub fn new(
+        module: &'static ThisModule,
+        name: &Name,
+        provider: P,
+        notifier: DeviceNotifier,
+    ) -> Result<Self> {
+        let identity = provider.identity();
+        if identity.ports == 0 || identity.completion_vectors == 0 {
+            return Err(EINVAL);
+        }
+        let mut this = Self::allocate(provider, notifier)?;
+        // CAST: `Device` is a transparent wrapper of the C structure.
+        let parent = core::ptr::from_ref(this.provider().parent())
+            .cast::<bindings::device>()
+            .cast_mut();
+
+        // SAFETY: Nobody else knows the device yet, and the core leaves these fields to drivers.
+        // The union's variants both start with the `struct device`.
+        unsafe {
+            let device = this.device;
+            (*device).node_type = bindings::RDMA_NODE_IB_CA as u8;
+            (*device).node_guid = identity.node_guid.to_be();
+            (*device).node_desc = identity.node_description;
+            (*device).phys_port_cnt = identity.ports.into();
+            (*device).num_comp_vectors = identity.completion_vectors.into();
+            (*(&raw mut (*device).__bindgen_anon_1).cast::<bindings::device>()).parent = parent;
+            (*device).ops.owner = module.as_ptr();
+            (*device).ops.device_group = this.attributes.as_ptr();
+            Self::install(&mut (*device).ops, identity.srq);
+        }
+
+        // SAFETY: The device is complete, the name is a harmless format by its invariant, and the
+        // provider keeps the parent bound.
+        to_result(unsafe { bindings::ib_register_device(this.device, name.0.as_ptr(), parent) })?;
+        // INVARIANT: The call succeeded.
+        this.registered = true;
+
+        // SAFETY: The device is registered, and `drop` undoes both steps before it unregisters.
+        unsafe {
+            admit_events(this.device);
+            this.shared.traps.start(this.device, identity.ports)?;
+        }
+        Ok(this)
+    }
+
+    fn allocate(provider: P, notifier: DeviceNotifier) -> Result<Self> {
+        notifier.claim()?;
+        let attributes = Group::new(P::ATTRIBUTES)?;
+        let shared = KBox::pin_init(
+            pin_init!(Shared {
+                notifier,
+                traps <- TrapSender::new(),
+                description <- new_mutex!(()),
+            }),
+            GFP_KERNEL,
+        )?;
+        // SAFETY: The size is that of a type which starts with an `ib_device`.
+        let device = unsafe {
+            bindings::_ib_alloc_device(size_of::<Device<P>>(), &raw mut bindings::init_net)
+        };
+        if device.is_null() {
+            return Err(ENOMEM);
+        }
+        // SAFETY: The allocation is a `Device<P>` that nobody else knows.
+        unsafe {
+            (*device.cast::<Header>()).shared = &raw const *shared;
+            Device::<P>::init(device, provider);
+        }
+        // INVARIANT: By the above; the operations are not called before `new` has set them.
+        Ok(Self {
+            device,
+            registered: false,
+            shared,
+            attributes,
+        })
+    }
+
+    fn install(ops: &mut bindings::ib_device_ops, with_srq: bool) {
+        device::install::<P>(ops);
+        port::install::<P>(ops);
+        mad::install::<P>(ops);
+        context::install::<P>(ops);
+        pd::install::<P>(ops);
+        ah::install::<P>(ops);
+        mr::install::<P>(ops);
+        cq::install::<P>(ops);
+        qp::install::<P>(ops);
+        multicast::install::<P>(ops);
+        if with_srq {
+            srq::install::<P>(ops);
+        }
+    }
+
+    /// The provider.
+    pub fn provider(&self) -> &P {
+        // SAFETY: The device belongs to `self`, which the result borrows.
+        unsafe { provider(self.device) }
+    }
+
+    /// The device's present name, under which a successor can be registered.
+    pub fn name(&self) -> Name {
+        // SAFETY: The device is alive. A rename may race with this, hence the volatile read.
+        let mut name = unsafe { (&raw const (*self.device).name).read_volatile() };
+        name[NAME_SIZE - 1] = 0;
+        // INVARIANT: The core gives no device a name with a `%`.
+        Name(name)
+    }
+}
+
+impl<P: Provider> Drop for Registration<P> {
+    fn drop(&mut self) {
+        self.shared.traps.stop();
+        self.shared.notifier.close();
+        // SAFETY: By the type invariants. Once the device is unregistered it has no objects, no
+        // files and no queued events, so nothing calls the provider again.
+        unsafe {
+            if self.registered {
+                bindings::ib_unregister_device(self.device);
+            }
+            drop(Device::<P>::take(self.device));
+            bindings::ib_dealloc_device(self.device);
+        }
+    }
+}

@@ -1,0 +1,238 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Shared receive queues, of the basic type.
+
+use core::mem::ManuallyDrop;
+
+use kernel::prelude::*;
+
+use crate::{
+    bindings,
+    c_enum::c_enum,
+    event::deliver,
+    object::{
+        errno,
+        Counted,
+        Handle,
+        Object, //
+    },
+    pd::{
+        Pd,
+        PdOps, //
+    },
+    registration::provider,
+    request::ReceiveRequests,
+    user::User, //
+};
+
+/// Operations on shared receive queues. They are offered if [`crate::device::Identity::srq`] is set.
+pub trait SrqOps: PdOps {
+    /// The provider's data for an SRQ.
+    type Srq: Send + Sync + 'static;
+
+    /// Creates an SRQ. Returns its data and its real size.
+    fn create_srq(&self, request: SrqRequest<'_, Self>) -> Result<(Self::Srq, SrqSize)>;
+
+    /// Asks for an event when fewer than `limit` requests are left. Resizing is refused.
+    fn arm_srq(&self, srq: &Self::Srq, limit: u32) -> Result;
+
+    /// Returns the size and the limit.
+    fn query_srq(&self, srq: &Self::Srq) -> Result<(SrqSize, u32)>;
+
+    /// Destroys an SRQ. Destruction then waits until the [`SrqNotifier`] has been dropped.
+    fn destroy_srq(&self, srq: Self::Srq) {
+        drop(srq);
+    }
+
+    /// Posts receive requests. Must not sleep.
+    fn post_srq_receive(&self, srq: &Self::Srq, requests: &mut ReceiveRequests<'_>) -> Result;
+}
+
+/// The size of an SRQ.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct SrqSize {
+    /// The number of outstanding requests.
+    pub requests: u32,
+    /// The number of scatter entries in each.
+    pub sges: u32,
+}
+
+/// What a new SRQ must be like.
+pub struct SrqRequest<'a, P: SrqOps> {
+    /// Its protection domain.
+    pub pd: &'a P::Pd,
+    /// Its least size.
+    pub size: SrqSize,
+    /// The process that asks, unless the kernel does.
+    pub user: Option<User<'a, P::Context>>,
+    /// The way to the consumer. It must be dropped if creation fails.
+    pub notifier: SrqNotifier,
+}
+
+c_enum! {
+    /// An asynchronous event of an SRQ.
+    pub enum SrqEvent {
+        /// The SRQ is broken.
+        Error = IB_EVENT_SRQ_ERR,
+        /// Fewer requests are left than the limit.
+        LimitReached = IB_EVENT_SRQ_LIMIT_REACHED,
+    }
+}
+
+/// Calls an SRQ's consumer. It takes no lock, and works in any context.
+pub struct SrqNotifier(Handle<bindings::ib_srq>);
+
+impl SrqNotifier {
+    /// Reports an event.
+    pub fn event(&self, event: SrqEvent) {
+        let raw = self.0.as_ptr();
+        let element = bindings::ib_event__bindgen_ty_1 {
+            srq: ManuallyDrop::new(raw),
+        };
+        // SAFETY: The handle keeps the SRQ alive, and the core set these before `create_srq`.
+        unsafe {
+            deliver(
+                (*raw).event_handler,
+                (*raw).srq_context,
+                (*raw).device,
+                element,
+                event as u32,
+            );
+        }
+    }
+}
+
+pub(crate) type Srq<P> = Object<Counted<bindings::ib_srq>, <P as SrqOps>::Srq>;
+
+pub(crate) fn install<P: SrqOps>(ops: &mut bindings::ib_device_ops) {
+    ops.size_ib_srq = size_of::<Srq<P>>();
+    ops.create_srq = Some(create::<P>);
+    ops.modify_srq = Some(modify::<P>);
+    ops.query_srq = Some(query::<P>);
+    ops.destroy_srq = Some(destroy::<P>);
+    ops.post_srq_recv = Some(post::<P>);
+}
+
+/// # Safety
+///
+/// `raw` must be a live SRQ of a `P` for `'a`.
+#[inline(always)]
+unsafe fn parts<'a, P: SrqOps>(raw: *mut bindings::ib_srq) -> (&'a P, &'a P::Srq) {
+    // SAFETY: By the safety requirements.
+    unsafe { (provider::<P>((*raw).device), Srq::<P>::data(raw)) }
+}
+
+/// # Safety
+///
+/// Only the core may call this, as `create_srq` of a `P`.
+unsafe extern "C" fn create<P: SrqOps>(
+    raw: *mut bindings::ib_srq,
+    init: *mut bindings::ib_srq_init_attr,
+    udata: *mut bindings::ib_udata,
+) -> c_int {
+    errno(|| {
+        // SAFETY: The core has set the device, and lends us the attributes.
+        let (provider, init) = unsafe { (provider::<P>((*raw).device), &mut *init) };
+        if init.srq_type != bindings::IB_SRQT_BASIC {
+            return Err(EOPNOTSUPP);
+        }
+        let request = SrqRequest {
+            // SAFETY: The core has set a live PD.
+            pd: unsafe { Pd::<P>::data((*raw).pd) },
+            size: SrqSize {
+                requests: init.attr.max_wr,
+                sges: init.attr.max_sge,
+            },
+            // SAFETY: This is our argument.
+            user: unsafe { User::new(udata) },
+            // SAFETY: The zeroed object starts with a `Counted`. Either the error path below or
+            // `destroy` waits for the handle.
+            notifier: SrqNotifier(unsafe { Handle::new(raw) }),
+        };
+        let (srq, size) = provider
+            .create_srq(request)
+            // SAFETY: The object lives until we return.
+            .inspect_err(|_| unsafe { Counted::wait_for_handles(raw) })?;
+        init.attr.max_wr = size.requests;
+        init.attr.max_sge = size.sges;
+        // SAFETY: The core allocated the size that `install` asked for.
+        unsafe { Srq::<P>::init(raw, srq) };
+        Ok(())
+    })
+}
+
+/// # Safety
+///
+/// Only the core may call this, as `modify_srq` of a `P`.
+unsafe extern "C" fn modify<P: SrqOps>(
+    raw: *mut bindings::ib_srq,
+    attr: *mut bindings::ib_srq_attr,
+    mask: bindings::ib_srq_attr_mask,
+    _udata: *mut bindings::ib_udata,
+) -> c_int {
+    use bindings::ib_srq_attr_mask as Mask;
+
+    errno(|| {
+        if mask.0 & Mask::IB_SRQ_MAX_WR.0 != 0 {
+            return Err(EINVAL);
+        }
+        if mask.0 & Mask::IB_SRQ_LIMIT.0 == 0 {
+            return Ok(());
+        }
+        // SAFETY: The core passes a live SRQ, and the mask says that the limit is set.
+        let ((provider, srq), limit) = unsafe { (parts::<P>(raw), (*attr).srq_limit) };
+        provider.arm_srq(srq, limit)
+    })
+}
+
+/// # Safety
+///
+/// Only the core may call this, as `query_srq` of a `P`.
+unsafe extern "C" fn query<P: SrqOps>(
+    raw: *mut bindings::ib_srq,
+    attr: *mut bindings::ib_srq_attr,
+) -> c_int {
+    errno(|| {
+        // SAFETY: The core passes a live SRQ.
+        let (provider, srq) = unsafe { parts::<P>(raw) };
+        let (size, srq_limit) = provider.query_srq(srq)?;
+        let answer = bindings::ib_srq_attr {
+            max_wr: size.requests,
+            max_sge: size.sges,
+            srq_limit,
+        };
+        // SAFETY: The core passes room for the answer.
+        unsafe { attr.write(answer) };
+        Ok(())
+    })
+}
+
+/// # Safety
+///
+/// Only the core may call this, as `destroy_srq` of a `P`.
+unsafe extern "C" fn destroy<P: SrqOps>(
+    raw: *mut bindings::ib_srq,
+    _udata: *mut bindings::ib_udata,
+) -> c_int {
+    // SAFETY: This is the last call on an SRQ that `create` initialised.
+    unsafe {
+        provider::<P>((*raw).device).destroy_srq(Srq::<P>::take(raw));
+        Counted::wait_for_handles(raw);
+    }
+    0
+}
+
+/// # Safety
+///
+/// Only the core may call this, as `post_srq_recv` of a `P`.
+unsafe extern "C" fn post<P: SrqOps>(
+    raw: *mut bindings::ib_srq,
+    first: *const bindings::ib_recv_wr,
+    refused: *mut *const bindings::ib_recv_wr,
+) -> c_int {
+    // SAFETY: The consumer passes a live SRQ, and the rest are our arguments.
+    unsafe {
+        let (provider, srq) = parts::<P>(raw);
+        ReceiveRequests::post(first, refused, |list| provider.post_srq_receive(srq, list))
+    }
+}

@@ -1,0 +1,124 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! A process's memory, pinned and mapped for DMA.
+
+use core::marker::PhantomData;
+
+use kernel::{
+    error::from_err_ptr,
+    page::PAGE_SIZE,
+    prelude::*, //
+};
+
+use crate::bindings;
+
+/// Pinned memory, charged to the process's limit.
+///
+/// # Invariants
+///
+/// `raw` came from `ib_umem_get_va` and is owned by this value, which its device outlives.
+pub struct Umem {
+    raw: *mut bindings::ib_umem,
+    iova: u64,
+    length: u64,
+}
+
+impl Umem {
+    /// # Safety
+    ///
+    /// `device` must stay registered for as long as the result lives.
+    pub(crate) unsafe fn pin(
+        device: *mut bindings::ib_device,
+        start: u64,
+        length: u64,
+        iova: u64,
+        access: c_int,
+    ) -> Result<Self> {
+        let (start, size) = (start.try_into()?, length.try_into()?);
+        // SAFETY: The device is valid, and the callee checks the rest.
+        let raw = from_err_ptr(unsafe { bindings::rdma_rs_umem_get(device, start, size, access) })?;
+        // INVARIANT: By the call above and the safety requirements.
+        Ok(Self { raw, iova, length })
+    }
+
+    /// The address by which work requests name the first byte.
+    pub fn iova(&self) -> u64 {
+        self.iova
+    }
+
+    /// The length in bytes.
+    pub fn length(&self) -> u64 {
+        self.length
+    }
+
+    /// Splits the memory into blocks of the largest size that fits it.
+    ///
+    /// `sizes` is the sum of the powers of two that the device can use. Fails with `EINVAL` if
+    /// none of them fits.
+    pub fn blocks(&self, sizes: usize) -> Result<Blocks<'_>> {
+        // Whole pages always fit, which saves a pass over the list.
+        let size = if sizes == PAGE_SIZE {
+            PAGE_SIZE
+        } else {
+            // SAFETY: `raw` is valid, and as `Umem` is not `Sync` no other thread is using it.
+            unsafe { bindings::rdma_rs_umem_find_best_pgsz(self.raw, sizes, self.iova) }
+        };
+        if size == 0 {
+            return Err(EINVAL);
+        }
+        // SAFETY: The iterator holds only integers and a raw pointer; `raw` is valid, and `size`
+        // is one that the core allows for it.
+        let cursor = unsafe {
+            let mut cursor = core::mem::zeroed();
+            bindings::rdma_rs_umem_blocks_start(&mut cursor, self.raw, size);
+            cursor
+        };
+        // INVARIANT: The cursor was started on `self`.
+        Ok(Blocks {
+            cursor,
+            _memory: PhantomData,
+        })
+    }
+}
+
+impl Drop for Umem {
+    fn drop(&mut self) {
+        // SAFETY: By the type invariant.
+        unsafe { bindings::rdma_rs_umem_release(self.raw) };
+    }
+}
+
+/// The DMA addresses of the blocks of a [`Umem`], each aligned to the block size.
+///
+/// # Invariants
+///
+/// `cursor` was started on a [`Umem`] that lives for `'a`.
+pub struct Blocks<'a> {
+    cursor: bindings::ib_block_iter,
+    _memory: PhantomData<&'a Umem>,
+}
+
+impl Blocks<'_> {
+    /// The base 2 logarithm of the block size.
+    pub fn shift(&self) -> u32 {
+        self.cursor.__pg_bit
+    }
+}
+
+impl Iterator for Blocks<'_> {
+    type Item = u64;
+
+    #[inline]
+    fn next(&mut self) -> Option<u64> {
+        self.cursor.__sg_numblocks = self.cursor.__sg_numblocks.checked_sub(1)?;
+        // SAFETY: By the type invariant.
+        unsafe { bindings::__rdma_block_iter_next(&mut self.cursor) }
+            .then(|| self.cursor.__dma_addr & (u64::MAX << self.shift()))
+    }
+
+    fn size_hint(&self) -> (usize, Option<usize>) {
+        (self.cursor.__sg_numblocks, Some(self.cursor.__sg_numblocks))
+    }
+}
+
+impl ExactSizeIterator for Blocks<'_> {}
