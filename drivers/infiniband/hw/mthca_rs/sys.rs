@@ -1,0 +1,22 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Safe wrappers for what the `kernel` crate lacks.
+//!
+//! Nothing here knows the card. Everything that reaches the device holds an `Arc` of its
+//! [`pci::Function`], which keeps the driver bound for as long as it lives.
+
+pub(crate) mod completion;
+pub(crate) mod config;
+pub(crate) mod dma;
+pub(crate) mod irq;
+pub(crate) mod log;
+pub(crate) mod mmio;
+pub(crate) mod order;
+pub(crate) mod param;
+pub(crate) mod pci;
+pub(crate) mod pool;
+#[cfg(mthca_kunit)]
+pub(crate) mod random;
+pub(crate) mod segment;
+pub(crate) mod user_page;
+pub(crate) mod work;

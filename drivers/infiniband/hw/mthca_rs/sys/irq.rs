@@ -1,0 +1,155 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Interrupts that own their vectors and their names, so that they can be stored anywhere.
+
+use core::ptr::NonNull;
+
+use kernel::{
+    bindings,
+    error::to_result,
+    irq::Handler,
+    prelude::*,
+    str::CString,
+    sync::{
+        atomic::{
+            Acquire,
+            Release, //
+        },
+        Arc, //
+    }, //
+};
+
+use super::pci::Function;
+
+/// The interrupt vectors of a function.
+///
+/// # Invariants
+///
+/// `function` has vectors allocated, which are ours to free.
+pub(crate) struct Vectors {
+    function: Arc<Function>,
+    shared: bool,
+}
+
+impl Vectors {
+    /// Enables exactly `count` MSI-X vectors.
+    pub(crate) fn msi_x(function: &Arc<Function>, count: u32) -> Result<Arc<Self>> {
+        Self::allocate(function, count, bindings::PCI_IRQ_MSIX)
+    }
+
+    /// Takes the function's interrupt pin, which other devices may share, as the only vector.
+    pub(crate) fn pin(function: &Arc<Function>) -> Result<Arc<Self>> {
+        Self::allocate(function, 1, bindings::PCI_IRQ_INTX)
+    }
+
+    fn allocate(function: &Arc<Function>, count: u32, kind: u32) -> Result<Arc<Self>> {
+        if function.has_vectors.xchg(true, Acquire) {
+            return Err(EBUSY);
+        }
+        // SAFETY: The device is bound and enabled, and the flag shows that it has no vectors.
+        to_result(unsafe { bindings::pci_alloc_irq_vectors(function.as_raw(), count, count, kind) })
+            .inspect_err(|_| function.has_vectors.store(false, Release))?;
+        // INVARIANT: The vectors have just been allocated.
+        let vectors = Self {
+            function: function.clone(),
+            shared: kind == bindings::PCI_IRQ_INTX,
+        };
+        Ok(Arc::new(vectors, GFP_KERNEL)?)
+    }
+
+    /// Returns the kernel's interrupt number for vector `index`.
+    pub(crate) fn number(&self, index: u32) -> Result<u32> {
+        // SAFETY: The device is valid. The PCI core checks the index.
+        let number = unsafe { bindings::pci_irq_vector(self.function.as_raw(), index) };
+        u32::try_from(number).map_err(|_| Error::from_errno(number))
+    }
+}
+
+impl Drop for Vectors {
+    fn drop(&mut self) {
+        // SAFETY: The vectors are ours, and have no handlers because each would hold a reference.
+        unsafe { bindings::pci_free_irq_vectors(self.function.as_raw()) };
+        self.function.has_vectors.store(false, Release);
+    }
+}
+
+/// What must stay in place while a handler is registered. Never empty, so that its address tells
+/// it from the other handlers of a shared line.
+struct Action<H> {
+    handler: H,
+    name: CString,
+    _vectors: Arc<Vectors>,
+}
+
+/// A registered handler. Its drop waits for a call in progress.
+///
+/// # Invariants
+///
+/// `action` comes from a `KBox` that we own, and is the cookie of a handler on interrupt `number`.
+pub(crate) struct Irq<H: Handler + Send + 'static> {
+    number: u32,
+    action: NonNull<Action<H>>,
+}
+
+// SAFETY: The handler is `Send`, and any thread may free an interrupt.
+unsafe impl<H: Handler + Send> Send for Irq<H> {}
+// SAFETY: A shared reference gives access to nothing.
+unsafe impl<H: Handler + Send> Sync for Irq<H> {}
+
+impl<H: Handler + Send> Irq<H> {
+    /// Has `handler` called, in hard interrupt context, for vector `index`.
+    pub(crate) fn request(
+        vectors: &Arc<Vectors>,
+        index: u32,
+        name: CString,
+        handler: H,
+    ) -> Result<Self> {
+        let number = vectors.number(index)?;
+        let flags = if vectors.shared {
+            bindings::IRQF_SHARED as c_ulong
+        } else {
+            0
+        };
+        let action = Action {
+            handler,
+            name,
+            _vectors: vectors.clone(),
+        };
+        let action = KBox::new(action, GFP_KERNEL)?;
+        let name = action.name.as_char_ptr();
+        let action = NonNull::from(KBox::leak(action));
+
+        // SAFETY: The cookie is what `call` expects. It holds the name and the vector, and stays
+        // until the interrupt has been freed.
+        let requested = to_result(unsafe {
+            bindings::request_irq(number, Some(Self::call), flags, name, action.as_ptr().cast())
+        });
+        if let Err(error) = requested {
+            // SAFETY: The box was leaked above, and nobody has kept the pointer.
+            drop(unsafe { KBox::from_raw(action.as_ptr()) });
+            return Err(error);
+        }
+        // INVARIANT: The handler is registered with this cookie.
+        Ok(Self { number, action })
+    }
+
+    /// # Safety
+    ///
+    /// `cookie` must point to a live `Action<H>`.
+    unsafe extern "C" fn call(_number: c_int, cookie: *mut c_void) -> bindings::irqreturn_t {
+        // SAFETY: The caller vouches for `cookie`, and `H` is `Sync`.
+        let action = unsafe { &*cookie.cast::<Action<H>>() };
+        bindings::irqreturn_t(action.handler.handle() as c_uint)
+    }
+}
+
+impl<H: Handler + Send> Drop for Irq<H> {
+    fn drop(&mut self) {
+        // SAFETY: By the type invariant this is our handler and our box. `free_irq` returns only
+        // when no call is using it.
+        unsafe {
+            bindings::free_irq(self.number, self.action.as_ptr().cast());
+            drop(KBox::from_raw(self.action.as_ptr()));
+        }
+    }
+}

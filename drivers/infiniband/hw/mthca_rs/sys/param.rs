@@ -1,0 +1,97 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Integer module parameters that appear in sysfs, unlike those that `module!` declares.
+
+use kernel::{
+    bindings,
+    module_param::KernelParam,
+    str::as_char_ptr_in_const_context,
+    sync::atomic::{
+        Atomic,
+        Relaxed, //
+    },
+    prelude::*, //
+};
+
+/// Who may touch a parameter in sysfs.
+#[repr(u16)]
+pub(crate) enum Access {
+    /// It is given when the module is loaded.
+    ReadOnly = 0o444,
+    /// Root may also change it at any time.
+    Writable = 0o644,
+}
+
+/// The value of a parameter. Declare one with [`int_param!`].
+pub(crate) struct Param(Atomic<i32>);
+
+impl Param {
+    #[doc(hidden)]
+    pub(crate) const fn new(default: i32) -> Self {
+        Self(Atomic::new(default))
+    }
+
+    /// Returns the current value.
+    pub(crate) fn get(&self) -> i32 {
+        self.0.load(Relaxed)
+    }
+
+    /// Replaces the value, so that sysfs shows the one in use.
+    pub(crate) fn set(&self, value: i32) {
+        self.0.store(value, Relaxed);
+    }
+
+    /// Returns the entry by which the module loader finds the parameter.
+    #[doc(hidden)]
+    pub(crate) const fn describe(&'static self, name: &'static CStr, access: Access) -> KernelParam {
+        KernelParam::new(bindings::kernel_param {
+            name: as_char_ptr_in_const_context(name),
+            mod_: (&raw const bindings::__this_module).cast_mut(),
+            ops: &raw const bindings::param_ops_int,
+            perm: access as u16,
+            level: -1,
+            flags: 0,
+            __bindgen_anon_1: bindings::kernel_param__bindgen_ty_1 {
+                arg: self.0.as_ptr().cast(),
+            },
+        })
+    }
+}
+
+/// Copies `text`, which must be `N` bytes long, into an array.
+#[doc(hidden)]
+pub(crate) const fn bytes<const N: usize>(text: &str) -> [u8; N] {
+    match text.as_bytes().first_chunk() {
+        Some(bytes) => *bytes,
+        None => panic!("the text is shorter than the array"),
+    }
+}
+
+/// Declares a [`Param`] with its name, default, [`Access`] and description.
+///
+/// ```ignore
+/// int_param!(pub(crate) MSI_X, "msi_x", 1, ReadOnly, "attempt to use MSI-X if nonzero");
+/// ```
+macro_rules! int_param {
+    ($vis:vis $item:ident, $name:literal, $default:expr, $access:ident, $about:literal $(,)?) => {
+        #[doc = $about]
+        $vis static $item: $crate::sys::param::Param = $crate::sys::param::Param::new($default);
+
+        // The two sections are arrays of exactly these types.
+        #[allow(unsafe_code)]
+        const _: () = {
+            use $crate::sys::param::{bytes, Access};
+
+            #[link_section = "__param"]
+            #[used(compiler)]
+            static ENTRY: ::kernel::module_param::KernelParam =
+                $item.describe(::kernel::c_str!($name), Access::$access);
+
+            const TEXT: &str = concat!("parmtype=", $name, ":int\0parm=", $name, ":", $about, "\0");
+            #[link_section = ".modinfo"]
+            #[used(compiler)]
+            static INFO: [u8; TEXT.len()] = bytes(TEXT);
+        };
+    };
+}
+pub(crate) use int_param;
