@@ -1,0 +1,23 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The card's data formats and register addresses. Nothing here does I/O.
+//!
+//! The card is big-endian. Offsets are in bytes, and bits are numbered within a 32-bit word from
+//! the least significant, as in Mellanox's programmer's reference.
+
+pub(crate) mod av;
+pub(crate) mod context;
+pub(crate) mod eqe;
+pub(crate) mod firmware;
+pub(crate) mod layout;
+pub(crate) mod limits;
+pub(crate) mod mad;
+pub(crate) mod mgm;
+pub(crate) mod mpt;
+pub(crate) mod qp;
+pub(crate) mod regs;
+pub(crate) mod setup;
+pub(crate) mod cqe;
+pub(crate) mod doorbell;
+pub(crate) mod ud_header;
+pub(crate) mod wqe;
