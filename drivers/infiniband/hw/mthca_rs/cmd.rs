@@ -1,0 +1,297 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Firmware commands.
+//!
+//! Each command is a type, run by [`Commands::run`]. One that lends the card something is run by
+//! [`Owned::new`] instead, whose guard takes it back.
+//!
+//! A card that stops answering is *dead*: it is cut off from host memory before any caller hears of
+//! it, and every later command fails at once. So whatever way a command ends, the card is done with
+//! its mailboxes, and whatever way a guard's drop ends, the card is done with what it was lent.
+//!
+//! Lock order: `Commands::posting`, then the lock of the slots. The history's lock is a leaf.
+
+mod call;
+mod device;
+mod error;
+#[cfg(mthca_kunit)]
+mod fake;
+mod history;
+mod mapping;
+mod objects;
+mod opcode;
+mod owned;
+mod post;
+mod qp;
+mod slots;
+#[cfg(mthca_kunit)]
+mod tests;
+mod transport;
+
+use kernel::{
+    new_mutex,
+    prelude::*,
+    sync::{
+        Arc,
+        Mutex, //
+    },
+    time::{
+        Delta,
+        Instant,
+        Monotonic, //
+    }, //
+};
+
+use crate::hw::firmware::{
+    FirmwareInfo,
+    MemoryFault, //
+};
+
+pub(crate) use self::{
+    call::Command,
+    device::*,
+    error::{
+        Cause,
+        CommandError,
+        Status, //
+    },
+    mapping::*,
+    objects::*,
+    owned::Owned,
+    qp::*,
+    transport::Pci, //
+};
+use self::{
+    call::{
+        Call,
+        Input,
+        Output,
+        OutputKind, //
+    },
+    history::History,
+    opcode::Opcode,
+    post::{
+        Hcr,
+        Reply,
+        Request,
+        Stall, //
+    },
+    slots::{
+        Slots,
+        Ticket, //
+    },
+    transport::{
+        Level,
+        Mailbox,
+        Transport, //
+    }, //
+};
+
+/// How often a caller that waits for an event makes sure that the card is still on the bus.
+const PRESENCE_INTERVAL: Delta = Delta::from_secs(1);
+
+/// The command interface of one card, from one reset to the next.
+#[pin_data]
+pub(crate) struct Commands<T: Transport = Pci> {
+    /// Receives the output that nobody reads, so that teardown need not allocate.
+    sink: T::Mailbox,
+    transport: T,
+    /// Keeps the words of two commands from mingling.
+    #[pin]
+    posting: Mutex<()>,
+    #[pin]
+    slots: Slots,
+    #[pin]
+    history: History,
+}
+
+impl<T: Transport> Commands<T> {
+    /// Starts with polled commands, as the card has no event queue yet.
+    pub(crate) fn new(transport: T) -> Result<Arc<Self>> {
+        let commands = try_pin_init!(Self {
+            sink: transport.mailbox()?,
+            transport,
+            posting <- new_mutex!(()),
+            slots <- Slots::new(),
+            history <- History::new(),
+        });
+        Arc::pin_init(commands, GFP_KERNEL)
+    }
+
+    /// Runs `command` and sleeps until it ends. A failure is logged here.
+    pub(crate) fn run<C: Command>(&self, command: C) -> Result<C::Output, CommandError> {
+        let call = command.call();
+        let mailbox = match C::Output::KIND {
+            OutputKind::Mailbox => Some(self.mailbox()?),
+            _ => None,
+        };
+        let target = match C::Output::KIND {
+            OutputKind::Unread => Some(&self.sink),
+            _ => mailbox.as_ref(),
+        };
+        let immediate = C::Output::KIND == OutputKind::Immediate;
+        let output = self.execute(&call, target, immediate, C::TIMEOUT)?;
+        let words = mailbox.as_ref().map_or(&[][..], Mailbox::words);
+        Ok(C::Output::decode(output, words))
+    }
+
+    /// Has commands end by events, as many at a time as `firmware` allows, until the guard drops.
+    /// The command EQ's handler must call [`Commands::complete`] for as long.
+    pub(crate) fn use_events(self: &Arc<Self>, firmware: &FirmwareInfo) -> EventMode<T> {
+        self.transport.prepare_doorbell(firmware);
+        self.slots.use_events(firmware.log_max_commands);
+        EventMode(self.clone())
+    }
+
+    /// Takes a command's completion event, in any context. Returns whether anyone awaited it.
+    pub(crate) fn complete(&self, token: u16, status: u8, output: u64) -> bool {
+        self.slots.complete(token, Reply { status, output })
+    }
+
+    /// Gives the card up, in any context: cuts it off from host memory, fails every command, and
+    /// raises the alarm. Only the first call has an effect.
+    pub(crate) fn mark_dead(&self, cause: Cause) {
+        if self.slots.close(cause, || self.transport.cut_off()) {
+            self.transport.raise_alarm();
+        }
+    }
+
+    /// Tells whether the card has been given up.
+    #[inline]
+    pub(crate) fn is_dead(&self) -> bool {
+        self.slots.is_closed()
+    }
+
+    /// Returns why the card was given up, if it was.
+    pub(crate) fn cause_of_death(&self) -> Option<Cause> {
+        self.slots.cause()
+    }
+
+    /// Returns the counters and the last commands.
+    pub(crate) fn history(&self) -> history::Snapshot {
+        self.history.snapshot()
+    }
+
+    fn mailbox(&self) -> Result<T::Mailbox, CommandError> {
+        if self.is_dead() {
+            return Err(CommandError::Dead);
+        }
+        self.transport.mailbox().map_err(|_| CommandError::NoMemory)
+    }
+
+    /// The part of [`Commands::run`] that does not depend on the command's type.
+    fn execute(
+        &self,
+        call: &Call<'_>,
+        output: Option<&T::Mailbox>,
+        immediate: bool,
+        timeout: Delta,
+    ) -> Result<u64, CommandError> {
+        let mailbox;
+        let input = match call.input {
+            Input::Immediate(value) => value,
+            Input::Mailbox(payload) => {
+                mailbox = self.mailbox()?;
+                payload.store(mailbox.words());
+                mailbox.range().address()
+            }
+        };
+        let request = Request {
+            header: call.header,
+            input,
+            output: output.map_or(0, |mailbox| mailbox.range().address()),
+        };
+
+        let ticket = self.slots.acquire().ok_or(CommandError::Dead)?;
+        let entry = self.history.begin(call.header);
+        let reply = self
+            .exchange(&ticket, &request, immediate, timeout)
+            .map_err(|stall| self.give_up(call.header.opcode, stall));
+        drop(ticket);
+
+        let outcome = reply.and_then(|reply| Status::check(reply.status));
+        let expected = matches!(outcome, Err(CommandError::Status(s)) if call.expected == Some(s));
+        self.history.end(entry, outcome, expected);
+        let output = reply.map_or(0, |reply| reply.output);
+        match outcome {
+            Err(error) if !expected => self.report(call, error, output),
+            _ => (),
+        }
+        outcome.map(|()| output)
+    }
+
+    /// Posts `request` and waits for the firmware's reply.
+    fn exchange(
+        &self,
+        ticket: &Ticket<'_>,
+        request: &Request,
+        immediate: bool,
+        timeout: Delta,
+    ) -> Result<Reply, Stall> {
+        let hcr = Hcr::new(&self.transport, &self.slots);
+        let posting = self.posting.lock();
+        let Some(token) = ticket.token() else {
+            hcr.idle()?.load(request, None).order().go();
+            return hcr.poll(immediate, timeout);
+        };
+        if self.transport.wants_doorbell() {
+            post::ring(&self.transport, request, token);
+        } else {
+            hcr.idle()?.load(request, Some(token)).order().go();
+        }
+        drop(posting);
+
+        let start = Instant::<Monotonic>::now();
+        let mut left = timeout;
+        while left > Delta::ZERO {
+            if let Some(reply) = ticket.wait(left.min(PRESENCE_INTERVAL)) {
+                return Ok(reply);
+            }
+            hcr.control()?;
+            left = timeout - start.elapsed();
+        }
+        Err(Stall::TimedOut)
+    }
+
+    /// Draws the consequence of a command that got no reply.
+    fn give_up(&self, opcode: Opcode, stall: Stall) -> CommandError {
+        match stall {
+            Stall::Dead => CommandError::Dead,
+            Stall::Gone => {
+                self.mark_dead(Cause::Gone);
+                CommandError::Dead
+            }
+            // NOP tests the interrupt, not the firmware, and lends the card no memory.
+            Stall::TimedOut if opcode == Opcode::Nop => CommandError::TimedOut,
+            Stall::TimedOut | Stall::Busy => {
+                self.mark_dead(Cause::TimedOut(opcode.name()));
+                CommandError::TimedOut
+            }
+        }
+    }
+
+    fn report(&self, call: &Call<'_>, error: CommandError, output: u64) {
+        // Recovery tells of a death once; it is not news for each command that it fails.
+        if error == CommandError::Dead {
+            return;
+        }
+        let (header, transport) = (call.header, &self.transport);
+        transport.log(Level::Warning, fmt!("{} failed: {}\n", header, error));
+        if header.opcode == Opcode::SysEn && error == CommandError::Status(Status::MemoryError) {
+            let fault = MemoryFault::from_output(output);
+            transport.log(Level::Warning, fmt!("card memory fault: {:#}\n", fault));
+        }
+        if let Input::Mailbox(payload) = call.input {
+            transport.log(Level::Debug, fmt!("{} input: {}\n", header, payload));
+        }
+    }
+}
+
+/// While this lives, commands end by events. Its drop waits for those in flight.
+pub(crate) struct EventMode<T: Transport = Pci>(Arc<Commands<T>>);
+
+impl<T: Transport> Drop for EventMode<T> {
+    fn drop(&mut self) {
+        self.0.slots.use_polling();
+    }
+}

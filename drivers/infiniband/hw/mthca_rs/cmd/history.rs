@@ -1,0 +1,108 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Counters, and the last few commands, for whoever has to find out what went wrong.
+
+use kernel::{
+    fmt,
+    new_spinlock,
+    prelude::*,
+    sync::SpinLock,
+    time::{
+        Instant,
+        Monotonic, //
+    }, //
+};
+
+use super::{
+    error::CommandError,
+    opcode::Header, //
+};
+
+/// Commands that are remembered.
+const DEPTH: usize = 16;
+
+#[derive(Clone, Copy)]
+struct Record {
+    header: Header,
+    /// The outcome and the microseconds that it took, once the command has ended.
+    end: Option<(Result<(), CommandError>, u32)>,
+}
+
+/// The history at one moment. Prints the last commands, one to a line, the oldest first.
+#[derive(Clone)]
+pub(crate) struct Snapshot {
+    /// Commands begun.
+    pub(crate) commands: u64,
+    /// Those that failed, not counting a status that is one of the command's normal answers.
+    pub(crate) errors: u64,
+    ring: [Option<Record>; DEPTH],
+}
+
+fn position(sequence: u64) -> usize {
+    (sequence % DEPTH as u64) as usize
+}
+
+impl fmt::Display for Snapshot {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (newer, older) = self.ring.split_at(position(self.commands));
+        for Record { header, end } in [older, newer].into_iter().flatten().flatten() {
+            match end {
+                None => f.write_fmt(fmt!("{}: in flight\n", header)),
+                Some((Ok(()), us)) => f.write_fmt(fmt!("{}: done in {} us\n", header, us)),
+                Some((Err(why), us)) => f.write_fmt(fmt!("{}: {} in {} us\n", header, why, us)),
+            }?;
+        }
+        Ok(())
+    }
+}
+
+/// A command that has begun.
+pub(super) struct Entry {
+    sequence: u64,
+    start: Instant<Monotonic>,
+}
+
+/// The history of one command interface. For process context only.
+#[pin_data]
+pub(super) struct History {
+    #[pin]
+    current: SpinLock<Snapshot>,
+}
+
+impl History {
+    pub(super) fn new() -> impl PinInit<Self> {
+        pin_init!(Self {
+            current <- new_spinlock!(Snapshot {
+                commands: 0,
+                errors: 0,
+                ring: [None; DEPTH],
+            }),
+        })
+    }
+
+    pub(super) fn begin(&self, header: Header) -> Entry {
+        let mut current = self.current.lock();
+        let sequence = current.commands;
+        current.commands += 1;
+        current.ring[position(sequence)] = Some(Record { header, end: None });
+        Entry {
+            sequence,
+            start: Instant::now(),
+        }
+    }
+
+    pub(super) fn end(&self, entry: Entry, outcome: Result<(), CommandError>, expected: bool) {
+        let micros = entry.start.elapsed().as_micros_ceil();
+        let mut current = self.current.lock();
+        current.errors += u64::from(outcome.is_err() && !expected);
+        if current.commands - entry.sequence <= DEPTH as u64 {
+            if let Some(record) = &mut current.ring[position(entry.sequence)] {
+                record.end = Some((outcome, micros.try_into().unwrap_or(u32::MAX)));
+            }
+        }
+    }
+
+    pub(super) fn snapshot(&self) -> Snapshot {
+        self.current.lock().clone()
+    }
+}

@@ -1,0 +1,195 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Commands about regions, event queues, completion queues, shared receive queues and multicast.
+
+use core::marker::PhantomData;
+
+use kernel::{
+    fmt,
+    prelude::*, //
+};
+
+use super::{
+    call::{
+        commands,
+        store_u64s,
+        Call,
+        Command,
+        Handover,
+        Payload,
+        Release,
+        Unread,
+        MAILBOX_SIZE, //
+    },
+    opcode::Opcode, //
+};
+use crate::{
+    hw::{
+        context::{
+            CqContext,
+            CqResize,
+            EqContext, //
+        },
+        eqe::EventMask,
+        layout::Layout,
+        mgm::{
+            GroupAddress,
+            MgmEntry, //
+        },
+        mpt::{
+            mtt_entry,
+            MptEntry,
+            MTT_ENTRY_SIZE, //
+        }, //
+    },
+    sys::dma::Be32, //
+};
+
+/// The variant of HW2SW_MPT that does not write the entry out.
+const NO_OUTPUT: u8 = 1;
+/// The variant of RESIZE_CQ in which software moves the entries that are left in the old ring.
+const SOFTWARE_COPIES: u8 = 1;
+/// Turns MAP_EQ into its opposite.
+const UNMAP_EVENTS: u32 = 1 << 31;
+
+commands! {
+    /// Gives the card the region at `index` of the MPT.
+    Sw2HwMpt { index: u32, entry: MptEntry } -> ()
+        = Call::new(Opcode::Sw2HwMpt).on(*index).mailbox(entry), until Hw2SwMpt { index };
+
+    /// Takes a region back.
+    Hw2SwMpt { index: u32 } -> () = Call::new(Opcode::Hw2SwMpt).variant(NO_OUTPUT).on(*index);
+
+    /// Gives the card an EQ.
+    Sw2HwEq { eqn: u32, context: EqContext } -> ()
+        = Call::new(Opcode::Sw2HwEq).on(*eqn).mailbox(context), until Hw2SwEq { eqn };
+
+    /// Takes an EQ back.
+    Hw2SwEq { eqn: u32 } -> Unread = Call::new(Opcode::Hw2SwEq).on(*eqn);
+
+    /// Sends `events` to an EQ.
+    MapEq { eqn: u32, events: EventMask } -> ()
+        = Call::new(Opcode::MapEq).on(*eqn).immediate(events.bits()),
+        until UnmapEq { eqn, events };
+
+    /// Stops sending `events` to an EQ.
+    UnmapEq { eqn: u32, events: EventMask } -> ()
+        = Call::new(Opcode::MapEq).on(UNMAP_EVENTS | eqn).immediate(events.bits());
+
+    /// Gives the card a CQ.
+    Sw2HwCq { cqn: u32, context: CqContext } -> ()
+        = Call::new(Opcode::Sw2HwCq).on(*cqn).mailbox(context), until Hw2SwCq { cqn };
+
+    /// Takes a CQ back.
+    Hw2SwCq { cqn: u32 } -> Unread = Call::new(Opcode::Hw2SwCq).on(*cqn);
+
+    /// Reads a CQ's context.
+    QueryCq { cqn: u32 } -> CqContext = Call::new(Opcode::QueryCq).on(*cqn);
+
+    /// Moves a CQ to another ring.
+    ResizeCq { cqn: u32, ring: CqResize } -> ()
+        = Call::new(Opcode::ResizeCq).variant(SOFTWARE_COPIES).on(*cqn).mailbox(ring);
+
+    /// Takes an SRQ back.
+    Hw2SwSrq { srqn: u32 } -> Unread = Call::new(Opcode::Hw2SwSrq).on(*srqn);
+
+    /// Asks for one event when an SRQ holds fewer than `limit` requests.
+    ArmSrq { srqn: u32, limit: u32 } -> () = Call::new(Opcode::ArmSrq).on(*srqn).immediate(*limit);
+
+    /// Reads an entry of the multicast table.
+    ReadMgm { index: u32 } -> MgmEntry = Call::new(Opcode::ReadMgm).on(*index);
+
+    /// Writes an entry of the multicast table.
+    WriteMgm { index: u32, entry: MgmEntry } -> ()
+        = Call::new(Opcode::WriteMgm).on(*index).mailbox(entry);
+
+    /// Asks for a group's bucket, which is the low 16 bits of the answer.
+    MgidHash { group: GroupAddress } -> u64 = Call::new(Opcode::MgidHash).mailbox(group);
+}
+
+/// Gives the card an SRQ. `C` is the family's SRQ context.
+pub(crate) struct Sw2HwSrq<C> {
+    pub(crate) srqn: u32,
+    pub(crate) context: C,
+}
+
+impl<C: Layout> Command for Sw2HwSrq<C> {
+    type Output = ();
+
+    fn call(&self) -> Call<'_> {
+        Call::new(Opcode::Sw2HwSrq)
+            .on(self.srqn)
+            .mailbox(&self.context)
+    }
+}
+
+impl Release for Hw2SwSrq {}
+
+impl<C: Layout> Handover for Sw2HwSrq<C> {
+    type Release = Hw2SwSrq;
+
+    fn release(&self) -> Hw2SwSrq {
+        Hw2SwSrq { srqn: self.srqn }
+    }
+}
+
+/// Reads an SRQ's context. `C` is the family's.
+pub(crate) struct QuerySrq<C>(u32, PhantomData<C>);
+
+impl<C> QuerySrq<C> {
+    /// Asks about the SRQ numbered `srqn`.
+    pub(crate) fn new(srqn: u32) -> Self {
+        Self(srqn, PhantomData)
+    }
+}
+
+impl<C: Layout> Command for QuerySrq<C> {
+    type Output = C;
+
+    fn call(&self) -> Call<'_> {
+        Call::new(Opcode::QuerySrq).on(self.0)
+    }
+}
+
+/// Has the firmware write MTT entries, where the host cannot reach the table itself.
+pub(crate) struct WriteMtt<'a> {
+    address: u64,
+    pages: &'a [u64],
+}
+
+impl<'a> WriteMtt<'a> {
+    /// The most pages in one command: a mailbox, less the two entries' worth of header.
+    pub(crate) const CAPACITY: usize = MAILBOX_SIZE / MTT_ENTRY_SIZE - 2;
+
+    /// Returns the commands that enter `pages` from `address` in the card's memory onwards.
+    pub(crate) fn batches(address: u64, pages: &'a [u64]) -> impl Iterator<Item = Self> {
+        let addresses = (address..=u64::MAX).step_by(Self::CAPACITY * MTT_ENTRY_SIZE);
+        addresses
+            .zip(pages.chunks(Self::CAPACITY))
+            .map(|(address, pages)| Self { address, pages })
+    }
+}
+
+impl Command for WriteMtt<'_> {
+    type Output = ();
+
+    fn call(&self) -> Call<'_> {
+        // The firmware writes pairs. An odd one's partner is the zero that follows it.
+        // CAST: A batch is no longer than `CAPACITY`.
+        let count = self.pages.len().next_multiple_of(2) as u32;
+        Call::new(Opcode::WriteMtt).on(count).mailbox(self)
+    }
+}
+
+impl Payload for WriteMtt<'_> {
+    fn store(&self, mailbox: &[Be32]) {
+        let entries = self.pages.iter().copied().map(mtt_entry);
+        store_u64s(mailbox, Iterator::chain([self.address, 0].into_iter(), entries));
+    }
+}
+
+impl fmt::Display for WriteMtt<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_fmt(fmt!("address={:#x} pages={:x?}", self.address, self.pages))
+    }
+}

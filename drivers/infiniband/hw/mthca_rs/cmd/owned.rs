@@ -1,0 +1,93 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The guard of whatever the card has been lent.
+
+use core::ops::Deref;
+
+use kernel::{
+    prelude::*,
+    sync::Arc, //
+};
+
+use super::{
+    call::{
+        Call,
+        Command,
+        Handover,
+        Release, //
+    },
+    error::{
+        Cause,
+        CommandError, //
+    },
+    transport::{
+        Pci,
+        Transport, //
+    },
+    Commands, //
+};
+
+impl<C: Command> Command for &C {
+    type Output = C::Output;
+    const TIMEOUT: kernel::time::Delta = C::TIMEOUT;
+
+    fn call(&self) -> Call<'_> {
+        C::call(self)
+    }
+}
+
+/// Resources `M` that the card uses until it is sent the command `R`.
+///
+/// The drop sends `R` before `M` is dropped, and may sleep but does not allocate. A card that does
+/// not let go is marked dead, which cuts it off from host memory.
+#[must_use = "dropping the guard takes the object back from the card"]
+pub(crate) struct Owned<R: Release, M = (), T: Transport = Pci> {
+    release: R,
+    resources: M,
+    commands: Arc<Commands<T>>,
+}
+
+impl<R: Release, M, T: Transport> Owned<R, M, T> {
+    /// Runs `handover`, which lends the card `resources`.
+    pub(crate) fn new(
+        commands: &Arc<Commands<T>>,
+        handover: impl Handover<Release = R>,
+        resources: M,
+    ) -> Result<Self, CommandError> {
+        commands.run(&handover)?;
+        Ok(Self::armed(commands, handover.release(), resources))
+    }
+
+    /// Guards `resources` that another command has lent the card, or that a later one will.
+    pub(crate) fn armed(commands: &Arc<Commands<T>>, release: R, resources: M) -> Self {
+        Self {
+            release,
+            resources,
+            commands: commands.clone(),
+        }
+    }
+}
+
+impl<R: Release, M, T: Transport> Deref for Owned<R, M, T> {
+    type Target = M;
+
+    #[inline(always)]
+    fn deref(&self) -> &M {
+        &self.resources
+    }
+}
+
+impl<R: Release, M, T: Transport> Drop for Owned<R, M, T> {
+    fn drop(&mut self) {
+        self.commands.take_back(&self.release);
+    }
+}
+
+impl<T: Transport> Commands<T> {
+    /// Runs `release`, and makes sure by other means if that fails.
+    pub(super) fn take_back(&self, release: &impl Release) {
+        if self.run(release).is_err() {
+            self.mark_dead(Cause::NotReleased(release.call().header.opcode.name()));
+        }
+    }
+}

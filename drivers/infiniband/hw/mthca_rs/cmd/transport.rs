@@ -1,0 +1,237 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! How commands reach the card.
+
+use kernel::{
+    fmt,
+    page::PAGE_SIZE,
+    prelude::*,
+    sync::{
+        barrier::{
+            mb,
+            Write, //
+        },
+        Arc,
+        SetOnce, //
+    },
+    time::Delta, //
+};
+
+use super::{
+    call::MAILBOX_SIZE,
+    post::HCR_WORDS, //
+};
+use crate::{
+    hw::{
+        firmware::{
+            FirmwareInfo,
+            COMMAND_DOORBELL_WORDS, //
+        },
+        regs, //
+    },
+    sys::{
+        dma::{
+            Be32,
+            DmaRange, //
+        },
+        log::{
+            debug_enabled,
+            print_debug,
+            RateLimit, //
+        },
+        mmio::Window,
+        param::int_param,
+        pci::{
+            Bar,
+            Function, //
+        },
+        pool::{
+            DmaPool,
+            PoolBlock, //
+        },
+        work::Alarm, //
+    }, //
+};
+
+int_param!(
+    FW_CMD_DOORBELL,
+    "fw_cmd_doorbell",
+    0,
+    Writable,
+    "post FW commands through doorbell page if nonzero (and supported by FW)"
+);
+
+const WORD_BYTES: usize = size_of::<u32>();
+
+/// Memory for a command's input or output.
+pub(crate) trait Mailbox {
+    /// Returns the contents.
+    fn words(&self) -> &[Be32];
+    /// Returns where the card finds them.
+    fn range(&self) -> DmaRange;
+}
+
+/// How much a message matters.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Level {
+    /// Always shown, within a rate limit.
+    Warning,
+    /// Shown while `debug_level` is set.
+    Debug,
+}
+
+/// Everything that the command interface does to the world, so that a test can stand in for it.
+pub(crate) trait Transport {
+    /// Its mailboxes.
+    type Mailbox: Mailbox;
+
+    /// How long the command register may stay busy with an earlier command.
+    const BUSY_TIMEOUT: Delta = Delta::from_secs(10);
+
+    /// Allocates a zeroed mailbox.
+    fn mailbox(&self) -> Result<Self::Mailbox>;
+    /// Reads a word of the command register.
+    fn read_hcr(&self, word: usize) -> u32;
+    /// Writes a word of the command register, in no particular order.
+    fn write_hcr(&self, word: usize, value: u32);
+    /// Sets the command doorbell up, if `firmware` has a usable one.
+    fn prepare_doorbell(&self, firmware: &FirmwareInfo);
+    /// Tells whether the next command is to go through the doorbell.
+    fn wants_doorbell(&self) -> bool;
+    /// Writes a word of the command doorbell, in no particular order.
+    fn write_doorbell(&self, word: usize, value: u32);
+    /// Makes earlier writes, to memory and to registers, reach the card before later ones.
+    fn write_barrier(&self);
+    /// Stops the card's access to host memory. Must not sleep.
+    fn cut_off(&self);
+    /// Tells recovery that the card is dead. Must not sleep.
+    fn raise_alarm(&self);
+    /// Logs a line.
+    fn log(&self, level: Level, message: fmt::Arguments<'_>);
+}
+
+impl Mailbox for PoolBlock {
+    fn words(&self) -> &[Be32] {
+        PoolBlock::words(self)
+    }
+
+    fn range(&self) -> DmaRange {
+        PoolBlock::range(self)
+    }
+}
+
+/// The part of a UAR page that takes commands.
+struct Doorbell {
+    window: Window,
+    offsets: [u16; COMMAND_DOORBELL_WORDS],
+}
+
+/// Returns the offset and the size of the doorbell in a UAR BAR of `bar_size` bytes, unless its
+/// words are misaligned or not all in one page.
+pub(super) fn doorbell_place(firmware: &FirmwareInfo, bar_size: u64) -> Option<(u64, usize)> {
+    let start = firmware.doorbell_base.checked_rem(bar_size)?;
+    let in_page = usize::try_from(start).ok()? % PAGE_SIZE;
+    let offsets = firmware.command_offsets().map(usize::from);
+    let size = offsets.iter().max()? + WORD_BYTES;
+    let aligned = offsets.iter().all(|at| (in_page | at) % WORD_BYTES == 0);
+    (aligned && in_page + size <= PAGE_SIZE).then_some((start, size))
+}
+
+/// The transport to a real card.
+pub(crate) struct Pci {
+    function: Arc<Function>,
+    hcr: Window,
+    doorbell: SetOnce<Doorbell>,
+    mailboxes: Arc<DmaPool>,
+    alarm: Arc<Alarm>,
+    warnings: RateLimit,
+    details: RateLimit,
+}
+
+impl Pci {
+    /// Maps the command register of `function`. `alarm` is rung when the card is marked dead.
+    pub(crate) fn new(function: &Arc<Function>, alarm: &Arc<Alarm>) -> Result<Self> {
+        Ok(Self {
+            function: function.clone(),
+            hcr: Window::map(function, Bar::Control, regs::HCR, HCR_WORDS * WORD_BYTES)?,
+            doorbell: SetOnce::new(),
+            mailboxes: DmaPool::new(function, c"mthca_cmd", MAILBOX_SIZE)?,
+            alarm: alarm.clone(),
+            warnings: RateLimit::new(),
+            details: RateLimit::new(),
+        })
+    }
+
+    fn map_doorbell(&self, firmware: &FirmwareInfo) -> Result<Doorbell> {
+        let (_, bar_size) = self.function.bar(Bar::Uar).ok_or(ENODEV)?;
+        let (start, size) = doorbell_place(firmware, bar_size).ok_or(EINVAL)?;
+        Ok(Doorbell {
+            window: Window::map(&self.function, Bar::Uar, start, size)?,
+            offsets: firmware.command_offsets(),
+        })
+    }
+}
+
+impl Transport for Pci {
+    type Mailbox = PoolBlock;
+
+    fn mailbox(&self) -> Result<PoolBlock> {
+        self.mailboxes.alloc()
+    }
+
+    fn read_hcr(&self, word: usize) -> u32 {
+        self.hcr.read(word * WORD_BYTES)
+    }
+
+    fn write_hcr(&self, word: usize, value: u32) {
+        self.hcr.write_relaxed(word * WORD_BYTES, value);
+    }
+
+    fn prepare_doorbell(&self, firmware: &FirmwareInfo) {
+        if !firmware.command_doorbell || self.doorbell.as_ref().is_some() {
+            return;
+        }
+        match self.map_doorbell(firmware) {
+            Ok(doorbell) => {
+                self.doorbell.populate(doorbell);
+            }
+            Err(error) => dev_warn!(
+                self.function.dev(),
+                "cannot map the command doorbell at {:#x} ({:?}); fw_cmd_doorbell has no effect\n",
+                firmware.doorbell_base,
+                error
+            ),
+        }
+    }
+
+    fn wants_doorbell(&self) -> bool {
+        FW_CMD_DOORBELL.get() != 0 && self.doorbell.as_ref().is_some()
+    }
+
+    fn write_doorbell(&self, word: usize, value: u32) {
+        if let Some(Doorbell { window, offsets }) = self.doorbell.as_ref() {
+            window.write_relaxed(offsets[word].into(), value);
+        }
+    }
+
+    fn write_barrier(&self) {
+        mb(Write);
+    }
+
+    fn cut_off(&self) {
+        self.function.stop_bus_mastering();
+    }
+
+    fn raise_alarm(&self) {
+        self.alarm.ring();
+    }
+
+    fn log(&self, level: Level, message: fmt::Arguments<'_>) {
+        let dev = self.function.dev();
+        match level {
+            Level::Warning if self.warnings.allows(dev) => dev_warn!(dev, "{}", message),
+            Level::Debug if debug_enabled() && self.details.allows(dev) => print_debug(dev, message),
+            _ => (),
+        }
+    }
+}
