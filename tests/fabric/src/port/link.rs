@@ -88,9 +88,10 @@ impl Link {
     }
 
     pub fn close(&mut self) {
+        // Software asked for this, so it gets no event.
+        self.state = LinkState::Down;
         self.drop_to(PhysicalState::Disabled);
         self.open = false;
-        self.events.clear();
     }
 
     pub fn is_open(&self) -> bool {
