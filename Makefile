@@ -12,7 +12,7 @@ option = $(if $(filter command line,$(origin $(2))),--$(1)=$(call quote,$($(2)))
 guest_options = $(call option,driver,DRIVER) $(call option,card,CARD) $(call option,kernel,KERNEL)
 test_names = $(foreach name,$(TEST),$(call quote,$(name)))
 
-.PHONY: module demo test lint clean help
+.PHONY: module demo test conformance lint clean help
 
 module:
 	@scripts/check-kdir $(call quote,$(KDIR)) $(call quote,$(OUTPUT))
@@ -24,6 +24,9 @@ demo:
 
 test:
 	@scripts/lab test $(guest_options) $(test_names)
+
+conformance:
+	@scripts/lab test $(guest_options) 'conformance-*'
 
 lint:
 	@scripts/lab exec scripts/lint
@@ -37,10 +40,11 @@ make [KDIR=TREE]   Build build/ib_mthca_rs.ko against a prepared Linux 7.3 tree
 make demo          Carry IPoIB traffic between two modelled cards in QEMU.
 make test          Run the unit tests and the scenarios.
 make test TEST=X   Run only X: a scenario's name, or kunit, model or lab.
+make conformance   Run unmodified RDMA programs on every card, with both drivers.
 make lint          Run the linters and check the formatting.
 make clean         Remove build/. The lab's cache stays.
 
-demo and test take DRIVER=rs|c|mixed, KERNEL=stock|debug and
+demo, test and conformance take DRIVER=rs|c|mixed, KERNEL=stock|debug and
 CARD=sinai|sinai-old|arbel|arbel-compat|tavor. They and lint set up what they
 need on first use. See Documentation/lab.rst and scripts/lab --help.
 endef

@@ -68,7 +68,7 @@ class Kernel:
 
     @property
     def image(self) -> Path:
-        return self.folder / "vmlinuz"
+        return self.folder / "image"
 
     @property
     def modules(self) -> Path:

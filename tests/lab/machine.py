@@ -70,7 +70,7 @@ class Machine:
             # The check of the timer's interrupt fails at random on a busy host.
             "no_timer_check",
             # They only slow the emulator down.
-            "mitigations=off",
+            *("mitigations=off", "cryptomgr.notests", "lsm=capability"),
             *(["kasan_multi_shot"] if self.kernel == "debug" else []),
             *(["intel_iommu=on", "iommu.strict=1"] if self.iommu else []),
             f"LAB_ROOT={paths.root_folder()}",

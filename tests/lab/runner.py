@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """`lab test`: the unit tests, then the scenarios, with as few boots as isolation allows."""
 
+import fnmatch
 import itertools
 import time
 from collections import deque
@@ -23,9 +24,9 @@ def choose(selection: Selection) -> tuple[list[str], list[Case]]:
     files = sorted(paths.SOURCE.glob("tests/scenarios/*.sh"))
     known = [*UNIT_SUITES, *(file.stem for file in files)]
     for name in selection.names:
-        if name not in known:
+        if not fnmatch.filter(known, name):
             raise LabError(f"there is no test named '{name}'; there are: {' '.join(known)}")
-    wanted = (file for file in files if not selection.names or file.stem in selection.names)
+    wanted = (file for file in files if not selection.names or selection.mentions(file.stem))
     cases = list(filter(selection.admits, scenario.load(wanted)))
 
     filtered = bool(selection.driver or selection.card or selection.kernel)
@@ -36,7 +37,7 @@ def choose(selection: Selection) -> tuple[list[str], list[Case]]:
         and (selection.admits_machine(units.KUNIT_MACHINE) if name == "kunit" else not filtered)
     ]
     chosen = {*suites, *(case.name for case in cases)}
-    if missing := [name for name in selection.names if name not in chosen]:
+    if missing := [name for name in selection.names if not fnmatch.filter(chosen, name)]:
         raise LabError(f"these options select no run of {', '.join(missing)}")
     if not chosen:
         raise LabError("these options select no test")

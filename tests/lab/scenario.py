@@ -5,6 +5,7 @@ import itertools
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 from .errors import LabError
@@ -53,7 +54,7 @@ class Case:
 
 @dataclass(frozen=True)
 class Selection:
-    """What the user asked for. None admits any value."""
+    """What the user asked for. Names are shell patterns, and None admits any value."""
 
     names: tuple[str, ...] = ()
     driver: str | None = None
@@ -61,9 +62,12 @@ class Selection:
     kernel: str | None = None
     suite: str | None = None
 
+    def mentions(self, name: str) -> bool:
+        return any(fnmatchcase(name, pattern) for pattern in self.names)
+
     def admits_name(self, name: str, suite: str) -> bool:
         if self.names:
-            return name in self.names and self.suite in (None, suite)
+            return self.mentions(name) and self.suite in (None, suite)
         return suite == (self.suite or "test")
 
     def admits_machine(self, machine: Machine) -> bool:
