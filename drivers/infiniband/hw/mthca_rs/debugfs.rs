@@ -1,0 +1,189 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! A folder in debugfs for each card, named after its PCI address.
+
+use kernel::{
+    debugfs::{
+        Dir,
+        Scope, //
+    },
+    fmt::{
+        self,
+        Formatter, //
+    },
+    prelude::*,
+    sync::{
+        global_lock,
+        Arc, //
+    },
+};
+
+use crate::{
+    hca::Resource,
+    params::Request,
+    recovery::{
+        Card,
+        Phase, //
+    },
+    running::Running,
+};
+
+global_lock! {
+    // SAFETY: `Root::new` initialises the lock before any card is probed.
+    unsafe(uninit) static ROOT: Mutex<Option<Dir>> = None;
+}
+
+/// The module's folder.
+pub(crate) struct Root(());
+
+impl Root {
+    /// # Safety
+    ///
+    /// Must be called once, before any [`Folder`] is made.
+    #[expect(unsafe_code)]
+    pub(crate) unsafe fn new(name: &CStr) -> Self {
+        // SAFETY: The caller rules out an earlier call or use.
+        unsafe { ROOT.init() };
+        *ROOT.lock() = Some(Dir::new(name));
+        Self(())
+    }
+}
+
+impl Drop for Root {
+    fn drop(&mut self) {
+        ROOT.lock().take();
+    }
+}
+
+/// A card's folder. Its drop waits for readers.
+pub(crate) struct Folder {
+    _scope: Pin<KBox<Scope<Arc<Card>>>>,
+}
+
+impl Folder {
+    pub(crate) fn new(card: Arc<Card>) -> Result<Self> {
+        let root = ROOT.lock().clone().ok_or(ENODEV)?;
+        let name = card.pci().dev().name();
+
+        let scope = root.scope(card.clone(), name, |card, dir| {
+            dir.read_callback_file(c"health", card, &health);
+            dir.read_callback_file(c"limits", card, &|card, f| show(card, f, limits));
+            dir.read_callback_file(c"profile", card, &|card, f| show(card, f, profile));
+            dir.read_callback_file(c"resources", card, &|card, f| show(card, f, resources));
+            dir.read_callback_file(c"eqs", card, &|card, f| show(card, f, eqs));
+        });
+        Ok(Self {
+            _scope: KBox::pin_init(scope, GFP_KERNEL)?,
+        })
+    }
+}
+
+fn health(card: &Arc<Card>, f: &mut Formatter<'_>) -> fmt::Result {
+    let state = card.state();
+    let word = match (&state.running, state.phase) {
+        (_, Phase::GivenUp) => "given-up",
+        (Some(device), _) if !device.hca().is_dead() => "running",
+        _ => "dead",
+    };
+
+    writeln!(f, "state {word}\nresets {}", state.resets)
+}
+
+/// The files that describe the running device are empty while there is none.
+fn show(
+    card: &Card,
+    f: &mut Formatter<'_>,
+    contents: fn(&dyn Running, &mut Formatter<'_>) -> fmt::Result,
+) -> fmt::Result {
+    match &card.state().running {
+        Some(device) => contents(&**device, f),
+        None => Ok(()),
+    }
+}
+
+fn limits(device: &dyn Running, f: &mut Formatter<'_>) -> fmt::Result {
+    let limits = device.hca().limits();
+
+    f.write_fmt(fmt!("firmware {}\n", device.hca().identity().firmware))?;
+    f.write_fmt(fmt!("features {}\n", limits.features))?;
+    for (name, value) in [
+        ("ports", limits.num_ports.into()),
+        ("gids", limits.gid_table_len),
+        ("pkeys", limits.pkey_table_len),
+        ("max_descriptor_size", limits.max_desc_sz),
+        ("max_sge", limits.max_sg),
+        ("max_srq_sge", limits.max_srq_sge),
+        ("max_wqes", limits.max_wqes),
+        ("max_srq_wqes", limits.max_srq_wqes),
+        ("max_cqes", limits.max_cqes),
+        ("max_initiator_depth", limits.max_qp_init_rdma),
+        ("max_rdb_per_qp", limits.max_rdb_per_qp),
+        ("max_multicast_groups", limits.max_multicast_groups),
+        ("reserved_eqs", limits.reserved_eqs),
+    ] {
+        writeln!(f, "{name} {value}")?;
+    }
+    for (name, capacity) in [
+        ("qps", limits.qps),
+        ("cqs", limits.cqs),
+        ("srqs", limits.srqs),
+        ("pds", limits.pds),
+        ("mpts", limits.mpts),
+        ("mtt_segments", limits.mtts),
+        ("uars", limits.uars),
+    ] {
+        writeln!(f, "max_{name} {}", capacity.max)?;
+        writeln!(f, "reserved_{name} {}", capacity.reserved)?;
+    }
+    Ok(())
+}
+
+fn profile(device: &dyn Running, f: &mut Formatter<'_>) -> fmt::Result {
+    for (name, region) in device.hca().profile().regions() {
+        if region.size() != 0 {
+            writeln!(
+                f,
+                "{name} base={:#x} entries={} entry_size={}",
+                region.base, region.count, region.entry_size
+            )?;
+        }
+    }
+    Ok(())
+}
+
+fn resources(device: &dyn Running, f: &mut Formatter<'_>) -> fmt::Result {
+    const FIXED: &str = "none";
+    let hca = device.hca();
+    let by = Request::DEFAULT;
+    let groups = (hca.multicast.used(), hca.profile().multicast.count);
+    let avs = (device.avs_on_card(), hca.profile().avs.count);
+
+    for (name, (used, limit), parameter) in [
+        ("qp", hca.usage(Resource::Qp), by.num_qp.name),
+        ("cq", hca.usage(Resource::Cq), by.num_cq.name),
+        ("srq", hca.usage(Resource::Srq), FIXED),
+        ("pd", hca.usage(Resource::Pd), FIXED),
+        ("mr", hca.usage(Resource::Mpt), by.num_mpt.name),
+        ("mtt", hca.mtt_usage(), by.num_mtt.name),
+        ("uar", hca.usage(Resource::Uar), FIXED),
+        ("multicast", groups, by.num_mcg.name),
+        ("av", avs, by.num_udav.name),
+    ] {
+        writeln!(f, "{name} used={used} limit={limit} parameter={parameter}")?;
+    }
+    if let Some(used) = hca.mapped_context_bytes() {
+        let limit = hca.profile().size;
+        writeln!(f, "icm used={used} limit={limit} parameter={FIXED}")?;
+    }
+    Ok(())
+}
+
+fn eqs(device: &dyn Running, f: &mut Formatter<'_>) -> fmt::Result {
+    device.eqs().iter().try_for_each(|eq| {
+        writeln!(
+            f,
+            "{} eqn={} entries={} consumer_index={}",
+            eq.name, eq.eqn, eq.entries, eq.consumer_index
+        )
+    })
+}

@@ -1,0 +1,236 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Starts mem-free firmware, which lives with the contexts in host memory.
+
+use core::ops::Range;
+
+use kernel::{
+    prelude::*,
+    sync::Arc, //
+};
+
+use crate::{
+    cmd::{
+        CommandError,
+        Commands,
+        DisableLam,
+        EnableLam,
+        Owned,
+        QueryFw,
+        RunFw,
+        SetIcmSize,
+        Status,
+        UnmapFa,
+        UnmapIcm,
+        UnmapIcmAux, //
+    },
+    hca::{
+        icm::{
+            IcmTable,
+            Mapper, //
+        },
+        ContextMemory,
+        Firmware,
+        Limits,
+        Link,
+        Profile,
+        Table, //
+    },
+    hw::{
+        firmware::ICM_PAGE_SIZE,
+        mpt::mtt_entry, //
+    },
+    sys::{
+        dma::DmaBlocks,
+        log::debug,
+        pci::Function, //
+    },
+};
+
+/// Auxiliary memory holds the firmware's page tables for ICM, about 1/500 of its size. A request
+/// for more than this fraction, beyond a fixed allowance, is taken for garbage rather than left to
+/// drain the host's memory.
+const MAX_AUXILIARY_FRACTION: u64 = 32;
+const AUXILIARY_ALLOWANCE: u64 = 16 << 20;
+
+pub(super) fn start(link: &Link) -> Result<Firmware> {
+    let info = link.cmd.run(QueryFw)?;
+    let attached_memory = enable_attached_memory(link)?;
+    let area = allocate(link, info.pages.into(), "the firmware")?;
+    let area = link.cmd.map_firmware_area(area)?;
+    link.cmd.run(RunFw)?;
+
+    let (limits, profile) = link.plan(|limits| 0..limits.max_icm_size)?;
+    let auxiliary = map_auxiliary(link, profile.size)?;
+    let memory = Icm {
+        tables: Tables::map(link, &limits, &profile)?,
+        _auxiliary: auxiliary,
+        _area: area,
+        _attached_memory: attached_memory,
+    };
+
+    Ok(Firmware {
+        info,
+        limits,
+        profile,
+        memory: KBox::new(memory, GFP_KERNEL)?,
+    })
+}
+
+/// Some boards carry memory although they need none.
+fn enable_attached_memory(link: &Link) -> Result<Option<Owned<DisableLam>>> {
+    match link.cmd.run(EnableLam) {
+        Ok(memory) => {
+            link.check_visibility(&memory);
+            Ok(Some(Owned::armed(&link.cmd, DisableLam, ())))
+        }
+        Err(CommandError::Status(Status::NoAttachedMemory)) => Ok(None),
+        Err(error) => Err(error.into()),
+    }
+}
+
+fn allocate(link: &Link, icm_pages: u64, purpose: &str) -> Result<DmaBlocks> {
+    let dev = link.pci.dev();
+    let bytes = icm_pages as usize * ICM_PAGE_SIZE;
+
+    debug!(dev, "{} takes {} KiB\n", purpose, bytes >> 10);
+    DmaBlocks::new(&link.pci, bytes)
+        .inspect_err(|_| dev_err!(dev, "cannot allocate {} KiB for {}\n", bytes >> 10, purpose))
+}
+
+fn map_auxiliary(link: &Link, bytes: u64) -> Result<Owned<UnmapIcmAux, DmaBlocks>> {
+    let pages = link.cmd.run(SetIcmSize { bytes })?;
+    if pages > (bytes / MAX_AUXILIARY_FRACTION + AUXILIARY_ALLOWANCE) / ICM_PAGE_SIZE as u64 {
+        dev_err!(
+            link.pci.dev(),
+            "the firmware asks for {pages} auxiliary pages for {bytes} bytes of context\n"
+        );
+        return Err(ENODEV);
+    }
+
+    let memory = allocate(link, pages, "the context's page tables")?;
+    link.cmd.map_auxiliary(memory)
+}
+
+/// Backs ICM with host memory, which is zeroed because the firmware counts on that.
+struct HostMemory {
+    cmd: Arc<Commands>,
+    pci: Arc<Function>,
+}
+
+impl Mapper for HostMemory {
+    type Mapping = Owned<UnmapIcm, DmaBlocks>;
+
+    fn map(&self, address: u64, bytes: usize) -> Result<Self::Mapping> {
+        self.cmd.map_icm(address, DmaBlocks::new(&self.pci, bytes)?)
+    }
+}
+
+type HostTable = Pin<KBox<IcmTable<HostMemory>>>;
+
+/// The fields are in the order of teardown.
+struct Tables {
+    multicast: HostTable,
+    srqs: HostTable,
+    cqs: HostTable,
+    rdbs: HostTable,
+    extended_qps: HostTable,
+    qps: HostTable,
+    mpts: HostTable,
+    mtts: HostTable,
+    eqs: HostTable,
+}
+
+impl Tables {
+    /// Maps the firmware's own entries, and all of those tables that are not mapped on demand.
+    fn map(link: &Link, limits: &Limits, profile: &Profile) -> Result<Self> {
+        let table = |region, reserved| {
+            let memory = HostMemory {
+                cmd: link.cmd.clone(),
+                pci: link.pci.clone(),
+            };
+            IcmTable::new(memory, region, reserved)
+        };
+
+        Ok(Self {
+            eqs: table(profile.eqs, profile.eqs.count)?,
+            mtts: table(profile.mtts, limits.mtts.reserved)?,
+            mpts: table(profile.mpts, limits.mpts.reserved)?,
+            qps: table(profile.qps, limits.qps.reserved)?,
+            extended_qps: table(profile.extended_qps, limits.qps.reserved)?,
+            rdbs: table(profile.rdbs, 0)?,
+            cqs: table(profile.cqs, limits.cqs.reserved)?,
+            srqs: table(profile.srqs, limits.srqs.reserved.min(profile.srqs.count))?,
+            // The card looks up any group that a packet names.
+            multicast: table(profile.multicast, profile.multicast.count)?,
+        })
+    }
+
+    fn get(&self, table: Table) -> &HostTable {
+        match table {
+            Table::Qp => &self.qps,
+            Table::ExtendedQp => &self.extended_qps,
+            Table::Rdb => &self.rdbs,
+            Table::Cq => &self.cqs,
+            Table::Srq => &self.srqs,
+            Table::Mpt => &self.mpts,
+            Table::Mtt => &self.mtts,
+        }
+    }
+
+    fn all(&self) -> [&HostTable; 9] {
+        [
+            &self.multicast,
+            &self.srqs,
+            &self.cqs,
+            &self.rdbs,
+            &self.extended_qps,
+            &self.qps,
+            &self.mpts,
+            &self.mtts,
+            &self.eqs,
+        ]
+    }
+}
+
+/// All the host memory that the firmware has been lent. The fields are in the order of teardown.
+struct Icm {
+    tables: Tables,
+    _auxiliary: Owned<UnmapIcmAux, DmaBlocks>,
+    _area: Owned<UnmapFa, DmaBlocks>,
+    _attached_memory: Option<Owned<DisableLam>>,
+}
+
+impl ContextMemory for Icm {
+    fn acquire(&self, table: Table, entries: Range<u32>) -> Result {
+        self.tables.get(table).acquire(entries)
+    }
+
+    fn release(&self, table: Table, entries: Range<u32>) {
+        self.tables.get(table).release(entries);
+    }
+
+    /// The card reads no entry before the command that registers its region.
+    fn write_mtt(&self, offset: u64, pages: &[u64]) -> Result {
+        self.tables
+            .mtts
+            .write(offset, pages, |chunk, offset, pages| {
+                let words = chunk.words_from(offset).ok_or(EINVAL)?;
+                let cells = words.chunks_exact(2);
+                let written = cells.len().min(pages.len());
+
+                for (cell, &page) in cells.zip(pages) {
+                    let entry = mtt_entry(page);
+                    // CAST: These are the two halves of the entry.
+                    cell[0].set((entry >> u32::BITS) as u32);
+                    cell[1].set(entry as u32);
+                }
+                Ok(written)
+            })
+    }
+
+    fn mapped_bytes(&self) -> Option<usize> {
+        let tables = self.tables.all();
+        Some(tables.iter().map(|table| table.mapped_bytes()).sum())
+    }
+}

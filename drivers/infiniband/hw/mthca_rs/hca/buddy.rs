@@ -1,0 +1,167 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The buddy allocator for MTT segments.
+
+use core::ops::Range;
+
+use kernel::prelude::*;
+
+use super::free_set::FreeSet;
+
+/// A run of 2^`order` segments, aligned to its size.
+#[derive(Clone, Copy)]
+pub(super) struct Block {
+    first: u32,
+    order: u32,
+}
+
+impl Block {
+    pub(super) fn segments(&self) -> Range<u32> {
+        self.first..self.first + (1 << self.order)
+    }
+}
+
+/// Allocates blocks: the lowest of the smallest free size that fits.
+pub(super) struct Buddy {
+    /// For each order, the free blocks, numbered in units of their own size.
+    free: KVec<FreeSet>,
+    used: u32,
+}
+
+impl Buddy {
+    /// Manages `segments` segments, a power of two.
+    pub(super) fn new(segments: u32) -> Result<Self> {
+        if !segments.is_power_of_two() {
+            return Err(EINVAL);
+        }
+
+        let mut free = KVec::new();
+        for order in 0..segments.ilog2() {
+            free.push(FreeSet::new(segments >> order)?, GFP_KERNEL)?;
+        }
+        // The whole table has a buddy too, which is never free and so ends every merge.
+        let mut whole = FreeSet::new(2)?;
+        whole.insert(0);
+        free.push(whole, GFP_KERNEL)?;
+
+        Ok(Self { free, used: 0 })
+    }
+
+    /// Allocates a block of at least `segments` segments.
+    pub(super) fn alloc(&mut self, segments: u32) -> Option<Block> {
+        let order = segments.checked_next_power_of_two()?.ilog2();
+        let candidates = self.free.get_mut(order as usize..)?;
+        let (splits, mut index) = candidates
+            .iter_mut()
+            .enumerate()
+            .find_map(|(splits, blocks)| Some((splits, blocks.pop_lowest()?)))?;
+
+        for halves in candidates[..splits].iter_mut().rev() {
+            index *= 2;
+            halves.insert(index + 1);
+        }
+
+        self.used += 1 << order;
+        Some(Block {
+            first: index << order,
+            order,
+        })
+    }
+
+    /// Takes back a block that [`Self::alloc`] returned.
+    pub(super) fn free(&mut self, block: Block) {
+        let mut order = block.order as usize;
+        let mut index = block.first >> order;
+
+        while self.free[order].remove(index ^ 1) {
+            index /= 2;
+            order += 1;
+        }
+        self.free[order].insert(index);
+        self.used -= 1 << block.order;
+    }
+
+    /// The number of segments in allocated blocks.
+    pub(super) fn used(&self) -> u32 {
+        self.used
+    }
+}
+
+#[cfg(mthca_kunit)]
+#[kunit_tests(mthca_buddy)]
+mod tests {
+    use super::*;
+    use crate::{
+        hca::testing::take_any,
+        sys::random::{
+            rounds,
+            Random, //
+        },
+    };
+
+    #[test]
+    fn rounds_up_aligns_and_fills_gaps() -> Result {
+        let mut buddy = Buddy::new(16)?;
+        let mut alloc = |segments| buddy.alloc(segments).map(|block| block.segments());
+
+        assert_eq!(alloc(1), Some(0..1));
+        assert_eq!(alloc(3), Some(4..8));
+        assert_eq!(alloc(2), Some(2..4));
+        assert_eq!(alloc(9), None);
+        assert_eq!(alloc(8), Some(8..16));
+        assert_eq!(alloc(1), Some(1..2));
+        assert_eq!(alloc(1), None);
+        Ok(())
+    }
+
+    #[test]
+    fn refuses_more_than_the_table() -> Result {
+        let mut buddy = Buddy::new(1)?;
+
+        assert!(buddy.alloc(2).is_none());
+        assert!(buddy.alloc(1 << 31).is_none());
+        assert!(buddy.alloc(u32::MAX).is_none());
+        assert!(buddy.alloc(1).is_some());
+        Ok(())
+    }
+
+    #[test]
+    fn random_blocks_never_overlap_and_merge_again() -> Result {
+        const SEGMENTS: u32 = 1024;
+
+        for seed in 0..rounds(4) as u64 {
+            let mut random = Random::new(seed);
+            let mut buddy = Buddy::new(SEGMENTS)?;
+            let mut taken = KVec::from_elem(false, SEGMENTS as usize, GFP_KERNEL)?;
+            let mut held: KVec<Block> = KVec::new();
+            let span = |block: Block| block.first as usize..block.segments().end as usize;
+
+            for _ in 0..600 {
+                if held.is_empty() || random.below(5) < 3 {
+                    let scale = random.below(8);
+                    let wanted = 1 + random.below(1 << scale);
+                    let size = wanted.next_power_of_two() as usize;
+                    let fits = taken.chunks(size).any(|run| !run.contains(&true));
+                    let block = buddy.alloc(wanted);
+                    assert_eq!(block.is_some(), fits);
+
+                    let Some(block) = block else { continue };
+                    assert_eq!(span(block).len(), size);
+                    assert_eq!(span(block).start % size, 0);
+                    assert!(!taken[span(block)].contains(&true));
+                    taken[span(block)].fill(true);
+                    held.push(block, GFP_KERNEL)?;
+                } else {
+                    let block = take_any(&mut random, &mut held)?;
+                    taken[span(block)].fill(false);
+                    buddy.free(block);
+                }
+            }
+
+            held.into_iter().for_each(|block| buddy.free(block));
+            assert_eq!(buddy.used(), 0);
+            assert!(buddy.alloc(SEGMENTS).is_some());
+        }
+        Ok(())
+    }
+}

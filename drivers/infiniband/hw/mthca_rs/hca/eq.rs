@@ -1,0 +1,237 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Event queues (EQ), through which the card reports completions, events and ended commands.
+
+mod ring;
+
+use kernel::{
+    page::PAGE_SIZE,
+    prelude::*,
+    sync::Arc, //
+};
+
+use self::ring::{
+    Cursor,
+    Entry,
+    BUDGET, //
+};
+use super::{
+    Hca,
+    RingMemory, //
+};
+use crate::{
+    cmd::{
+        Cause,
+        Hw2SwEq,
+        Owned,
+        Sw2HwEq, //
+    },
+    hw::{
+        context::EqContext,
+        eqe::{
+            Eqe,
+            Event, //
+        },
+    },
+    sys::log::warn_limited,
+};
+
+/// The EQs of a card.
+pub(crate) const COUNT: u32 = 3;
+
+/// The size of the EQs for asynchronous events and for commands.
+const CONTROL_ENTRIES: u32 = 256;
+
+/// Takes what the EQs report, in hard interrupt context.
+pub(crate) trait EventSink: Send + Sync + 'static {
+    /// An armed CQ has a new entry.
+    fn completion(&self, cqn: u32);
+    fn event(&self, event: Event);
+}
+
+/// A family's means of telling the card about one EQ.
+///
+/// Each call is an MMIO write, which the kernel's memory model orders after the stores that handed
+/// entries back. The card therefore cannot refill an entry that is still being handed back.
+pub(crate) trait EqDoorbell: Send + Sync + 'static {
+    /// Acknowledges the event of CQ `cqn`, before its owner can arm it again.
+    fn acknowledge(&self, cqn: u32);
+    /// Reports that `consumed` entries have been taken, modulo 2^32.
+    fn set_consumer_index(&self, consumed: u32);
+    /// Asks for an interrupt as soon as the EQ is not empty.
+    fn arm(&self);
+}
+
+/// What an EQ is for. The value is its MSI-X vector, and its place among the driver's EQs.
+#[derive(Clone, Copy)]
+pub(super) enum Role {
+    Completion,
+    Async,
+    Command,
+}
+
+impl Role {
+    pub(super) fn eqn(self, hca: &Hca) -> u32 {
+        hca.limits().reserved_eqs + self as u32
+    }
+
+    pub(super) fn entries(self, hca: &Hca) -> u32 {
+        match self {
+            Self::Completion => {
+                completion_entries(hca.profile().cqs.count - hca.limits().cqs.reserved)
+            }
+            Self::Async | Self::Command => CONTROL_ENTRIES,
+        }
+    }
+}
+
+impl Hca {
+    pub(crate) fn completion_eq(&self) -> u32 {
+        Role::Completion.eqn(self)
+    }
+
+    pub(crate) fn async_eq(&self) -> u32 {
+        Role::Async.eqn(self)
+    }
+}
+
+/// A CQ raises one event each time that it is armed, so each has at most one waiting. To those
+/// come the entries that an interrupt has consumed but not reported yet, and one that stays empty.
+fn completion_entries(cqs: u32) -> u32 {
+    (cqs + BUDGET + 1).next_power_of_two()
+}
+
+fn pages(entries: u32) -> u32 {
+    entries.div_ceil((PAGE_SIZE / size_of::<Entry>()) as u32)
+}
+
+/// The pages of the completion EQ of a card with `cqs` usable CQs.
+pub(super) fn completion_pages(cqs: u32) -> u32 {
+    pages(completion_entries(cqs))
+}
+
+/// An EQ as debugfs shows it.
+pub(crate) struct Status {
+    pub(crate) name: &'static str,
+    pub(crate) eqn: u32,
+    pub(crate) entries: u32,
+    pub(crate) consumer_index: u32,
+}
+
+/// An EQ that the card owns. Only one interrupt handler at a time may [`poll`](Self::poll) it.
+pub(crate) struct EventQueue<D, S> {
+    memory: Owned<Hw2SwEq, RingMemory>,
+    cursor: Cursor,
+    doorbell: D,
+    sink: Arc<S>,
+    hca: Arc<Hca>,
+    role: Role,
+}
+
+impl<D: EqDoorbell, S: EventSink> EventQueue<D, S> {
+    /// `interrupt` is the context's field of that name.
+    pub(super) fn new(
+        hca: &Arc<Hca>,
+        role: Role,
+        interrupt: u8,
+        doorbell: D,
+        sink: &Arc<S>,
+    ) -> Result<Self> {
+        let entries = role.entries(hca);
+        let memory = RingMemory::for_events(hca, pages(entries) as usize)?;
+        let cursor = Cursor::new(&memory, entries);
+
+        let mut context = EqContext {
+            hardware_owned: true,
+            translated: true,
+            armed: true,
+            // CAST: The logarithm is below 32.
+            log_size: entries.ilog2() as u8,
+            interrupt,
+            lkey: memory.lkey(),
+            ..EqContext::default()
+        };
+        if hca.identity().chip.is_mem_free() {
+            context.memfree = true;
+            context.memfree_pd = hca.driver_pd();
+        } else {
+            context.uar = hca.kernel_uar().index();
+            context.tavor_pd = hca.driver_pd();
+        }
+
+        let eqn = role.eqn(hca);
+        Ok(Self {
+            memory: Owned::new(hca.cmd(), Sw2HwEq { eqn, context }, memory)?,
+            cursor,
+            doorbell,
+            sink: sink.clone(),
+            hca: hca.clone(),
+            role,
+        })
+    }
+
+    /// Handles a bounded number of new entries, and says whether there were any.
+    #[inline(always)]
+    pub(crate) fn poll(&self) -> bool {
+        let consumed = self.cursor.drain(&*self.memory, |entry| {
+            if let Eqe::Completion { cqn } = Eqe::decode(entry) {
+                self.doorbell.acknowledge(cqn);
+                self.sink.completion(cqn);
+            } else {
+                self.dispatch(entry);
+            }
+        });
+
+        consumed
+            .map(|consumed| self.doorbell.set_consumer_index(consumed))
+            .is_some()
+    }
+
+    /// Handles everything but completions, away from their path.
+    #[inline(never)]
+    fn dispatch(&self, entry: &Entry) {
+        let (cmd, dev, eqn) = (self.hca.cmd(), self.hca.dev(), self.eqn());
+
+        match Eqe::decode(entry) {
+            Eqe::Command {
+                token,
+                status,
+                output,
+            } => {
+                if !cmd.complete(token, status, output) && !cmd.is_dead() {
+                    warn_limited!(dev, "no command awaits token {:#x}\n", token);
+                }
+            }
+            Eqe::Event(Event::Fatal) => cmd.mark_dead(Cause::Fatal),
+            Eqe::Event(event) => self.sink.event(event),
+            Eqe::Overrun => warn_limited!(dev, "EQ overrun on EQN {}\n", eqn),
+            other => warn_limited!(dev, "Unhandled event {:x?} on EQ {}\n", other, eqn),
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn arm(&self) {
+        self.doorbell.arm();
+    }
+
+    pub(crate) fn eqn(&self) -> u32 {
+        self.role.eqn(&self.hca)
+    }
+
+    pub(super) fn role(&self) -> Role {
+        self.role
+    }
+
+    pub(super) fn status(&self) -> Status {
+        Status {
+            name: match self.role {
+                Role::Completion => "completion",
+                Role::Async => "async",
+                Role::Command => "command",
+            },
+            eqn: self.eqn(),
+            entries: self.cursor.size(),
+            consumer_index: self.cursor.consumed(),
+        }
+    }
+}

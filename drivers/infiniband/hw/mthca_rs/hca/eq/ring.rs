@@ -1,0 +1,189 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The consuming end of an EQ's ring.
+
+use crate::{
+    hca::RingMemory,
+    hw::eqe::{
+        Eqe,
+        EQE_WORDS, //
+    },
+    sys::{
+        dma::Be32,
+        order::{
+            dma_rmb,
+            Shared, //
+        },
+    },
+};
+
+/// The most entries that one interrupt consumes.
+///
+/// The card raises the next at once if an EQ is armed with entries left, and other interrupts get
+/// their turn in between.
+pub(super) const BUDGET: u32 = 64;
+
+pub(super) type Entry = [Be32; EQE_WORDS];
+
+/// Memory that holds entries.
+pub(super) trait Entries {
+    fn entry(&self, slot: u32) -> Option<&Entry>;
+}
+
+impl Entries for RingMemory {
+    #[inline(always)]
+    fn entry(&self, slot: u32) -> Option<&Entry> {
+        self.words(slot as usize * size_of::<Entry>(), EQE_WORDS)?
+            .first_chunk()
+    }
+}
+
+/// How far software has got in a ring.
+pub(super) struct Cursor {
+    mask: u32,
+    /// Counts entries modulo 2^32. Only the EQ's interrupt handler changes it.
+    consumed: Shared<u32>,
+}
+
+impl Cursor {
+    /// Hands the `size` entries of `memory`, a power of two, to the card.
+    pub(super) fn new(memory: &impl Entries, size: u32) -> Self {
+        (0..size)
+            .filter_map(|slot| memory.entry(slot))
+            .for_each(Eqe::release);
+
+        Self {
+            mask: size - 1,
+            consumed: Shared::new(0),
+        }
+    }
+
+    pub(super) fn size(&self) -> u32 {
+        self.mask + 1
+    }
+
+    pub(super) fn consumed(&self) -> u32 {
+        self.consumed.get()
+    }
+
+    /// Passes up to [`BUDGET`] new entries to `handle`, and hands them back to the card.
+    ///
+    /// Returns the new consumer index, if there were any.
+    #[inline(always)]
+    pub(super) fn drain(
+        &self,
+        memory: &impl Entries,
+        mut handle: impl FnMut(&Entry),
+    ) -> Option<u32> {
+        let first = self.consumed.get();
+        let mut next = first;
+
+        while let Some(entry) = memory.entry(next & self.mask).filter(|e| Eqe::is_ready(e)) {
+            // The card writes the owner bit last. The ring is coherent memory, so this is enough.
+            dma_rmb();
+            handle(entry);
+            Eqe::release(entry);
+
+            next = next.wrapping_add(1);
+            if next.wrapping_sub(first) == BUDGET {
+                break;
+            }
+        }
+
+        (next != first).then(|| {
+            self.consumed.set(next);
+            next
+        })
+    }
+}
+
+#[cfg(mthca_kunit)]
+#[kernel::macros::kunit_tests(mthca_eq_ring)]
+mod tests {
+    use kernel::prelude::*;
+
+    use super::*;
+    use crate::sys::random::{
+        rounds,
+        Random, //
+    };
+
+    const SIZE: u32 = 256;
+
+    impl Entries for KVec<Entry> {
+        fn entry(&self, slot: u32) -> Option<&Entry> {
+            self.get(slot as usize)
+        }
+    }
+
+    fn ring(consumed: u32) -> Result<(KVec<Entry>, Cursor)> {
+        let mut memory = KVec::new();
+        for _ in 0..SIZE {
+            memory.push(Entry::default(), GFP_KERNEL)?;
+        }
+        let cursor = Cursor::new(&memory, SIZE);
+        cursor.consumed.set(consumed);
+        Ok((memory, cursor))
+    }
+
+    /// Writes the entry numbered `index` as the card would, unless software still owns its slot.
+    fn produce(memory: &[Entry], index: u32) -> bool {
+        let [_, subject, .., owner] = &memory[(index % SIZE) as usize];
+        let free = owner.get() != 0;
+        subject.set(index);
+        owner.set(0);
+        free
+    }
+
+    #[test]
+    fn new_ring_is_empty() -> Result {
+        let (memory, cursor) = ring(0)?;
+
+        assert!(!memory.iter().any(Eqe::is_ready));
+        assert_eq!(cursor.drain(&memory, |_| ()), None);
+        Ok(())
+    }
+
+    #[test]
+    fn card_that_never_stops_cannot_hold_the_handler() -> Result {
+        let (memory, cursor) = ring(0)?;
+        let mut produced = 0;
+
+        assert!(produce(&memory, produced));
+        let index = cursor.drain(&memory, |_| {
+            produced += 1;
+            produce(&memory, produced);
+        });
+        assert_eq!(index, Some(BUDGET));
+        assert_eq!(cursor.drain(&memory, |_| ()), Some(BUDGET + 1));
+        Ok(())
+    }
+
+    #[test]
+    fn each_entry_is_seen_once_and_in_order_through_the_wrap() -> Result {
+        for seed in 0..rounds(8) as u64 {
+            let mut random = Random::new(seed);
+            let start = u32::MAX - random.below(3 * SIZE);
+            let (memory, cursor) = ring(start)?;
+            let (mut produced, mut seen) = (start, start);
+
+            while seen.wrapping_sub(start) < 6 * SIZE {
+                let room = SIZE - produced.wrapping_sub(cursor.consumed());
+                for _ in 0..random.below(room + 1) {
+                    assert!(produce(&memory, produced));
+                    produced = produced.wrapping_add(1);
+                }
+
+                let due = produced.wrapping_sub(seen).min(BUDGET);
+                let expected = (due > 0).then_some(seen.wrapping_add(due));
+                let index = cursor.drain(&memory, |entry| {
+                    assert_eq!(entry[1].get(), seen);
+                    seen = seen.wrapping_add(1);
+                });
+                assert_eq!(index, expected);
+                assert_eq!(cursor.consumed(), seen);
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,189 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The steps towards an open card that both families share.
+
+use core::ops::Range;
+
+use kernel::{
+    page::PAGE_SIZE,
+    prelude::*,
+    sync::Arc, //
+};
+
+use super::{
+    profile::TAVOR_MIN_SEGMENT_SIZE,
+    Chip,
+    ContextMemory,
+    Limits,
+    Profile,
+    Region, //
+};
+use crate::{
+    cmd::{
+        self,
+        Commands,
+        QueryDevLim, //
+    },
+    hw::{
+        firmware::{
+            AdapterInfo,
+            AttachedMemory,
+            BoardId,
+            FirmwareInfo,
+            Version,
+            ICM_PAGE_SIZE, //
+        },
+        setup::{
+            ContextTable,
+            HcaSetup, //
+        },
+    },
+    params::Request,
+    sys::{
+        log::debug,
+        pci::{
+            Bar,
+            Function, //
+        },
+        work::Alarm,
+    },
+};
+
+/// The means of talking to a card that has been reset.
+pub(crate) struct Link {
+    pub(crate) chip: Chip,
+    pub(crate) cmd: Arc<Commands>,
+    pub(crate) pci: Arc<Function>,
+}
+
+impl Link {
+    /// `alarm` is rung when the card is found dead.
+    pub(crate) fn new(pci: &Arc<Function>, chip: Chip, alarm: &Arc<Alarm>) -> Result<Self> {
+        Ok(Self {
+            chip,
+            cmd: Commands::new(cmd::Pci::new(pci, alarm)?)?,
+            pci: pci.clone(),
+        })
+    }
+
+    /// Asks running firmware for its limits, and lays the tables out in `context_memory`.
+    pub(crate) fn plan(
+        &self,
+        context_memory: impl FnOnce(&Limits) -> Range<u64>,
+    ) -> Result<(Limits, Profile)> {
+        let dev = self.pci.dev();
+        let request = Request::current();
+        let (_, uar_bar_size) = self.pci.bar(Bar::Uar).ok_or(ENODEV)?;
+
+        let raw = self.cmd.run(QueryDevLim)?;
+        debug!(dev, "limits: {}\n", raw);
+        let limits = Limits::new(self.chip, &raw, &request, uar_bar_size)
+            .inspect_err(|error| dev_err!(dev, "{}\n", error))?;
+        let profile = Profile::new(self.chip, &limits, &request, context_memory(&limits))
+            .inspect_err(|error| dev_err!(dev, "{}\n", error))?;
+
+        debug!(dev, "context memory: {} KiB\n", profile.size >> 10);
+        if self.chip == Chip::Sinai && !profile.sinai_key_rule {
+            dev_warn!(
+                dev,
+                "num_mpt is too large for the memory key throughput optimization\n"
+            );
+        }
+        Ok((limits, profile))
+    }
+
+    /// Says so if the firmware and the BARs disagree on whether the host can see the card's memory.
+    pub(crate) fn check_visibility(&self, memory: &AttachedMemory) {
+        if memory.hidden == self.pci.bar(Bar::Ddr).is_some() {
+            let state = if memory.hidden { "hidden" } else { "visible" };
+            dev_info!(
+                self.pci.dev(),
+                "the firmware says that the card's memory is {state}, but BAR 4 disagrees\n"
+            );
+        }
+    }
+}
+
+/// Running firmware, ready for INIT_HCA.
+pub(crate) struct Firmware {
+    pub(crate) info: FirmwareInfo,
+    pub(crate) limits: Limits,
+    pub(crate) profile: Profile,
+    pub(crate) memory: KBox<dyn ContextMemory>,
+}
+
+/// Log2 of a power of two, and zero for zero.
+fn log(value: u32) -> u8 {
+    // CAST: The result is below 32.
+    value.checked_ilog2().unwrap_or(0) as u8
+}
+
+impl Firmware {
+    /// The input of INIT_HCA.
+    pub(super) fn setup(&self, chip: Chip) -> HcaSetup {
+        let profile = &self.profile;
+        let table = |region: Region| ContextTable::new(region.base, log(region.count));
+
+        let common = HcaSetup {
+            sinai_keys: profile.sinai_key_rule,
+            checksums: match self.limits.features.ip_checksum {
+                true => HcaSetup::ALL_CHECKSUMS,
+                false => 0,
+            },
+            big_endian_host: cfg!(target_endian = "big"),
+            check_av_port: true,
+            qpc: table(profile.qps),
+            eec: table(profile.eecs),
+            srqc: table(profile.srqs),
+            cqc: table(profile.cqs),
+            eqpc_base: profile.extended_qps.base,
+            eeec_base: profile.extended_eecs.base,
+            eqc: table(profile.eqs),
+            rdb_base: profile.rdbs.base,
+            mgm_base: profile.multicast.base,
+            log_mgm_entry_size: log(profile.multicast.entry_size).into(),
+            mgm_buckets: profile.multicast.count / 2,
+            log_mgms: log(profile.multicast.count),
+            mpt_base: profile.mpts.base,
+            log_mpts: log(profile.mpts.count),
+            mtt_base: profile.mtts.base,
+            log_uar_page_size: log((PAGE_SIZE / ICM_PAGE_SIZE) as u32),
+            uar_scratch_base: profile.uar_scratch.base,
+            ..HcaSetup::default()
+        };
+
+        if chip.is_mem_free() {
+            HcaSetup {
+                log_uarc_size: log(profile.uar_contexts.entry_size / ICM_PAGE_SIZE as u32),
+                log_uars: log(profile.uar_contexts.count),
+                uarc_base: profile.uar_contexts.base,
+                ..common
+            }
+        } else {
+            HcaSetup {
+                log_mtt_segment_size: log(profile.mtts.entry_size / TAVOR_MIN_SEGMENT_SIZE),
+                ..common
+            }
+        }
+    }
+}
+
+/// What a card is.
+pub(crate) struct Identity {
+    pub(crate) chip: Chip,
+    pub(crate) firmware: Version,
+    /// Mem-free firmware gives the revision in NodeInfo only.
+    pub(crate) revision: Option<u32>,
+    pub(crate) board_id: BoardId,
+}
+
+impl Identity {
+    pub(super) fn new(chip: Chip, firmware: &FirmwareInfo, adapter: &AdapterInfo) -> Self {
+        Self {
+            chip,
+            firmware: firmware.version(),
+            revision: (!chip.is_mem_free()).then_some(adapter.revision),
+            board_id: adapter.board_id(),
+        }
+    }
+}

@@ -1,0 +1,98 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! A set of small numbers that finds its lowest member quickly.
+
+use core::ops::Range;
+
+use kernel::prelude::*;
+
+const WORD_BITS: usize = u64::BITS as usize;
+
+/// A set of numbers below a fixed bound.
+///
+/// A plain bitmap is searched from its start, so each allocation would cost more as a table fills.
+/// A second bitmap with one bit per word shortens that search 64 times.
+pub(super) struct FreeSet {
+    words: KVVec<u64>,
+    /// Bit `n` is set when `words[n]` is not zero.
+    summary: KVVec<u64>,
+    len: u32,
+}
+
+/// Splits a bit number into a word index and a mask.
+fn locate(bit: usize) -> (usize, u64) {
+    (bit / WORD_BITS, 1 << (bit % WORD_BITS))
+}
+
+impl FreeSet {
+    /// Makes an empty set for the numbers below `bound`.
+    pub(super) fn new(bound: u32) -> Result<Self> {
+        let words = (bound as usize).div_ceil(WORD_BITS);
+
+        Ok(Self {
+            words: KVVec::from_elem(0, words, GFP_KERNEL)?,
+            summary: KVVec::from_elem(0, words.div_ceil(WORD_BITS), GFP_KERNEL)?,
+            len: 0,
+        })
+    }
+
+    pub(super) fn len(&self) -> u32 {
+        self.len
+    }
+
+    /// Adds `number`, which must be below the bound.
+    pub(super) fn insert(&mut self, number: u32) {
+        let (word, bit) = locate(number as usize);
+        self.len += u32::from(self.words[word] & bit == 0);
+        self.set_bits(word, bit);
+    }
+
+    /// Adds `numbers`, which must be below the bound and not members yet.
+    pub(super) fn insert_range(&mut self, numbers: Range<u32>) {
+        let (mut next, end) = (numbers.start as usize, numbers.end as usize);
+
+        while next < end {
+            let count = (WORD_BITS - next % WORD_BITS).min(end - next);
+            let bits = u64::MAX >> (WORD_BITS - count);
+            self.set_bits(next / WORD_BITS, bits << (next % WORD_BITS));
+            next += count;
+        }
+        self.len += numbers.end.saturating_sub(numbers.start);
+    }
+
+    fn set_bits(&mut self, word: usize, bits: u64) {
+        let (group, word_bit) = locate(word);
+        self.words[word] |= bits;
+        self.summary[group] |= word_bit;
+    }
+
+    /// Removes `number`, which must be below the bound, and says whether it was there.
+    pub(super) fn remove(&mut self, number: u32) -> bool {
+        let (word, bit) = locate(number as usize);
+        if self.words[word] & bit == 0 {
+            return false;
+        }
+
+        self.len -= 1;
+        self.words[word] &= !bit;
+        if self.words[word] == 0 {
+            let (group, word_bit) = locate(word);
+            self.summary[group] &= !word_bit;
+        }
+        true
+    }
+
+    /// Removes and returns the lowest member.
+    pub(super) fn pop_lowest(&mut self) -> Option<u32> {
+        if self.len == 0 {
+            return None;
+        }
+
+        let group = self.summary.iter().position(|&words| words != 0)?;
+        let word = group * WORD_BITS + self.summary[group].trailing_zeros() as usize;
+        // CAST: Members were inserted as `u32`.
+        let number = (word * WORD_BITS) as u32 + self.words[word].trailing_zeros();
+        self.remove(number);
+        Some(number)
+    }
+}

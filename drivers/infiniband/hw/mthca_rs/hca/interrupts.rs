@@ -1,0 +1,281 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Connects the EQs to interrupts: one MSI-X vector each, or else the shared pin.
+
+use kernel::{
+    irq::{
+        Handler,
+        IrqReturn, //
+    },
+    prelude::*,
+    str::CString,
+    sync::Arc, //
+};
+
+use super::{
+    eq::{
+        self,
+        EqDoorbell,
+        EventQueue,
+        Role, //
+    },
+    EventSink,
+    Hca, //
+};
+use crate::{
+    cmd::{
+        CommandError,
+        EventMode,
+        MapEq,
+        Nop,
+        Owned,
+        UnmapEq, //
+    },
+    hw::{
+        context::EqContext,
+        eqe::EventMask, //
+    },
+    params::MSI_X,
+    sys::{
+        irq::{
+            Irq,
+            Vectors, //
+        },
+        log::debug,
+        mmio::Register,
+    },
+};
+
+/// The EQs for commands, asynchronous events and completions, in the order in which they are
+/// served: the first two never hold much, and should not wait for the third.
+pub(crate) type Queues<D, S> = [Arc<EventQueue<D, S>>; eq::COUNT as usize];
+
+/// How a family drives its EQs.
+pub(crate) trait EventDelivery: Send + Sync + 'static {
+    type Doorbell: EqDoorbell;
+
+    /// The doorbell of EQ `eqn`, whose ring has `entries`.
+    fn eq_doorbell(&self, hca: &Hca, eqn: u32, entries: u32) -> Result<Self::Doorbell>;
+
+    /// The address of the 64-bit register that lowers the interrupt pin.
+    fn clear_interrupt_address(hca: &Hca) -> u64;
+
+    /// Polls and rearms the EQs that may have raised the pin, and says whether any had.
+    fn serve_pin<S: EventSink>(&self, hca: &Hca, queues: &Queues<Self::Doorbell, S>) -> bool;
+}
+
+/// The handler of an MSI-X vector.
+struct Vector<D, S>(Arc<EventQueue<D, S>>);
+
+impl<D: EqDoorbell, S: EventSink> Handler for Vector<D, S> {
+    #[inline(always)]
+    fn handle(&self) -> IrqReturn {
+        self.0.poll();
+        self.0.arm();
+        IrqReturn::Handled
+    }
+}
+
+/// The handler of the pin, which other devices may share.
+struct SharedPin<F: EventDelivery, S> {
+    queues: Queues<F::Doorbell, S>,
+    /// The half of the clearing register that has our pin's bit, and that bit.
+    clear: (Register, u32),
+    family: Arc<F>,
+    hca: Arc<Hca>,
+}
+
+impl<F: EventDelivery, S: EventSink> Handler for SharedPin<F, S> {
+    fn handle(&self) -> IrqReturn {
+        let (register, bit) = &self.clear;
+        register.write(*bit);
+
+        // A dead card can write no entries. Armed again, it would interrupt for them without end.
+        if !self.hca.is_dead() && self.family.serve_pin(&self.hca, &self.queues) {
+            IrqReturn::Handled
+        } else {
+            IrqReturn::None
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Mode {
+    MsiX,
+    Pin,
+}
+
+/// The registered handlers: all of the one kind, or the other.
+struct Handlers<F: EventDelivery, S: EventSink> {
+    _vectors: KVec<Irq<Vector<F::Doorbell, S>>>,
+    _pin: Option<Irq<SharedPin<F, S>>>,
+}
+
+/// A card's EQs with their interrupts. While this lives, commands end by events.
+///
+/// The fields are in the order of teardown.
+pub(crate) struct Interrupts<F: EventDelivery, S: EventSink> {
+    _event_mode: EventMode,
+    _handlers: Handlers<F, S>,
+    _routes: [Owned<UnmapEq>; 2],
+    queues: Queues<F::Doorbell, S>,
+    /// The card is in this mode until its EQs are gone.
+    vectors: Arc<Vectors>,
+}
+
+impl<F: EventDelivery, S: EventSink> Interrupts<F, S> {
+    /// Sets up MSI-X if it is allowed and its interrupts arrive, and otherwise the pin.
+    ///
+    /// `driver` is the name to register the handlers under.
+    pub(crate) fn new(
+        hca: &Arc<Hca>,
+        family: &Arc<F>,
+        sink: &Arc<S>,
+        driver: &CStr,
+    ) -> Result<Self> {
+        let dev = hca.dev();
+        let attempt = |vectors, mode| Self::connect(hca, family, sink, driver, vectors, mode);
+
+        let msi_x = (MSI_X.get() != 0).then(|| Vectors::msi_x(hca.pci(), eq::COUNT));
+        if let Some(Ok(vectors)) = msi_x {
+            let interrupts = attempt(vectors, Mode::MsiX)?;
+            if interrupts.arrive(hca, Role::Command as u32)? {
+                return Ok(interrupts);
+            }
+            dev_warn!(dev, "Trying again with MSI-X disabled.\n");
+        }
+
+        let vectors = Vectors::pin(hca.pci())
+            .inspect_err(|_| dev_err!(dev, "the card has no interrupt line\n"))?;
+        let interrupts = attempt(vectors, Mode::Pin)?;
+        if !interrupts.arrive(hca, 0)? {
+            dev_err!(dev, "BIOS or ACPI interrupt routing problem?\n");
+            return Err(EBUSY);
+        }
+        Ok(interrupts)
+    }
+
+    fn connect(
+        hca: &Arc<Hca>,
+        family: &Arc<F>,
+        sink: &Arc<S>,
+        driver: &CStr,
+        vectors: Arc<Vectors>,
+        mode: Mode,
+    ) -> Result<Self> {
+        let create = |role: Role| -> Result<_> {
+            let interrupt = match mode {
+                Mode::MsiX => EqContext::FIRST_MSI_X + role as u8,
+                Mode::Pin => hca.interrupt_pin,
+            };
+            let doorbell = family.eq_doorbell(hca, role.eqn(hca), role.entries(hca))?;
+            let queue = EventQueue::new(hca, role, interrupt, doorbell, sink)?;
+            Ok(Arc::new(queue, GFP_KERNEL)?)
+        };
+        let completions = create(Role::Completion)?;
+        let events = create(Role::Async)?;
+        let queues = [create(Role::Command)?, events, completions];
+
+        let route = |role: Role, events| {
+            let eqn = role.eqn(hca);
+            Owned::new(hca.cmd(), MapEq { eqn, events }, ())
+        };
+        let handlers = match mode {
+            Mode::MsiX => Handlers::msi_x(hca, driver, &vectors, &queues)?,
+            Mode::Pin => Handlers::pin(hca, driver, &vectors, &queues, family)?,
+        };
+        let routes = [
+            route(
+                Role::Async,
+                EventMask::asynchronous(hca.limits().features.srq),
+            )?,
+            route(Role::Command, EventMask::COMMANDS)?,
+        ];
+        queues.iter().for_each(|queue| queue.arm());
+
+        Ok(Self {
+            _event_mode: hca.cmd().use_events(hca.firmware()),
+            _handlers: handlers,
+            _routes: routes,
+            queues,
+            vectors,
+        })
+    }
+
+    /// Tests whether a command's event interrupts. Some host bridges swallow MSI-X messages.
+    fn arrive(&self, hca: &Hca, vector: u32) -> Result<bool> {
+        match hca.cmd().run(Nop) {
+            Ok(()) => {
+                debug!(hca.dev(), "NOP command IRQ test passed\n");
+                Ok(true)
+            }
+            Err(CommandError::TimedOut) if !hca.is_dead() => {
+                let irq = self.vectors.number(vector)?;
+                dev_warn!(
+                    hca.dev(),
+                    "NOP command failed to generate interrupt (IRQ {irq}).\n"
+                );
+                Ok(false)
+            }
+            Err(error) => Err(error.into()),
+        }
+    }
+
+    pub(crate) fn status(&self) -> [eq::Status; eq::COUNT as usize] {
+        self.queues.each_ref().map(|queue| queue.status())
+    }
+}
+
+impl<F: EventDelivery, S: EventSink> Handlers<F, S> {
+    fn msi_x(
+        hca: &Hca,
+        driver: &CStr,
+        vectors: &Arc<Vectors>,
+        queues: &Queues<F::Doorbell, S>,
+    ) -> Result<Self> {
+        let mut irqs = KVec::new();
+        for queue in queues {
+            let suffix = match queue.role() {
+                Role::Completion => "comp",
+                Role::Async => "async",
+                Role::Command => "cmd",
+            };
+            let name =
+                CString::try_from_fmt(fmt!("{}-{}@pci:{}", driver, suffix, hca.dev().name()))?;
+            let irq = Irq::request(vectors, queue.role() as u32, name, Vector(queue.clone()))?;
+            irqs.push(irq, GFP_KERNEL)?;
+        }
+
+        Ok(Self {
+            _vectors: irqs,
+            _pin: None,
+        })
+    }
+
+    fn pin(
+        hca: &Arc<Hca>,
+        driver: &CStr,
+        vectors: &Arc<Vectors>,
+        queues: &Queues<F::Doorbell, S>,
+        family: &Arc<F>,
+    ) -> Result<Self> {
+        let pin = u32::from(hca.interrupt_pin);
+        // The register is big-endian, so the low pins are in its second word.
+        let register = hca.control_register(
+            F::clear_interrupt_address(hca),
+            usize::from(pin < u32::BITS),
+        )?;
+        let handler = SharedPin {
+            queues: queues.clone(),
+            clear: (register, 1 << (pin % u32::BITS)),
+            family: family.clone(),
+            hca: hca.clone(),
+        };
+        let name = CString::try_from_fmt(fmt!("{}@pci:{}", driver, hca.dev().name()))?;
+
+        Ok(Self {
+            _vectors: KVec::new(),
+            _pin: Some(Irq::request(vectors, 0, name, handler)?),
+        })
+    }
+}

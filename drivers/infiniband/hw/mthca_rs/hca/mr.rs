@@ -1,0 +1,171 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Memory regions.
+
+use kernel::{
+    prelude::*,
+    sync::Arc, //
+};
+
+use super::{
+    key::KeyFormat,
+    mtt::Mtt,
+    Hca,
+    Number,
+    Resource, //
+};
+use crate::{
+    cmd::{
+        Hw2SwMpt,
+        Owned,
+        Sw2HwMpt, //
+    },
+    hw::mpt::MptEntry,
+};
+
+/// What a region allows besides local reads.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Access {
+    pub(crate) local_write: bool,
+    pub(crate) remote_read: bool,
+    pub(crate) remote_write: bool,
+    pub(crate) atomic: bool,
+}
+
+impl Access {
+    pub(crate) const LOCAL_WRITE: Self = Self {
+        local_write: true,
+        remote_read: false,
+        remote_write: false,
+        atomic: false,
+    };
+}
+
+/// The addresses and the pages of a translated region.
+#[derive(Clone, Copy)]
+pub(crate) struct Extent {
+    /// The address of the first byte. Its low bits are that byte's offset in the first page.
+    pub(crate) iova: u64,
+    pub(crate) length: u64,
+    pub(crate) page_shift: u32,
+    pub(crate) pages: usize,
+}
+
+impl Extent {
+    /// Returns the MPT's page size field, unless the card would read past the last translation.
+    fn log_page_size(&self) -> Option<u8> {
+        let page_size = u64::from(1u32.checked_shl(self.page_shift)?);
+        let span = self.length.checked_add(self.iova % page_size)?;
+        if span.div_ceil(page_size) > self.pages as u64 {
+            return None;
+        }
+        u8::try_from(self.page_shift.checked_sub(MptEntry::MIN_PAGE_SHIFT)?).ok()
+    }
+}
+
+/// A region that the card may use. Its pages must stay mapped until this has been dropped.
+pub(crate) struct Mr {
+    key: u32,
+    _entry: Owned<Hw2SwMpt, (Number, Option<Mtt>)>,
+}
+
+impl Mr {
+    /// Registers every DMA address, untranslated, in the PD numbered `pd`.
+    pub(crate) fn physical(hca: &Arc<Hca>, pd: u32, access: Access) -> Result<Self> {
+        let entry = MptEntry {
+            physical: true,
+            length: u64::MAX,
+            ..MptEntry::default()
+        };
+        Self::register(hca, pd, access, entry, None)
+    }
+
+    /// Registers the pages at the DMA addresses that `pages` yields in the PD numbered `pd`.
+    pub(crate) fn translated(
+        hca: &Arc<Hca>,
+        pd: u32,
+        access: Access,
+        extent: Extent,
+        pages: impl Iterator<Item = u64>,
+    ) -> Result<Self> {
+        let log_page_size = extent.log_page_size().ok_or(EINVAL)?;
+        let mtt = Mtt::new(hca, extent.pages, pages)?;
+        let entry = MptEntry {
+            log_page_size,
+            start: extent.iova,
+            length: extent.length,
+            mtt_address: mtt.address(),
+            ..MptEntry::default()
+        };
+        Self::register(hca, pd, access, entry, Some(mtt))
+    }
+
+    fn register(
+        hca: &Arc<Hca>,
+        pd: u32,
+        access: Access,
+        addresses: MptEntry,
+        mtt: Option<Mtt>,
+    ) -> Result<Self> {
+        let profile = hca.profile();
+        let format = match (hca.identity().chip.is_mem_free(), profile.sinai_key_rule) {
+            (false, _) => KeyFormat::Plain,
+            (true, false) => KeyFormat::Rotated,
+            (true, true) => KeyFormat::Sinai,
+        };
+        let number = Number::alloc(hca, Resource::Mpt)?;
+
+        let command = Sw2HwMpt {
+            index: number.number() & (profile.mpts.count - 1),
+            entry: MptEntry {
+                status: MptEntry::SOFTWARE_OWNED,
+                memory_cycles: true,
+                region: true,
+                local_read: true,
+                local_write: access.local_write,
+                remote_read: access.remote_read,
+                remote_write: access.remote_write,
+                atomic: access.atomic,
+                key: format.entry_key(number.number()),
+                pd,
+                ..addresses
+            },
+        };
+        Ok(Self {
+            key: format.key(number.number()),
+            _entry: Owned::new(hca.cmd(), command, (number, mtt))?,
+        })
+    }
+
+    /// The region's local and remote key.
+    #[inline]
+    pub(crate) fn key(&self) -> u32 {
+        self.key
+    }
+}
+
+#[cfg(mthca_kunit)]
+#[kunit_tests(mthca_mr)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn extent_must_lie_within_its_pages() {
+        let field = |iova, length, page_shift, pages| {
+            let extent = Extent {
+                iova,
+                length,
+                page_shift,
+                pages,
+            };
+            extent.log_page_size()
+        };
+
+        assert_eq!(field(0x1000, 0x2000, 12, 2), Some(0));
+        assert_eq!(field(0x1001, 0x2000, 12, 2), None);
+        assert_eq!(field(0x1001, 0x2000, 21, 1), Some(9));
+        assert_eq!(field(1, u64::MAX, 12, usize::MAX), None);
+        assert_eq!(field(0, 1, 11, 1), None);
+        assert_eq!(field(0, 1, 32, 1), None);
+    }
+}

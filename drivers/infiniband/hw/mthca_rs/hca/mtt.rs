@@ -1,0 +1,91 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The memory translation table, which lists the pages of memory regions.
+
+use kernel::{
+    prelude::*,
+    sync::Arc, //
+};
+
+use super::{
+    buddy::Block,
+    profile::MTT_ENTRY_SIZE,
+    Hca,
+    Table, //
+};
+use crate::cmd::WriteMtt;
+
+/// Pages are gathered this many at a time, which fills a command where one is needed.
+const BATCH: usize = WriteMtt::CAPACITY;
+
+/// The translations of one memory region.
+pub(super) struct Mtt {
+    hca: Arc<Hca>,
+    block: Block,
+}
+
+impl Mtt {
+    /// Allocates `count` entries and fills them from `pages`, which must yield that many.
+    pub(super) fn new(
+        hca: &Arc<Hca>,
+        count: usize,
+        mut pages: impl Iterator<Item = u64>,
+    ) -> Result<Self> {
+        let mtt = Self::alloc(hca, count)?;
+        let mut batch = KVec::from_elem(0, count.min(BATCH), GFP_KERNEL)?;
+
+        for first in (0..count).step_by(BATCH) {
+            let batch = &mut batch[..BATCH.min(count - first)];
+            for entry in batch.iter_mut() {
+                *entry = pages.next().ok_or(EINVAL)?;
+            }
+
+            let offset = mtt.offset() + first as u64 * u64::from(MTT_ENTRY_SIZE);
+            hca.memory.write_mtt(offset, batch)?;
+        }
+        Ok(mtt)
+    }
+
+    fn alloc(hca: &Arc<Hca>, count: usize) -> Result<Self> {
+        if count == 0 {
+            return Err(EINVAL);
+        }
+
+        let per_segment = hca.profile().mtts.entry_size / MTT_ENTRY_SIZE;
+        let segments = u32::try_from(count.div_ceil(per_segment as usize)).map_err(|_| ENOMEM)?;
+        let block = hca.mtt_segments.lock().alloc(segments).ok_or(ENOMEM)?;
+        if let Err(error) = hca.memory.acquire(Table::Mtt, block.segments()) {
+            hca.mtt_segments.lock().free(block);
+            return Err(error);
+        }
+
+        Ok(Self {
+            hca: hca.clone(),
+            block,
+        })
+    }
+
+    /// The first entry's place in the table, in bytes.
+    fn offset(&self) -> u64 {
+        u64::from(self.block.segments().start) * u64::from(self.hca.profile().mtts.entry_size)
+    }
+
+    /// The first entry's address in context memory.
+    pub(super) fn address(&self) -> u64 {
+        self.hca.profile().mtts.base + self.offset()
+    }
+}
+
+impl Drop for Mtt {
+    fn drop(&mut self) {
+        self.hca.memory.release(Table::Mtt, self.block.segments());
+        self.hca.mtt_segments.lock().free(self.block);
+    }
+}
+
+impl Hca {
+    /// How many MTT segments are in use, the firmware's included, and how many there are.
+    pub(crate) fn mtt_usage(&self) -> (u32, u32) {
+        (self.mtt_segments.lock().used(), self.profile().mtts.count)
+    }
+}

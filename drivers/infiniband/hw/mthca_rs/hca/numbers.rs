@@ -1,0 +1,223 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Object numbers, with the context memory that each one needs.
+
+use core::ops::Range;
+
+use kernel::{
+    prelude::*,
+    sync::Arc, //
+};
+
+use super::{
+    allocator::Allocator,
+    Hca,
+    Limits,
+    Profile,
+    Table, //
+};
+use crate::cmd::SpecialQp;
+
+/// QP, CQ and PD numbers have 24 bits.
+const NUMBER_MASK: u32 = (1 << 24) - 1;
+
+/// The kinds of object that are known to the card by a number.
+#[derive(Clone, Copy)]
+pub(crate) enum Resource {
+    Qp,
+    Cq,
+    Srq,
+    Mpt,
+    Pd,
+    Uar,
+}
+
+/// The ordinary QP numbers by which the card knows the special QPs.
+pub(super) struct SpecialQps {
+    first: u32,
+    taken: [bool; Self::COUNT as usize],
+}
+
+impl SpecialQps {
+    /// Each kind has an even number for port 1 and the next for port 2, even on a one-port card.
+    const PER_KIND: u32 = 2;
+    const COUNT: u32 = 2 * Self::PER_KIND;
+    /// The most numbers that they can take, alignment included.
+    pub(super) const SPAN: u32 = Self::COUNT + 1;
+
+    fn new(limits: &Limits) -> Self {
+        Self {
+            first: limits.qps.reserved.next_multiple_of(Self::PER_KIND),
+            taken: Default::default(),
+        }
+    }
+
+    /// The number for port 1.
+    fn base(&self, kind: SpecialQp) -> u32 {
+        self.first + kind as u32 * Self::PER_KIND
+    }
+
+    fn slot(&mut self, qpn: u32) -> Option<&mut bool> {
+        self.taken.get_mut(qpn.checked_sub(self.first)? as usize)
+    }
+}
+
+/// The allocators of all numbered objects.
+pub(super) struct Numbers {
+    special: SpecialQps,
+    qps: Allocator,
+    cqs: Allocator,
+    srqs: Allocator,
+    mpts: Allocator,
+    pds: Allocator,
+    uars: Allocator,
+}
+
+impl Numbers {
+    pub(super) fn new(limits: &Limits, profile: &Profile) -> Result<Self> {
+        let special = SpecialQps::new(limits);
+        let reserved_qps = special.first + SpecialQps::COUNT;
+        // A card without SRQs gets a table whose one entry is reserved.
+        let (srqs, reserved_srqs) = match profile.srqs.count {
+            0 => (1, 1),
+            count => (count, limits.srqs.reserved),
+        };
+        let uars = limits.uars;
+
+        Ok(Self {
+            special,
+            qps: Allocator::new(profile.qps.count, NUMBER_MASK, reserved_qps)?,
+            cqs: Allocator::new(profile.cqs.count, NUMBER_MASK, limits.cqs.reserved)?,
+            // Tavor's receive doorbell takes QP and SRQ numbers alike, so the latter stay small.
+            srqs: Allocator::new(srqs, srqs - 1, reserved_srqs)?,
+            mpts: Allocator::new(profile.mpts.count, u32::MAX, limits.mpts.reserved)?,
+            pds: Allocator::new(profile.num_pds, NUMBER_MASK, limits.pds.reserved)?,
+            uars: Allocator::new(uars.max, uars.max - 1, uars.reserved)?,
+        })
+    }
+
+    pub(super) fn of(&mut self, resource: Resource) -> &mut Allocator {
+        match resource {
+            Resource::Qp => &mut self.qps,
+            Resource::Cq => &mut self.cqs,
+            Resource::Srq => &mut self.srqs,
+            Resource::Mpt => &mut self.mpts,
+            Resource::Pd => &mut self.pds,
+            Resource::Uar => &mut self.uars,
+        }
+    }
+
+    fn free(&mut self, resource: Resource, number: u32) {
+        match (resource, self.special.slot(number)) {
+            (Resource::Qp, Some(taken)) => *taken = false,
+            _ => self.of(resource).free(number),
+        }
+    }
+}
+
+/// An object's number. Its entries in the card's tables are usable while this exists.
+///
+/// Dropping it may sleep.
+pub(crate) struct Number {
+    hca: Arc<Hca>,
+    resource: Resource,
+    number: u32,
+    /// How many of [`Self::entries`] have been acquired.
+    acquired: usize,
+}
+
+impl Number {
+    pub(super) fn alloc(hca: &Arc<Hca>, resource: Resource) -> Result<Self> {
+        let number = hca.numbers.lock().of(resource).alloc().ok_or(ENOMEM)?;
+        Self::back(hca, resource, number)
+    }
+
+    /// Takes over `number`, which the caller has allocated.
+    fn back(hca: &Arc<Hca>, resource: Resource, number: u32) -> Result<Self> {
+        let mut this = Self {
+            hca: hca.clone(),
+            resource,
+            number,
+            acquired: 0,
+        };
+
+        for &table in this.tables() {
+            hca.memory.acquire(table, this.entries(table))?;
+            this.acquired += 1;
+        }
+        Ok(this)
+    }
+
+    fn tables(&self) -> &'static [Table] {
+        match self.resource {
+            Resource::Qp => &[Table::Qp, Table::ExtendedQp, Table::Rdb],
+            Resource::Cq => &[Table::Cq],
+            Resource::Srq => &[Table::Srq],
+            Resource::Mpt => &[Table::Mpt],
+            Resource::Pd | Resource::Uar => &[],
+        }
+    }
+
+    fn entries(&self, table: Table) -> Range<u32> {
+        let profile = self.hca.profile();
+        if let Table::Rdb = table {
+            return profile.rdb_entries(self.number);
+        }
+
+        let index = self.number & (profile.region(table).count - 1);
+        index..index + 1
+    }
+
+    #[inline]
+    pub(crate) fn number(&self) -> u32 {
+        self.number
+    }
+}
+
+impl Drop for Number {
+    fn drop(&mut self) {
+        for &table in self.tables()[..self.acquired].iter().rev() {
+            self.hca.memory.release(table, self.entries(table));
+        }
+        self.hca.numbers.lock().free(self.resource, self.number);
+    }
+}
+
+impl Hca {
+    pub(crate) fn alloc_qpn(self: &Arc<Self>) -> Result<Number> {
+        Number::alloc(self, Resource::Qp)
+    }
+
+    /// Claims the number of a port's QP0 or QP1. Fails with `EBUSY` if that QP exists.
+    pub(crate) fn alloc_special_qpn(self: &Arc<Self>, kind: SpecialQp, port: u8) -> Result<Number> {
+        if !(1..=self.limits().num_ports).contains(&port) {
+            return Err(EINVAL);
+        }
+
+        let qpn = self.special_qpn(kind) + u32::from(port - 1);
+        if core::mem::replace(self.numbers.lock().special.slot(qpn).ok_or(EINVAL)?, true) {
+            return Err(EBUSY);
+        }
+        Number::back(self, Resource::Qp, qpn)
+    }
+
+    /// The number of port 1's QP0 or QP1.
+    pub(crate) fn special_qpn(&self, kind: SpecialQp) -> u32 {
+        SpecialQps::new(self.limits()).base(kind)
+    }
+
+    pub(crate) fn alloc_cqn(self: &Arc<Self>) -> Result<Number> {
+        Number::alloc(self, Resource::Cq)
+    }
+
+    pub(crate) fn alloc_srqn(self: &Arc<Self>) -> Result<Number> {
+        Number::alloc(self, Resource::Srq)
+    }
+
+    /// How many of a resource are in use, and how many can be.
+    pub(crate) fn usage(&self, resource: Resource) -> (u32, u32) {
+        let mut numbers = self.numbers.lock();
+        let allocator = numbers.of(resource);
+        (allocator.used(), allocator.capacity())
+    }
+}

@@ -1,0 +1,204 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Tests of the way from the firmware's limits to a profile.
+
+use core::ops::Range;
+
+use kernel::{
+    page::PAGE_SIZE,
+    prelude::*,
+    str::CString, //
+};
+
+use super::Profile;
+use crate::{
+    hca::{
+        numbers::Numbers,
+        testing::*,
+        Chip,
+        Limits, //
+    },
+    hw::{
+        layout::Layout,
+        limits::DeviceLimits, //
+    },
+    params::Request,
+    sys::random::{
+        rounds,
+        Random, //
+    },
+};
+
+const MIB: u64 = 1 << 20;
+/// 128 MiB of DDR, less the firmware's 6 MiB.
+const DDR: Range<u64> = 0xe000_0000..0xe000_0000 + 122 * MIB;
+
+fn card(chip: Chip, request: &Request) -> Result<(Limits, Range<u64>)> {
+    let (raw, memory) = match chip.is_mem_free() {
+        true => (sinai(), 0..sinai().max_icm_size),
+        false => (arbel_compat(), DDR),
+    };
+    Ok((Limits::new(chip, &raw, request, UAR_BAR_SIZE)?, memory))
+}
+
+/// Tells whether the default request, changed by `edit`, is refused with `message`.
+fn refused(chip: Chip, edit: impl FnOnce(&mut Request), message: &str) -> Result<bool> {
+    let mut request = Request::DEFAULT;
+    edit(&mut request);
+    let (limits, memory) = card(chip, &request)?;
+    let Err(error) = Profile::new(chip, &limits, &request, memory) else {
+        return Ok(false);
+    };
+    let text = CString::try_from_fmt(fmt!("{error}"))?;
+    Ok(text.to_bytes().starts_with(message.as_bytes()))
+}
+
+/// Tells whether each table lies in `memory`, aligned to its size and apart from the others.
+fn is_packed(profile: &Profile, memory: &Range<u64>) -> bool {
+    let all = profile.regions().map(|(_, r)| r.base..r.base + r.size());
+    let tables = || all.iter().filter(|table| !table.is_empty());
+
+    tables().all(|a| {
+        let overlaps = tables().filter(|b| a.start < b.end && b.start < a.end);
+        let aligned = (a.start - memory.start) % (a.end - a.start) == 0;
+        aligned && a.end <= memory.end && overlaps.count() == 1
+    })
+}
+
+#[kunit_tests(mthca_profile)]
+mod suite {
+    use super::*;
+
+    #[test]
+    fn limits_match_the_listings_of_real_cards() -> Result {
+        let (sinai, _) = card(Chip::Sinai, &Request::DEFAULT)?;
+        assert_eq!((sinai.max_sg, sinai.max_srq_sge), (27, 27));
+        assert_eq!((sinai.max_wqes, sinai.max_cqes), (16384, 131071));
+        assert_eq!((sinai.mtts.reserved, sinai.stat_rate_support), (2, 0xf));
+        assert_eq!(sinai.page_size_cap, 0xffff_f000);
+
+        let (tavor, _) = card(Chip::ArbelCompat, &Request::DEFAULT)?;
+        assert_eq!((tavor.max_sg, tavor.max_srq_sge), (59, 31));
+        assert_eq!((tavor.max_wqes, tavor.max_srq_wqes), (65535, 65535));
+        assert_eq!((tavor.mtts.reserved, tavor.stat_rate_support), (16, 0x3));
+        Ok(())
+    }
+
+    #[test]
+    fn unusable_limits_are_refused() {
+        let edits: [fn(&mut DeviceLimits); 8] = [
+            |raw| raw.ports = 0,
+            |raw| raw.ports = 3,
+            |raw| raw.log_min_page_size = 255,
+            |raw| raw.log_uar_bar_mib = 4,
+            |raw| raw.log_reserved_eqs = 5,
+            |raw| raw.qpc_entry_size = 0,
+            |raw| raw.cqc_entry_size = 96,
+            |raw| raw.max_receive_descriptor_size = 64,
+        ];
+
+        for edit in edits {
+            let mut raw = sinai();
+            edit(&mut raw);
+            assert!(Limits::new(Chip::Sinai, &raw, &Request::DEFAULT, UAR_BAR_SIZE).is_err());
+        }
+    }
+
+    #[test]
+    fn sinai_tables_go_largest_first() -> Result {
+        let mut request = Request::DEFAULT;
+        let (mut limits, memory) = card(Chip::Sinai, &request)?;
+        limits.uars.max = 2048;
+        let profile = Profile::new(Chip::Sinai, &limits, &request, memory.clone())?;
+
+        // Four tables are smaller than a page: the EQs, and three that are empty.
+        assert_eq!(profile.size, (632_928 << 10) + 4 * PAGE_SIZE as u64);
+        assert_eq!(profile.uar_contexts.base, 0);
+        assert_eq!(profile.mtts.base, 512 * MIB);
+        assert_eq!(profile.qps.base, 576 * MIB);
+        // Tables of equal size keep their order.
+        assert_eq!(profile.rdbs.base, 592 * MIB);
+        assert_eq!(profile.mpts.base, 600 * MIB);
+        assert_eq!(profile.rdb_address(0x31_0405), (592 << 20) + 0x405 * 128);
+        assert!(profile.sinai_key_rule);
+
+        request.num_mpt.value = 1 << 24;
+        limits.mpts.max = 1 << 24;
+        assert!(!Profile::new(Chip::Sinai, &limits, &request, memory)?.sinai_key_rule);
+        Ok(())
+    }
+
+    #[test]
+    fn tavor_tables_fill_the_ddr_from_its_start() -> Result {
+        let (limits, memory) = card(Chip::Tavor, &Request::DEFAULT)?;
+        let profile = Profile::new(Chip::Tavor, &limits, &Request::DEFAULT, memory)?;
+
+        assert_eq!(profile.size / MIB, 105);
+        assert_eq!(profile.mtts.base, DDR.start);
+        assert_eq!(profile.avs.base, DDR.start + 104 * MIB);
+        assert_eq!(profile.uar_contexts.size(), 0);
+        assert!(is_packed(&profile, &DDR) && !profile.sinai_key_rule);
+        Ok(())
+    }
+
+    #[test]
+    fn refusal_names_the_parameter_and_the_limit() -> Result {
+        let below = "num_qp=1024 is below this card's minimum of 2048";
+        assert!(refused(Chip::Sinai, |r| r.num_qp.value = 1024, below)?);
+        let above = "num_cq=33554432 is above this card's maximum of 16777216";
+        assert!(refused(Chip::Sinai, |r| r.num_cq.value = 1 << 25, above)?);
+        let segment = "log_mtts_per_seg=2 is below this card's minimum of 3";
+        assert!(refused(
+            Chip::Tavor,
+            |r| r.log_mtts_per_seg.value = 2,
+            segment
+        )?);
+        assert!(!refused(Chip::Sinai, |r| r.log_mtts_per_seg.value = 2, "")?);
+        let room = "num_qp=1048576 makes the profile need";
+        assert!(refused(Chip::Tavor, |r| r.num_qp.value = 1 << 20, room)?);
+        Ok(())
+    }
+
+    #[test]
+    fn random_limits_and_requests_are_refused_or_packed() -> Result {
+        let mut random = Random::new(1);
+        let mut accepted = 0;
+
+        for round in 0..rounds(1000) {
+            let chip = [Chip::Sinai, Chip::Tavor][round % 2];
+            let mut words = [sinai, arbel_compat][round % 2]().to_words();
+            for _ in 0..=random.below(8) {
+                words[random.below(words.len() as u32) as usize] = random.u32();
+            }
+            let mut request = Request::DEFAULT;
+            let r = &mut request;
+            r.log_mtts_per_seg.value = 1 + random.below(5);
+            let sizes = [
+                &mut r.num_qp,
+                &mut r.rdb_per_qp,
+                &mut r.num_cq,
+                &mut r.num_mcg,
+                &mut r.num_mpt,
+                &mut r.num_mtt,
+                &mut r.num_udav,
+            ];
+            sizes[random.below(7) as usize].value = 1 << random.below(31);
+
+            let raw = DeviceLimits::from_words(&words);
+            let Ok(limits) = Limits::new(chip, &raw, &request, UAR_BAR_SIZE) else {
+                continue;
+            };
+            let memory = [0..limits.max_icm_size, DDR][round % 2].clone();
+            let Ok(profile) = Profile::new(chip, &limits, &request, memory.clone()) else {
+                continue;
+            };
+
+            assert!(is_packed(&profile, &memory));
+            assert!(limits.max_sg > 0 && limits.max_srq_sge > 0);
+            assert!(Numbers::new(&limits, &profile).is_ok());
+            accepted += 1;
+        }
+        assert!(accepted > 50);
+        Ok(())
+    }
+}

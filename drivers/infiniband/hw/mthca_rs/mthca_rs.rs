@@ -1,0 +1,72 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Driver for Mellanox InfiniHost InfiniBand adapters: Tavor, Arbel and Sinai.
+//!
+//! The modules are layers. Each imports only from those listed after it:
+//!
+//! | Module | Job |
+//! |---|---|
+//! | [`driver`] | binding to the PCI function |
+//! | [`debugfs`] | a card's state, for the administrator |
+//! | [`recovery`] | restarting a card after a fatal error |
+//! | [`running`] | the sequence that takes a card from reset to registration |
+//! | [`watchdog`] | noticing fatal errors |
+//! | [`verbs`] | what `ib_core` and user space see |
+//! | [`family`] | the two programming models |
+//! | [`queue`] | send, receive and completion rings |
+//! | [`hca`] | the card's tables, memory translation and event queues |
+//! | [`cmd`] | firmware commands |
+//! | [`hw`] | layouts and arithmetic, with no I/O |
+//! | [`params`] | module parameters |
+//! | [`sys`] | what the `kernel` crate lacks |
+
+#![deny(unsafe_code)]
+
+mod cmd;
+mod debugfs;
+mod driver;
+mod family;
+mod hca;
+mod hw;
+mod params;
+mod queue;
+mod recovery;
+mod running;
+#[allow(unsafe_code)]
+mod sys;
+mod verbs;
+mod watchdog;
+
+use kernel::{
+    pci,
+    prelude::*,
+    InPlaceModule,
+    ModuleMetadata, //
+};
+
+module! {
+    type: MthcaModule,
+    name: "ib_mthca_rs",
+    description: "Mellanox InfiniHost InfiniBand adapter driver",
+    license: "GPL",
+}
+
+#[pin_data]
+struct MthcaModule {
+    #[pin]
+    _driver: kernel::driver::Registration<pci::Adapter<driver::Driver>>,
+    _debugfs: debugfs::Root,
+}
+
+impl InPlaceModule for MthcaModule {
+    #[expect(unsafe_code)]
+    fn init(module: &'static ThisModule) -> impl PinInit<Self, Error> {
+        params::correct();
+
+        try_pin_init!(Self {
+            // SAFETY: A module is initialised once, and no card is probed before the next step.
+            _debugfs: unsafe { debugfs::Root::new(Self::NAME) },
+            _driver <- kernel::driver::Registration::new(Self::NAME, module),
+        })
+    }
+}

@@ -1,0 +1,196 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Replaces a card's running device with a new one after a fatal error.
+//!
+//! By the time this runs, the watchdog has cut the card off and failed its outstanding work.
+
+use kernel::{
+    new_mutex,
+    prelude::*,
+    static_lock_class,
+    sync::{
+        Arc,
+        Mutex,
+        MutexGuard, //
+    },
+    time::{
+        Delta,
+        Instant,
+        Monotonic, //
+    },
+};
+use rdma::Name;
+
+use crate::{
+    hca::Chip,
+    params::CATAS_RESET_DISABLE,
+    running::{
+        self,
+        Running, //
+    },
+    sys::{
+        pci::Function,
+        work::{
+            Alarm,
+            Job,
+            Worker, //
+        },
+    },
+};
+
+/// A card that fails again after this many resets in a row is given up.
+const MAX_RESETS_IN_A_ROW: u32 = 3;
+/// A card that works for this long after a reset starts with a clean record.
+const PROBATION: Delta = Delta::from_secs(60);
+/// The pause before another attempt when the card did not come up.
+const RETRY_DELAY: Delta = Delta::from_secs(2);
+
+/// Where a card stands.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Phase {
+    /// A device is registered, though its card may just have failed.
+    Running,
+    /// The card has failed, and is left as it is at the administrator's wish.
+    Held,
+    /// There is no device, and a reset is due.
+    Resetting,
+    /// There is no device, and there will be none until the driver is bound again.
+    GivenUp,
+}
+
+pub(crate) struct State {
+    pub(crate) running: Option<KBox<dyn Running>>,
+    pub(crate) phase: Phase,
+    pub(crate) resets: u32,
+    resets_in_a_row: u32,
+    started: Instant<Monotonic>,
+    /// The name of the device that failed.
+    name: Option<Name>,
+}
+
+/// A card across its resets.
+#[pin_data]
+pub(crate) struct Card {
+    pci: Arc<Function>,
+    chip: Chip,
+    alarm: Arc<Alarm>,
+    /// Held for the whole of a restart, and so outside every other lock of the driver.
+    #[pin]
+    state: Mutex<State>,
+}
+
+impl Card {
+    pub(crate) fn pci(&self) -> &Function {
+        &self.pci
+    }
+
+    /// Waits for a restart in progress.
+    pub(crate) fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock()
+    }
+
+    /// Unregisters a device whose card has failed, unless it is to be left alone.
+    fn retire(&self, state: &mut State) {
+        let Some(failed) = state.running.as_ref().filter(|device| device.has_failed()) else {
+            return;
+        };
+        if CATAS_RESET_DISABLE.get() != 0 {
+            dev_err!(self.pci.dev(), "not reset, as catas_reset_disable is set\n");
+            state.phase = Phase::Held;
+            return;
+        }
+
+        if state.started.elapsed() > PROBATION {
+            state.resets_in_a_row = 0;
+        }
+        state.name = Some(failed.name());
+        state.running = None;
+        state.phase = Phase::Resetting;
+    }
+
+    fn restart(&self, state: &mut State) {
+        let dev = self.pci.dev();
+
+        if !running::is_present(&self.pci) {
+            dev_err!(dev, "the card has left the bus; giving up\n");
+            state.phase = Phase::GivenUp;
+            return;
+        }
+        if state.resets_in_a_row == MAX_RESETS_IN_A_ROW {
+            dev_err!(
+                dev,
+                "still failing after {MAX_RESETS_IN_A_ROW} resets; giving up until it is rebound\n"
+            );
+            state.phase = Phase::GivenUp;
+            return;
+        }
+
+        state.resets = state.resets.wrapping_add(1);
+        state.resets_in_a_row += 1;
+        match running::start(&self.pci, self.chip, &self.alarm, state.name) {
+            Ok(device) => {
+                dev_info!(dev, "Reset succeeded\n");
+                state.running = Some(device);
+                state.started = Instant::now();
+                state.phase = Phase::Running;
+            }
+            Err(error) => {
+                dev_err!(dev, "Reset failed ({error:?})\n");
+                self.alarm.schedule(RETRY_DELAY);
+            }
+        }
+    }
+}
+
+impl Job for Card {
+    fn run(&self) {
+        let mut state = self.state();
+
+        if state.phase == Phase::Running {
+            self.retire(&mut state);
+        }
+        if state.phase == Phase::Resetting {
+            self.restart(&mut state);
+        }
+    }
+}
+
+/// Keeps a card running. Its drop waits for a restart in progress, then stops the card.
+pub(crate) struct Supervisor {
+    _worker: Worker,
+    card: Arc<Card>,
+}
+
+impl Supervisor {
+    /// Brings the card up for the first time.
+    pub(crate) fn start(pci: &Arc<Function>, chip: Chip) -> Result<Self> {
+        let alarm = Alarm::new(static_lock_class!())?;
+        let state = State {
+            running: Some(running::start(pci, chip, &alarm, None)?),
+            phase: Phase::Running,
+            resets: 0,
+            resets_in_a_row: 0,
+            started: Instant::now(),
+            name: None,
+        };
+        let card = pin_init!(Card {
+            pci: pci.clone(),
+            chip,
+            alarm,
+            state <- new_mutex!(state),
+        });
+        let card = Arc::pin_init(card, GFP_KERNEL)?;
+
+        let worker = Worker::start(&card.alarm, card.clone())?;
+        // The card may have failed while nobody attended the alarm.
+        card.alarm.ring();
+        Ok(Self {
+            _worker: worker,
+            card,
+        })
+    }
+
+    pub(crate) fn card(&self) -> Arc<Card> {
+        self.card.clone()
+    }
+}

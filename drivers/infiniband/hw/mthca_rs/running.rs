@@ -1,0 +1,215 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Takes a card from reset to a registered InfiniBand device, at probe and after a fatal error.
+//!
+//! Each stage is a guard. A stage that fails drops the ones before it, latest first.
+
+use kernel::{
+    bindings::PCI_VENDOR_ID,
+    prelude::*,
+    static_lock_class,
+    sync::Arc,
+    ModuleMetadata, //
+};
+use rdma::Name;
+
+use crate::{
+    cmd::{
+        ClearSpecialQp,
+        CloseIb,
+        ConfSpecialQp,
+        Owned,
+        SpecialQp, //
+    },
+    family::{
+        Family,
+        MemFree,
+        Tavor, //
+    },
+    hca::{
+        eq,
+        interrupts::Interrupts,
+        reset,
+        Access,
+        Chip,
+        Hca,
+        Link,
+        Mr, //
+    },
+    hw::{
+        firmware::Version,
+        regs::NO_ANSWER, //
+    },
+    params::TUNE_PCI,
+    sys::{
+        pci::Function,
+        work::Alarm, //
+    },
+    verbs::{
+        self,
+        events::Events, //
+    },
+    watchdog::Watchdog,
+    MthcaModule,
+};
+
+/// A registered device of either family. Dropping it unregisters it and closes the card.
+pub(crate) trait Running: Send {
+    fn hca(&self) -> &Hca;
+    /// The device's name now, which the administrator may have changed.
+    fn name(&self) -> Name;
+    /// Whether the card is dead, and the device's consumers have been told.
+    fn has_failed(&self) -> bool;
+    fn eqs(&self) -> [eq::Status; eq::COUNT as usize];
+    fn avs_on_card(&self) -> u32;
+}
+
+/// Resets the card and registers it, as `name` if one is given. `recovery` is rung if it fails.
+pub(crate) fn start(
+    pci: &Arc<Function>,
+    chip: Chip,
+    recovery: &Arc<Alarm>,
+    name: Option<Name>,
+) -> Result<KBox<dyn Running>> {
+    // A boot ROM may have left the card in any state.
+    reset::reset(pci)?;
+    if TUNE_PCI.get() != 0 {
+        reset::tune(pci, chip.is_pci_express())?;
+    }
+
+    if chip.is_mem_free() {
+        Stages::<MemFree>::start(pci, chip, recovery, name)
+    } else {
+        Stages::<Tavor>::start(pci, chip, recovery, name)
+    }
+}
+
+/// Whether anything answers at the card's address.
+pub(crate) fn is_present(pci: &Function) -> bool {
+    let id = pci.config().read(PCI_VENDOR_ID);
+    id.is_ok_and(|id| id != NO_ANSWER)
+}
+
+/// The fields are in the order of teardown.
+struct Stages<F: Family> {
+    registration: verbs::Registration<F>,
+    _ports: Ports,
+    _special_qps: [Owned<ClearSpecialQp>; 2],
+    interrupts: Interrupts<F, Events<F>>,
+    _driver_region: Mr,
+    watchdog: Watchdog<F>,
+    family: Arc<F>,
+    hca: Arc<Hca>,
+}
+
+impl<F: Family> Stages<F> {
+    fn start(
+        pci: &Arc<Function>,
+        chip: Chip,
+        recovery: &Arc<Alarm>,
+        name: Option<Name>,
+    ) -> Result<KBox<dyn Running>> {
+        let death = Alarm::new(static_lock_class!())?;
+        let link = Link::new(pci, chip, &death)?;
+        let firmware = F::start_firmware(&link)?;
+        let hca = Hca::open(link, firmware)?;
+        warn_of_old_firmware(&hca);
+
+        let family = Arc::new(F::new(&hca)?, GFP_KERNEL)?;
+        let events = Events::new(hca.clone())?;
+        let watchdog = Watchdog::start(&hca, &events, &death, recovery)?;
+        let driver_region = Mr::physical(&hca, hca.driver_pd(), Access::LOCAL_WRITE)?;
+        let interrupts = Interrupts::new(&hca, &family, &events, MthcaModule::NAME)?;
+        let special_qps = [
+            place_special_qp(&hca, SpecialQp::Smi)?,
+            place_special_qp(&hca, SpecialQp::Gsi)?,
+        ];
+        let registration = register(&hca, &family, &events, name)?;
+
+        let stages = Self {
+            registration,
+            _ports: Ports(hca.clone()),
+            _special_qps: special_qps,
+            interrupts,
+            _driver_region: driver_region,
+            watchdog,
+            family,
+            hca,
+        };
+        Ok(KBox::new(stages, GFP_KERNEL)?)
+    }
+}
+
+impl<F: Family> Drop for Stages<F> {
+    fn drop(&mut self) {
+        // Otherwise the first command to a card that has just failed would wait for the next poll.
+        self.watchdog.check_now();
+    }
+}
+
+impl<F: Family> Running for Stages<F> {
+    fn hca(&self) -> &Hca {
+        &self.hca
+    }
+
+    fn name(&self) -> Name {
+        self.registration.name()
+    }
+
+    fn has_failed(&self) -> bool {
+        self.watchdog.has_fired()
+    }
+
+    fn eqs(&self) -> [eq::Status; eq::COUNT as usize] {
+        self.interrupts.status()
+    }
+
+    fn avs_on_card(&self) -> u32 {
+        self.family.avs_on_card()
+    }
+}
+
+fn warn_of_old_firmware(hca: &Hca) {
+    let identity = hca.identity();
+    let (found, current) = (identity.firmware, identity.chip.current_firmware());
+
+    if found < current {
+        let (Version(a, b, c), Version(x, y, z)) = (found, current);
+        dev_warn!(
+            hca.dev(),
+            "HCA FW version {a}.{b}.{c:03} is old ({x}.{y}.{z:03} is current).\n"
+        );
+    }
+}
+
+fn place_special_qp(hca: &Hca, kind: SpecialQp) -> Result<Owned<ClearSpecialQp>> {
+    let qpn = hca.special_qpn(kind);
+    Ok(Owned::new(hca.cmd(), ConfSpecialQp { kind, qpn }, ())?)
+}
+
+/// Registers under `old_name`, unless there is none or another device has taken it meanwhile.
+fn register<F: Family>(
+    hca: &Arc<Hca>,
+    family: &Arc<F>,
+    events: &Arc<Events<F>>,
+    old_name: Option<Name>,
+) -> Result<verbs::Registration<F>> {
+    let register = |name| verbs::register(hca.clone(), family.clone(), events.clone(), name);
+
+    match register(old_name) {
+        Err(ENFILE) if old_name.is_some() => register(None),
+        result => result,
+    }
+}
+
+/// Takes every port's link down when dropped, whatever state its QP0 was left in.
+struct Ports(Arc<Hca>);
+
+impl Drop for Ports {
+    fn drop(&mut self) {
+        for port in 1..=self.0.limits().num_ports {
+            // A failure is logged, and the card is about to close anyway.
+            let _ = self.0.cmd().run(CloseIb { port });
+        }
+    }
+}

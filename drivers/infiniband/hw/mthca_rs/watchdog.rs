@@ -1,0 +1,184 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Notices that a card has failed, and makes sure that nobody waits for it.
+//!
+//! The watchdog outlives the registration of its device: a consumer that is being removed waits for
+//! its work requests, and if the card fails just then, only the watchdog ends that wait.
+
+use kernel::{
+    prelude::*,
+    sync::{
+        atomic::{
+            AtomicFlag,
+            Relaxed, //
+        },
+        Arc, //
+    },
+    time::Delta,
+};
+
+use crate::{
+    cmd::Cause,
+    family::Family,
+    hca::Hca,
+    hw::regs::NO_ANSWER,
+    sys::{
+        mmio::Register,
+        work::{
+            Alarm,
+            Job,
+            Worker, //
+        },
+    },
+    verbs::events::Events,
+};
+
+const POLL_INTERVAL: Delta = Delta::from_secs(5);
+
+/// Real cards have 16. A limit keeps a wild value from flooding the bus and the log.
+const MAX_ERROR_WORDS: u32 = 64;
+
+/// The registers in which the firmware describes a fatal error.
+struct ErrorBuffer(KVec<Register>);
+
+impl ErrorBuffer {
+    /// A card whose buffer is not where its firmware says is still watched by other means.
+    fn new(hca: &Hca) -> Result<Self> {
+        let firmware = hca.firmware();
+        let mut words = KVec::new();
+
+        for index in 0..firmware.error_buffer_words.min(MAX_ERROR_WORDS) {
+            match hca.control_register(firmware.error_buffer, index as usize) {
+                Ok(word) => words.push(word, GFP_KERNEL)?,
+                Err(_) => break,
+            }
+        }
+        Ok(Self(words))
+    }
+
+    fn check(&self) -> Option<Cause> {
+        let words = || self.0.iter().map(Register::read);
+
+        if words().all(|word| word == 0) {
+            None
+        } else if words().all(|word| word == NO_ANSWER) {
+            Some(Cause::Gone)
+        } else {
+            Some(Cause::Fatal)
+        }
+    }
+
+    /// Names the error by the top byte of the first word.
+    fn kind(&self) -> &'static str {
+        const INTERNAL: u8 = 0;
+        const UPLINK: u8 = 3;
+        const DDR: u8 = 4;
+        const PARITY: u8 = 5;
+
+        match self.0.first().map(|word| word.read().to_be_bytes()[0]) {
+            Some(INTERNAL) => "internal error",
+            Some(UPLINK) => "uplink bus error",
+            Some(DDR) => "DDR data error",
+            Some(PARITY) => "internal parity error",
+            _ => "unknown error",
+        }
+    }
+}
+
+struct Watch<F: Family> {
+    hca: Arc<Hca>,
+    events: Arc<Events<F>>,
+    errors: ErrorBuffer,
+    alarm: Arc<Alarm>,
+    recovery: Arc<Alarm>,
+    failed: AtomicFlag,
+}
+
+impl<F: Family> Watch<F> {
+    fn report(&self, cause: Cause) {
+        let dev = self.hca.dev();
+
+        // The buffer often explains a time-out too.
+        if self.errors.check() != Some(Cause::Fatal) {
+            dev_err!(dev, "Catastrophic error detected: {}\n", cause);
+            return;
+        }
+        dev_err!(dev, "Catastrophic error detected: {}\n", self.errors.kind());
+        for (index, word) in self.errors.0.iter().enumerate() {
+            dev_err!(dev, "  buf[{:02x}]: {:08x}\n", index, word.read());
+        }
+    }
+}
+
+impl<F: Family> Job for Watch<F> {
+    fn run(&self) {
+        let cmd = self.hca.cmd();
+        if let Some(cause) = self.errors.check() {
+            cmd.mark_dead(cause);
+        }
+        let Some(cause) = cmd.cause_of_death() else {
+            self.alarm.schedule(POLL_INTERVAL);
+            return;
+        };
+
+        if !self.failed.xchg(true, Relaxed) {
+            self.report(cause);
+            Events::fatal(&self.events);
+            self.recovery.ring();
+        }
+    }
+}
+
+/// Watches one card from one reset to the next.
+pub(crate) struct Watchdog<F: Family> {
+    worker: Option<Worker>,
+    watch: Arc<Watch<F>>,
+}
+
+impl<F: Family> Watchdog<F> {
+    /// Attends `alarm`, which the card's commands ring, and rings `recovery` after a failure.
+    pub(crate) fn start(
+        hca: &Arc<Hca>,
+        events: &Arc<Events<F>>,
+        alarm: &Arc<Alarm>,
+        recovery: &Arc<Alarm>,
+    ) -> Result<Self> {
+        let watch = Watch {
+            hca: hca.clone(),
+            events: events.clone(),
+            errors: ErrorBuffer::new(hca)?,
+            alarm: alarm.clone(),
+            recovery: recovery.clone(),
+            failed: AtomicFlag::new(false),
+        };
+        let watch = Arc::new(watch, GFP_KERNEL)?;
+        let worker = Worker::start(alarm, watch.clone())?;
+
+        alarm.schedule(POLL_INTERVAL);
+        if hca.is_dead() {
+            alarm.ring();
+        }
+        Ok(Self {
+            worker: Some(worker),
+            watch,
+        })
+    }
+
+    /// Looks at the card without waiting for the next poll.
+    pub(crate) fn check_now(&self) {
+        self.watch.alarm.ring();
+    }
+
+    /// Whether a failure has been reported.
+    pub(crate) fn has_fired(&self) -> bool {
+        self.watch.failed.load(Relaxed)
+    }
+}
+
+impl<F: Family> Drop for Watchdog<F> {
+    fn drop(&mut self) {
+        // The watch could start the software flush again, so it ends first.
+        self.worker = None;
+        self.watch.events.stop();
+    }
+}
