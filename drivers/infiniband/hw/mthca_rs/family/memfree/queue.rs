@@ -1,0 +1,149 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Mem-free queues: rings whose counters the card reads from doorbell records.
+//!
+//! The card may read a record at any time, so `dma_wmb()` puts each update after the stores that
+//! it announces. A doorbell is a `writeq()`, which the kernel's memory model orders after the
+//! record.
+
+use kernel::prelude::*;
+
+use super::MemFree;
+use crate::{
+    hca::doorbell_records::{
+        DbRecord,
+        Kind, //
+    },
+    hw::{
+        doorbell::{
+            self,
+            memfree,
+            Arm,
+            FirstSend, //
+        },
+        wqe::{
+            self,
+            link,
+            Halves, //
+        },
+    },
+    queue::{
+        Batch,
+        Bell,
+        Control,
+        Model,
+        Wqe, //
+    },
+    sys::{
+        order::dma_wmb,
+        segment::Segment, //
+    },
+};
+
+/// Sets a record's counter, after every store that the new value vouches for.
+#[inline(always)]
+fn publish(record: &DbRecord, counter: u32) {
+    dma_wmb();
+    record.words()[0].set(counter);
+}
+
+#[inline(always)]
+fn publish_batch<First>(record: &DbRecord, batch: &Batch<First>) {
+    publish(
+        record,
+        memfree::counter(batch.earlier.wrapping_add(batch.count)),
+    );
+}
+
+impl Model for MemFree {
+    type Record = DbRecord;
+    /// Every datagram's WQE holds a copy of the vector.
+    type Av = [Halves; 2];
+
+    const POWER_OF_TWO: bool = true;
+    const MAX_SENDS: Option<u32> = Some(memfree::MAX_SENDS);
+    const MAX_RECEIVES: Option<u32> = None;
+    const CHECKSUMS: bool = true;
+    const CHAINS_ERRORS: bool = false;
+
+    fn record(&self, kind: Kind, number: u32) -> Result<DbRecord> {
+        self.records.alloc(kind, number)
+    }
+
+    fn record_index(record: &DbRecord) -> u32 {
+        record.index()
+    }
+
+    fn reset_record(record: &DbRecord) {
+        publish(record, 0);
+    }
+
+    fn prepare_send(control: Control<'_>, next: u32) {
+        control.set_next_address(next);
+    }
+
+    /// Receive WQEs are linked once, all at their full size; a marker ends a shorter list.
+    fn prepare_receive(wqe: Wqe<'_>, next: u32, size: u32) {
+        wqe.control.set_next_address(next);
+        wqe.control.set_next_size(size);
+        wqe.clear_list();
+    }
+
+    #[inline(always)]
+    fn write_av(av: &[Halves; 2], [first, second]: [&Segment; 2]) {
+        first.set(av[0]);
+        second.set(av[1]);
+    }
+
+    /// The counter, not the link, tells the card where the queue ends.
+    #[inline(always)]
+    fn open_send(_: Control<'_>) {}
+
+    #[inline(always)]
+    fn send_link(_: bool) -> u32 {
+        link::NEEDS_DOORBELL
+    }
+
+    #[inline(always)]
+    fn ring_send(bell: &Bell<Self>, batch: Batch<FirstSend>) {
+        publish_batch(&bell.record, &batch);
+        let (high, low) = memfree::send(bell.number, batch.earlier, batch.count, batch.first);
+        bell.page.ring(doorbell::SEND, high, low);
+    }
+
+    #[inline(always)]
+    fn finish_receive<'a>(
+        wqe: Wqe<'a>,
+        length: usize,
+        capacity: u16,
+        _: impl FnOnce() -> Option<Control<'a>>,
+    ) {
+        wqe.end_list(length, capacity);
+    }
+
+    #[inline(always)]
+    fn link_shared<'a>(_: impl FnOnce() -> Option<Control<'a>>) {}
+
+    #[inline(always)]
+    fn ring_receive(bell: &Bell<Self>, batch: Batch<u32>) {
+        publish_batch(&bell.record, &batch);
+    }
+
+    /// The second barrier keeps the new index ahead of any later post. A consumer may use the
+    /// room at once, and the card must not take the completions that follow for an overrun.
+    #[inline(always)]
+    fn consumed(bell: &Bell<Self>, _: u32, total: u32) {
+        publish(&bell.record, total);
+        dma_wmb();
+    }
+
+    #[inline(always)]
+    fn arm(bell: &Bell<Self>, record: &DbRecord, arm: Arm, events: u32, consumed: u32) {
+        // The card expects the first request to bear the number one.
+        let sequence = events.wrapping_add(1);
+        let (first, second) = memfree::arm_record(bell.number, arm, sequence, consumed);
+        record.set_whole(wqe::join(first, second));
+        let (high, low) = memfree::arm(bell.number, arm, sequence, consumed);
+        bell.page.ring(doorbell::CQ, high, low);
+    }
+}

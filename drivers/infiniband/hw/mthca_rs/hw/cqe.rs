@@ -1,0 +1,240 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Completion queue entries (CQEs).
+//!
+//! A CQE is eight words, which the card writes with the ownership bit last. The poll loop reads
+//! only the words that it needs, so each word that packs several fields has a type of its own.
+
+use super::wqe::Opcode;
+
+/// Bytes in a CQE.
+pub(crate) const BYTES: u32 = 32;
+/// Words in a CQE.
+pub(crate) const WORDS: usize = 8;
+
+/// The low 24 bits of a word, which hold a QP's number.
+pub(crate) const QPN_MASK: u32 = 0x00ff_ffff;
+
+/// The words of a CQE.
+pub(crate) mod word {
+    /// The local QP.
+    pub(crate) const QPN: usize = 0;
+    /// Receives: the high byte of the checksum, in the top byte.
+    pub(crate) const CHECKSUM: usize = 1;
+    /// Receives: the sender's QP, below the low byte of the checksum.
+    pub(crate) const REMOTE_QPN: usize = 2;
+    /// Receives: a [`Source`](super::Source).
+    pub(crate) const SOURCE: usize = 3;
+    /// Receives: immediate data, or the P_Key index in the high half.
+    pub(crate) const IMMEDIATE: usize = 4;
+    /// Errors: a [`Failure`](super::Failure).
+    pub(crate) const FAILURE: usize = 4;
+    /// Bytes received or read.
+    pub(crate) const LENGTH: usize = 5;
+    /// The WQE's offset in its ring, in the form of a link.
+    pub(crate) const WQE: usize = 6;
+    /// A [`Status`](super::Status).
+    pub(crate) const STATUS: usize = 7;
+}
+
+/// The last word of a CQE: its owner and its kind.
+#[derive(Clone, Copy)]
+pub(crate) struct Status(pub(crate) u32);
+
+impl Status {
+    /// The word that hands an entry to the card.
+    pub(crate) const CARD_OWNS: u32 = 1 << 7;
+
+    const SEND: u32 = 1 << 23;
+    const RECEIVE_ERROR: u8 = 0xfe;
+    const SEND_ERROR: u8 = 0xff;
+
+    /// Whether the card has yet to fill the entry.
+    #[inline(always)]
+    pub(crate) fn card_owns(self) -> bool {
+        self.0 & Self::CARD_OWNS != 0
+    }
+
+    #[inline(always)]
+    fn code(self) -> u8 {
+        self.0.to_be_bytes()[0]
+    }
+
+    /// Whether the request failed.
+    #[inline(always)]
+    pub(crate) fn failed(self) -> bool {
+        self.code() >= Self::RECEIVE_ERROR
+    }
+
+    /// Whether the request came from a send queue.
+    #[inline(always)]
+    pub(crate) fn is_send(self) -> bool {
+        if self.failed() {
+            self.code() == Self::SEND_ERROR
+        } else {
+            self.0 & Self::SEND != 0
+        }
+    }
+
+    /// What a successful send did.
+    #[inline(always)]
+    pub(crate) fn send_opcode(self) -> Option<Opcode> {
+        Opcode::from_code(self.code())
+    }
+
+    /// What a successful receive took in, from the opcode of the message's last packet.
+    #[inline(always)]
+    pub(crate) fn arrival(self) -> Arrival {
+        const OPERATION: u8 = 0x1f;
+        const SEND_LAST_IMMEDIATE: u8 = 0x03;
+        const SEND_ONLY_IMMEDIATE: u8 = 0x05;
+        const WRITE_LAST_IMMEDIATE: u8 = 0x09;
+        const WRITE_ONLY_IMMEDIATE: u8 = 0x0b;
+
+        match self.code() & OPERATION {
+            SEND_LAST_IMMEDIATE | SEND_ONLY_IMMEDIATE => Arrival::SendImmediate,
+            WRITE_LAST_IMMEDIATE | WRITE_ONLY_IMMEDIATE => Arrival::WriteImmediate,
+            _ => Arrival::Send,
+        }
+    }
+}
+
+/// The kinds of message that consume a receive WQE.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Arrival {
+    Send,
+    SendImmediate,
+    WriteImmediate,
+}
+
+/// The link-level origin of a received message.
+#[derive(Clone, Copy)]
+pub(crate) struct Source(pub(crate) u32);
+
+impl Source {
+    /// The sender's LID.
+    #[inline(always)]
+    pub(crate) fn lid(self) -> u16 {
+        self.0 as u16
+    }
+
+    /// The low bits of the LID to which the message was sent.
+    #[inline(always)]
+    pub(crate) fn path_bits(self) -> u8 {
+        (self.0 >> 16) as u8 & 0x7f
+    }
+
+    /// Whether the buffer starts with a global route header.
+    #[inline(always)]
+    pub(crate) fn has_grh(self) -> bool {
+        self.0 & 1 << 23 != 0
+    }
+
+    /// Whether the card found a correct IP header.
+    #[inline(always)]
+    pub(crate) fn ip_ok(self) -> bool {
+        self.0 & 1 << 24 != 0
+    }
+
+    /// The service level.
+    #[inline(always)]
+    pub(crate) fn service_level(self) -> u8 {
+        (self.0 >> 28) as u8
+    }
+}
+
+/// Whether the checksum that is split over these two words is that of an intact payload.
+#[inline(always)]
+pub(crate) fn checksum_ok(checksum: u32, remote_qpn: u32) -> bool {
+    checksum & remote_qpn & !QPN_MASK == !QPN_MASK
+}
+
+/// The P_Key index in the [`word::IMMEDIATE`] word.
+#[inline(always)]
+pub(crate) fn pkey_index(immediate: u32) -> u16 {
+    (immediate >> 16) as u16
+}
+
+/// Why a request failed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Failure {
+    /// One of the [`syndrome`] codes.
+    pub(crate) syndrome: u8,
+    /// The firmware's own detail.
+    pub(crate) vendor: u8,
+    /// Tavor: doorbells rung for WQEs behind this one. Mem-free cards leave junk here.
+    pub(crate) doorbells: u16,
+}
+
+impl Failure {
+    /// Decodes the [`word::FAILURE`] word.
+    pub(crate) fn from_word(word: u32) -> Self {
+        let [syndrome, vendor, ..] = word.to_be_bytes();
+        Self {
+            syndrome,
+            vendor,
+            doorbells: word as u16,
+        }
+    }
+
+    /// Encodes the [`word::FAILURE`] word.
+    pub(crate) fn to_word(self) -> u32 {
+        u32::from_be_bytes([self.syndrome, self.vendor, 0, 0]) | u32::from(self.doorbells)
+    }
+}
+
+/// The causes of a failure, named as in the InfiniBand specification.
+pub(crate) mod syndrome {
+    pub(crate) const LOCAL_LENGTH: u8 = 0x01;
+    pub(crate) const LOCAL_QP_OPERATION: u8 = 0x02;
+    pub(crate) const LOCAL_EEC_OPERATION: u8 = 0x03;
+    pub(crate) const LOCAL_PROTECTION: u8 = 0x04;
+    pub(crate) const FLUSHED: u8 = 0x05;
+    pub(crate) const WINDOW_BIND: u8 = 0x06;
+    pub(crate) const BAD_RESPONSE: u8 = 0x10;
+    pub(crate) const LOCAL_ACCESS: u8 = 0x11;
+    pub(crate) const REMOTE_INVALID_REQUEST: u8 = 0x12;
+    pub(crate) const REMOTE_ACCESS: u8 = 0x13;
+    pub(crate) const REMOTE_OPERATION: u8 = 0x14;
+    pub(crate) const RETRIES_EXCEEDED: u8 = 0x15;
+    pub(crate) const RNR_RETRIES_EXCEEDED: u8 = 0x16;
+    pub(crate) const LOCAL_RDD_VIOLATION: u8 = 0x20;
+    pub(crate) const REMOTE_INVALID_RD_REQUEST: u8 = 0x21;
+    pub(crate) const REMOTE_ABORTED: u8 = 0x22;
+    pub(crate) const INVALID_EEC_NUMBER: u8 = 0x23;
+    pub(crate) const INVALID_EEC_STATE: u8 = 0x24;
+}
+
+#[cfg(mthca_kunit)]
+#[kernel::macros::kunit_tests(mthca_cqe)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn errors_carry_their_queue_in_the_opcode() {
+        assert!(Status(0xff00_0000).failed() && Status(0xff00_0000).is_send());
+        assert!(Status(0xfe80_0000).failed() && !Status(0xfe80_0000).is_send());
+        assert!(!Status(0x0a80_0000).failed() && Status(0x0a80_0000).is_send());
+        assert!(Status(0x80).card_owns() && !Status(0xffff_ff7f).card_owns());
+    }
+
+    #[test]
+    fn arrival_ignores_the_transport() {
+        assert_eq!(Status(0x6500_0000).arrival(), Arrival::SendImmediate);
+        assert_eq!(Status(0x2b00_0000).arrival(), Arrival::WriteImmediate);
+        assert_eq!(Status(0x6400_0000).arrival(), Arrival::Send);
+    }
+
+    #[test]
+    fn source_and_failure_fields() {
+        let source = Source(0x5183_1234);
+        assert_eq!((source.service_level(), source.path_bits()), (5, 3));
+        assert!(source.lid() == 0x1234 && source.has_grh() && source.ip_ok());
+        assert!(checksum_ok(0xff00_0000, 0xff00_0001) && !checksum_ok(0xfe00_0000, !0));
+
+        let failure = Failure::from_word(0x1581_0203);
+        assert_eq!(failure.syndrome, syndrome::RETRIES_EXCEEDED);
+        assert_eq!((failure.vendor, failure.doorbells), (0x81, 0x203));
+        assert_eq!(failure.to_word(), 0x1581_0203);
+    }
+}

@@ -1,0 +1,187 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The doorbells of work queues and completion queues.
+//!
+//! A doorbell is one 64-bit store to a register in a UAR page. Each function here gives its high
+//! and low words.
+
+use super::wqe::Opcode;
+
+/// The send doorbell's offset in a UAR page.
+pub(crate) const SEND: usize = 0x10;
+/// The offset of Tavor's doorbell for receive queues and SRQs.
+pub(crate) const RECEIVE: usize = 0x18;
+/// The CQ doorbell's offset.
+pub(crate) const CQ: usize = 0x20;
+
+/// The high and the low word of a doorbell.
+pub(crate) type Ring = (u32, u32);
+
+/// Position of a queue's number in a doorbell or a record.
+const NUMBER_SHIFT: u32 = 8;
+/// Position of the command in a CQ doorbell, and of the count in a mem-free send doorbell.
+const TOP_BYTE_SHIFT: u32 = 24;
+
+/// What a send doorbell says of the first WQE in its batch, which no link describes.
+#[derive(Clone, Copy)]
+pub(crate) struct FirstSend {
+    /// The opcode and the fence flag.
+    action: u32,
+    /// The size in segments.
+    size: u32,
+}
+
+impl FirstSend {
+    const FENCE: u32 = 1 << 5;
+
+    /// Describes a WQE of `size` segments.
+    #[inline(always)]
+    pub(crate) const fn new(opcode: Opcode, fence: bool, size: u32) -> Self {
+        Self {
+            action: opcode as u32 | if fence { Self::FENCE } else { 0 },
+            size,
+        }
+    }
+}
+
+/// Which completion a CQ is armed for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Arm {
+    /// Any.
+    Next,
+    /// A solicited or a failed one.
+    Solicited,
+}
+
+/// Doorbells of the Tavor programming model, which name a WQE by its offset in the ring.
+pub(crate) mod tavor {
+    use super::*;
+
+    /// The most WQEs that one receive doorbell can announce.
+    pub(crate) const MAX_RECEIVES: u32 = 256;
+
+    const CQ_CONSUMED: u32 = 1;
+    const CQ_ARM_NEXT: u32 = 2;
+    const CQ_ARM_SOLICITED: u32 = 3;
+
+    /// Starts the chain of send WQEs at `offset`.
+    #[inline(always)]
+    pub(crate) const fn send(qpn: u32, offset: u32, first: FirstSend) -> Ring {
+        (offset | first.action, qpn << NUMBER_SHIFT | first.size)
+    }
+
+    /// Announces `count` receive WQEs from `offset`. An SRQ gives zero for `size`.
+    #[inline(always)]
+    pub(crate) const fn receive(number: u32, offset: u32, size: u32, count: u32) -> Ring {
+        (
+            offset | size,
+            (number << NUMBER_SHIFT) | (count % MAX_RECEIVES),
+        )
+    }
+
+    /// Hands back `count` CQ entries, at least one.
+    #[inline(always)]
+    pub(crate) const fn consumed(cqn: u32, count: u32) -> Ring {
+        (CQ_CONSUMED << TOP_BYTE_SHIFT | cqn, count.wrapping_sub(1))
+    }
+
+    /// Asks for an event. All ones makes the card use its own consumer index.
+    #[inline(always)]
+    pub(crate) const fn arm(cqn: u32, arm: Arm) -> Ring {
+        let command = match arm {
+            Arm::Next => CQ_ARM_NEXT,
+            Arm::Solicited => CQ_ARM_SOLICITED,
+        };
+        (command << TOP_BYTE_SHIFT | cqn, u32::MAX)
+    }
+}
+
+/// Doorbells and records of the mem-free programming model, which counts WQEs.
+pub(crate) mod memfree {
+    use super::*;
+
+    /// The most WQEs that one send doorbell can announce.
+    pub(crate) const MAX_SENDS: u32 = 255;
+
+    const SEQUENCE_MASK: u32 = 3;
+    const DOORBELL_SEQUENCE_SHIFT: u32 = 28;
+    const RECORD_SEQUENCE_SHIFT: u32 = 3;
+    const RECORD_TYPE_ARM: u32 = 2 << 5;
+
+    /// A work queue's counter as the card keeps it, in 16 bits.
+    #[inline(always)]
+    pub(crate) const fn counter(posted: u32) -> u32 {
+        posted & u16::MAX as u32
+    }
+
+    /// Announces `count` send WQEs, which follow `earlier` others.
+    #[inline(always)]
+    pub(crate) const fn send(qpn: u32, earlier: u32, count: u32, first: FirstSend) -> Ring {
+        (
+            count << TOP_BYTE_SHIFT | counter(earlier) << NUMBER_SHIFT | first.action,
+            qpn << NUMBER_SHIFT | first.size,
+        )
+    }
+
+    #[inline(always)]
+    const fn arm_command(arm: Arm) -> u32 {
+        match arm {
+            Arm::Solicited => 1,
+            Arm::Next => 2,
+        }
+    }
+
+    /// The two words of a CQ's arm record.
+    ///
+    /// `sequence` counts the CQ's events, so that the card can tell a new request from one that
+    /// it has answered already.
+    #[inline(always)]
+    pub(crate) const fn arm_record(cqn: u32, arm: Arm, sequence: u32, consumed: u32) -> Ring {
+        let sequence = (sequence & SEQUENCE_MASK) << RECORD_SEQUENCE_SHIFT;
+        (
+            consumed,
+            cqn << NUMBER_SHIFT | RECORD_TYPE_ARM | sequence | arm_command(arm),
+        )
+    }
+
+    /// The doorbell that follows an [`arm_record`].
+    #[inline(always)]
+    pub(crate) const fn arm(cqn: u32, arm: Arm, sequence: u32, consumed: u32) -> Ring {
+        let sequence = (sequence & SEQUENCE_MASK) << DOORBELL_SEQUENCE_SHIFT;
+        (
+            sequence | arm_command(arm) << TOP_BYTE_SHIFT | cqn,
+            consumed,
+        )
+    }
+}
+
+#[cfg(mthca_kunit)]
+#[kernel::macros::kunit_tests(mthca_doorbell)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn tavor_doorbells() {
+        let first = FirstSend::new(Opcode::RdmaRead, true, 3);
+        assert_eq!(tavor::send(0x405, 0x1c0, first), (0x1f0, 0x4_0503));
+        assert_eq!(tavor::receive(0x405, 0x80, 2, 255), (0x82, 0x4_05ff));
+        assert_eq!(tavor::receive(0x404, 0x80, 2, 256), (0x82, 0x4_0400));
+        assert_eq!(tavor::consumed(0x82, 1), (0x0100_0082, 0));
+        assert_eq!(tavor::arm(0x82, Arm::Solicited), (0x0300_0082, !0));
+    }
+
+    #[test]
+    fn memfree_counters_wrap() {
+        let first = FirstSend::new(Opcode::Send, false, 2);
+        assert_eq!(
+            memfree::send(0x405, !0, 255, first),
+            (0xffff_ff0a, 0x4_0502)
+        );
+        assert_eq!(
+            memfree::send(0x405, 1 << 16, 1, first),
+            (0x0100_000a, 0x4_0502)
+        );
+        assert_eq!(memfree::arm(0x82, Arm::Next, 7, !0), (0x3200_0082, !0));
+        assert_eq!(memfree::arm_record(0x82, Arm::Solicited, 5, 9), (9, 0x8249));
+    }
+}

@@ -1,0 +1,274 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Turning a CQE into a work completion. Nothing in a CQE is trusted.
+
+use rdma::{
+    completion::{
+        Arrival,
+        Failure,
+        Received,
+        SendOpcode,
+        Sent,
+        Slot, //
+    },
+    qp::QpHandle, //
+};
+
+use kernel::sync::Arc;
+
+use super::{
+    cq_ring::Entry,
+    ledger::Ledger,
+    model::Model,
+    qp::KernelQp,
+    wqe::Control, //
+};
+use crate::{
+    hw::{
+        cqe::{
+            self,
+            syndrome,
+            word,
+            Source,
+            Status, //
+        },
+        wqe::{
+            link,
+            Opcode, //
+        },
+    },
+    sys::log::debug,
+};
+
+/// The bytes that an atomic brings back.
+const ATOMIC_BYTES: u32 = 8;
+
+/// A QP, as a CQ that it uses knows it.
+pub(super) struct Member<M: Model> {
+    pub(super) qp: Arc<KernelQp<M>>,
+    pub(super) handle: QpHandle,
+    /// Whether its sends complete on this CQ.
+    pub(super) sends: bool,
+    /// Whether its receives do.
+    pub(super) receives: bool,
+}
+
+/// What became of a CQE.
+pub(super) enum Outcome {
+    /// It is reported.
+    Done,
+    /// It is reported, and now stands for the next WQE of a failed chain.
+    Again,
+    /// It names no outstanding request.
+    Bogus,
+}
+
+impl<M: Model> Member<M> {
+    /// The QP's own queues that complete on this CQ.
+    pub(super) fn ledgers(&self) -> impl Iterator<Item = &Ledger> {
+        let send = self.sends.then_some(&self.qp.send);
+        let receive = self.receives.then_some(&self.qp.receive);
+        [send, receive].into_iter().flatten()
+    }
+
+    /// Retires the request that `entry` is about, and reports it in `slot`.
+    #[inline(always)]
+    pub(super) fn complete(&self, entry: &Entry, status: Status, slot: Slot<'_, '_>) -> Outcome {
+        if status.failed() {
+            return self.fail(entry, status, slot);
+        }
+
+        let offset = entry[word::WQE].get();
+        if status.is_send() {
+            let Some(id) = self.retire_send(offset) else {
+                return Outcome::Bogus;
+            };
+            match sent(entry, status) {
+                Some(sent) => slot.sent(&self.handle, id, sent),
+                None => slot.failed(&self.handle, id, Failure::General, 0),
+            }
+        } else {
+            let Some(id) = self.retire_receive(offset) else {
+                return Outcome::Bogus;
+            };
+            slot.received(&self.handle, id, received(entry, status));
+        }
+        Outcome::Done
+    }
+
+    #[inline(always)]
+    fn retire_send(&self, offset: u32) -> Option<u64> {
+        let ledger = self.sends.then_some(&self.qp.send)?;
+        ledger.retire(ledger.shape.index_at(offset)?)
+    }
+
+    #[inline(always)]
+    fn retire_receive(&self, offset: u32) -> Option<u64> {
+        let ledger = self.receives.then_some(&self.qp.receive)?;
+        match &self.qp.srq {
+            Some(srq) => srq.complete(offset),
+            None => ledger.retire(ledger.shape.index_at(offset)?),
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn fail(&self, entry: &Entry, status: Status, slot: Slot<'_, '_>) -> Outcome {
+        let qp = &*self.qp;
+        let mut offset = entry[word::WQE].get();
+        let (id, ledger) = if status.is_send() {
+            (self.retire_send(offset), Some(&qp.send))
+        } else if qp.srq.is_some() {
+            (self.retire_receive(offset), None)
+        } else {
+            // Sinai's firmware 1.0.800 and Arbel's 5.1.400 call the last WQE the one before the
+            // first.
+            if (offset as i32) < 0 {
+                offset = qp.receive.shape.offset_of(qp.receive.shape.before(0));
+            }
+            (self.retire_receive(offset), Some(&qp.receive))
+        };
+        let Some(id) = id else {
+            return Outcome::Bogus;
+        };
+
+        let failure = cqe::Failure::from_word(entry[word::FAILURE].get());
+        let cause = cause(failure.syndrome);
+        if cause != Failure::Flushed {
+            debug!(
+                qp.dev(),
+                "QP {:#08x}: the {} at offset {:#x} failed: {:?} (vendor code {:#04x})\n",
+                qp.number(),
+                if status.is_send() { "send" } else { "receive" },
+                offset,
+                cause,
+                failure.vendor
+            );
+        }
+        slot.failed(&self.handle, id, cause, failure.vendor.into());
+
+        // Each WQE of an SRQ has a CQE of its own, on any card.
+        let chain = ledger.filter(|ledger| M::CHAINS_ERRORS && ledger.outstanding() > 0);
+        let link = chain.and_then(|Ledger { shape, .. }| {
+            Some(
+                Control::at(&qp.memory, shape, shape.index_at(offset)?)
+                    .ok()?
+                    .link(),
+            )
+        });
+        match link.and_then(|link| follow_chain(link, failure)) {
+            Some((next, failure)) => {
+                entry[word::WQE].set(next);
+                entry[word::FAILURE].set(failure.to_word());
+                Outcome::Again
+            }
+            None => Outcome::Done,
+        }
+    }
+}
+
+/// Tavor writes one error CQE for all the WQEs that it had been told of, and says how many
+/// doorbells that was. Gives the CQE's words for the WQE behind a link, if that is one of them.
+fn follow_chain((address, size): (u32, u32), failure: cqe::Failure) -> Option<(u32, cqe::Failure)> {
+    if size & link::SIZE == 0 {
+        return None;
+    }
+    let doorbell = size & link::NEEDS_DOORBELL != 0;
+    let failure = cqe::Failure {
+        syndrome: syndrome::FLUSHED,
+        doorbells: failure.doorbells.checked_sub(doorbell.into())?,
+        ..failure
+    };
+    Some((address & link::ADDRESS, failure))
+}
+
+#[inline(always)]
+fn sent(entry: &Entry, status: Status) -> Option<Sent> {
+    let (opcode, with_immediate, length) = match status.send_opcode()? {
+        Opcode::Send => (SendOpcode::Send, false, 0),
+        Opcode::SendImmediate => (SendOpcode::Send, true, 0),
+        Opcode::RdmaWrite => (SendOpcode::Write, false, 0),
+        Opcode::RdmaWriteImmediate => (SendOpcode::Write, true, 0),
+        Opcode::RdmaRead => (SendOpcode::Read, false, entry[word::LENGTH].get()),
+        Opcode::CompareSwap => (SendOpcode::CompareSwap, false, ATOMIC_BYTES),
+        Opcode::FetchAdd => (SendOpcode::FetchAdd, false, ATOMIC_BYTES),
+    };
+    Some(Sent {
+        opcode,
+        with_immediate,
+        length,
+    })
+}
+
+#[inline(always)]
+fn received(entry: &Entry, status: Status) -> Received {
+    let source = Source(entry[word::SOURCE].get());
+    let remote = entry[word::REMOTE_QPN].get();
+    let immediate = entry[word::IMMEDIATE].get();
+    Received {
+        arrival: match status.arrival() {
+            cqe::Arrival::Send => Arrival::Send,
+            cqe::Arrival::SendImmediate => Arrival::SendWithImmediate(immediate),
+            cqe::Arrival::WriteImmediate => Arrival::WriteWithImmediate(immediate),
+        },
+        length: entry[word::LENGTH].get(),
+        source_qpn: remote & cqe::QPN_MASK,
+        slid: source.lid(),
+        pkey_index: cqe::pkey_index(immediate),
+        sl: source.service_level(),
+        path_bits: source.path_bits(),
+        grh: source.has_grh(),
+        checksum_ok: source.ip_ok() && cqe::checksum_ok(entry[word::CHECKSUM].get(), remote),
+    }
+}
+
+fn cause(code: u8) -> Failure {
+    match code {
+        syndrome::LOCAL_LENGTH => Failure::LocalLength,
+        syndrome::LOCAL_QP_OPERATION => Failure::LocalQpOperation,
+        syndrome::LOCAL_EEC_OPERATION => Failure::LocalEecOperation,
+        syndrome::LOCAL_PROTECTION => Failure::LocalProtection,
+        syndrome::FLUSHED => Failure::Flushed,
+        syndrome::WINDOW_BIND => Failure::WindowBind,
+        syndrome::BAD_RESPONSE => Failure::BadResponse,
+        syndrome::LOCAL_ACCESS => Failure::LocalAccess,
+        syndrome::REMOTE_INVALID_REQUEST => Failure::RemoteInvalidRequest,
+        syndrome::REMOTE_ACCESS => Failure::RemoteAccess,
+        syndrome::REMOTE_OPERATION => Failure::RemoteOperation,
+        syndrome::RETRIES_EXCEEDED => Failure::RetriesExceeded,
+        syndrome::RNR_RETRIES_EXCEEDED => Failure::RnrRetriesExceeded,
+        syndrome::LOCAL_RDD_VIOLATION => Failure::LocalRddViolation,
+        syndrome::REMOTE_INVALID_RD_REQUEST => Failure::RemoteInvalidRdRequest,
+        syndrome::REMOTE_ABORTED => Failure::RemoteAborted,
+        syndrome::INVALID_EEC_NUMBER => Failure::InvalidEecNumber,
+        syndrome::INVALID_EEC_STATE => Failure::InvalidEecState,
+        _ => Failure::General,
+    }
+}
+
+#[cfg(mthca_kunit)]
+#[kernel::macros::kunit_tests(mthca_completion)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn failed_chain_ends_with_its_links_or_its_doorbells() {
+        let failure = |syndrome, doorbells| cqe::Failure {
+            syndrome,
+            vendor: 0x81,
+            doorbells,
+        };
+        let step = |size, doorbells| {
+            follow_chain(
+                (0x1ca, size),
+                failure(syndrome::RETRIES_EXCEEDED, doorbells),
+            )
+        };
+        let flushed = |doorbells| Some((0x1c0, failure(syndrome::FLUSHED, doorbells)));
+
+        assert_eq!(step(link::NEEDS_DOORBELL, 5), None);
+        assert_eq!(step(2, 0), flushed(0));
+        assert_eq!(step(2 | link::NEEDS_DOORBELL, 2), flushed(1));
+        assert_eq!(step(2 | link::NEEDS_DOORBELL, 0), None);
+    }
+}

@@ -1,0 +1,307 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! A CQ that belongs to the kernel.
+//!
+//! Each CQ has its own map of the QPs that use it, under its lock. A QP is therefore safe from
+//! destruction while it is polled, and destroying it never needs two CQs locked at once.
+
+use kernel::{
+    new_spinlock_irq,
+    prelude::*,
+    sync::{
+        Arc,
+        SpinLockIrq, //
+    },
+};
+use rdma::{
+    completion::{
+        Completions,
+        Failure, //
+    },
+    qp::QpHandle, //
+};
+
+use super::{
+    completion::{
+        Member,
+        Outcome, //
+    },
+    cq_ring::{
+        CqRing,
+        Entry, //
+    },
+    model::{
+        Bell,
+        Model, //
+    },
+    number_map::NumberMap,
+    qp::KernelQp, //
+};
+use crate::{
+    hca::{
+        doorbell_records::Kind,
+        Hca,
+        RingMemory, //
+    },
+    hw::{
+        cqe::{
+            self,
+            word, //
+        },
+        doorbell::Arm,
+    },
+    sys::{
+        log::warn_limited,
+        order::Shared, //
+    },
+};
+
+/// The ring of a CQ, and the QPs that complete on it. Dropping it may sleep.
+#[pin_data]
+pub(crate) struct KernelCq<M: Model> {
+    /// The CQ's lock.
+    #[pin]
+    members: SpinLockIrq<NumberMap<Member<M>>>,
+    ring: CqRing<RingMemory>,
+    arm_record: M::Record,
+    /// Holds the consumer index's record.
+    bell: Bell<M>,
+    /// How many completion events the CQ has raised, modulo 2^32.
+    events: Shared<u32>,
+    /// The value of `events` that the consumer waits for.
+    awaited: Shared<u32>,
+    /// Not zero once the card has died, and software completes the requests in its place.
+    orphaned: Shared<u32>,
+    hca: Arc<Hca>,
+}
+
+impl<M: Model> KernelCq<M> {
+    /// Makes a ring of `size` entries, a power of two, for CQ `cqn`.
+    pub(crate) fn new(hca: &Arc<Hca>, model: &M, cqn: u32, size: u32) -> Result<Arc<Self>> {
+        let bytes = size as usize * cqe::BYTES as usize;
+        let cq = try_pin_init!(Self {
+            members <- new_spinlock_irq!(NumberMap::new(), "KernelCq::members"),
+            bell: Bell::new(hca, model, Kind::CqConsumer, cqn)?,
+            arm_record: model.record(Kind::CqArm, cqn)?,
+            ring: CqRing::new(RingMemory::new(hca, hca.driver_pd(), bytes, true)?, size),
+            events: Shared::new(0),
+            awaited: Shared::new(0),
+            orphaned: Shared::new(0),
+            hca: hca.clone(),
+        });
+        Arc::pin_init(cq, GFP_KERNEL)
+    }
+
+    /// The key of the ring's region, which is in the driver's PD.
+    pub(crate) fn lkey(&self) -> u32 {
+        self.ring.memory.lkey()
+    }
+
+    /// The indices of the consumer index's and the arm request's doorbell records.
+    pub(crate) fn record_indices(&self) -> (u32, u32) {
+        (
+            M::record_index(&self.bell.record),
+            M::record_index(&self.arm_record),
+        )
+    }
+
+    /// Asks for an event. The card raises it at once if the ring holds entries.
+    #[inline(always)]
+    pub(crate) fn arm(&self, arm: Arm) {
+        let events = self.events.get();
+        self.awaited.set(events.wrapping_add(1));
+        M::arm(
+            &self.bell,
+            &self.arm_record,
+            arm,
+            events,
+            self.ring.consumed(),
+        );
+    }
+
+    /// Counts a completion event, before the consumer hears of it. Calls must not overlap.
+    #[inline(always)]
+    pub(crate) fn count_event(&self) {
+        self.events.set(self.events.get().wrapping_add(1));
+    }
+
+    /// Fills `completions` from the ring.
+    #[inline(always)]
+    pub(crate) fn poll(&self, completions: &mut Completions<'_>) {
+        if !self.ring.is_empty() || self.orphaned.get() != 0 {
+            self.drain(completions);
+        }
+    }
+
+    #[inline(always)]
+    fn drain(&self, completions: &mut Completions<'_>) {
+        let members = self.members.lock();
+        let start = self.ring.consumed();
+        let mut index = start;
+
+        while let Some(slot) = completions.slot() {
+            let Some((entry, status)) = self.ring.filled(index) else {
+                if self.orphaned.get() != 0 {
+                    Self::flush(&members, completions);
+                }
+                break;
+            };
+            let outcome = match members.get(entry[word::QPN].get()) {
+                Some(member) => member.complete(entry, status, slot),
+                None => Outcome::Bogus,
+            };
+            if matches!(outcome, Outcome::Again) {
+                continue;
+            }
+            let bogus = matches!(outcome, Outcome::Bogus);
+            if bogus {
+                self.report_bogus(entry);
+            }
+            self.ring.consume(index, entry);
+            index = index.wrapping_add(1);
+            // Bogus entries fill no slot, so something else has to end a stream of them.
+            if bogus && index.wrapping_sub(start) >= self.ring.size() {
+                break;
+            }
+        }
+
+        if index != start {
+            M::consumed(&self.bell, index.wrapping_sub(start), index);
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn report_bogus(&self, entry: &Entry) {
+        warn_limited!(
+            self.hca.dev(),
+            "CQ {:#08x}: dropped an entry that matches no request of QP {:#08x}: {:08x?}\n",
+            self.bell.number,
+            entry[word::QPN].get(),
+            entry.each_ref().map(|word| word.get())
+        );
+    }
+
+    /// Completes outstanding requests as a card does for a QP in the error state.
+    #[cold]
+    #[inline(never)]
+    fn flush(members: &NumberMap<Member<M>>, completions: &mut Completions<'_>) {
+        for member in members.values() {
+            for ledger in member.ledgers() {
+                loop {
+                    let Some(slot) = completions.slot() else {
+                        return;
+                    };
+                    let Some(id) = ledger.retire_oldest() else {
+                        break;
+                    };
+                    slot.failed(&member.handle, id, Failure::Flushed, 0);
+                }
+            }
+        }
+    }
+
+    /// Takes over from a card that is dead and cut off from memory: from now on, polling flushes
+    /// every request. Gives whether the consumer is owed an event.
+    pub(crate) fn orphan(&self) -> bool {
+        self.orphaned.set(1);
+        let members = self.members.lock();
+        let mut ledgers = members.values().flat_map(Member::ledgers);
+        self.awaited.get() == self.events.get().wrapping_add(1)
+            && (!self.ring.is_empty() || ledgers.any(|ledger| ledger.outstanding() > 0))
+    }
+
+    /// Removes the entries of `qp`, which the card has stopped serving. The caller holds the lock.
+    fn purge(&self, qp: &KernelQp<M>) {
+        let removed = self.ring.remove(|entry, status| {
+            let ours = entry[word::QPN].get() == qp.number();
+            if let Some(srq) = qp.srq.as_ref().filter(|_| ours && !status.is_send()) {
+                srq.complete(entry[word::WQE].get());
+            }
+            ours
+        });
+        if removed > 0 {
+            M::consumed(&self.bell, removed, self.ring.consumed());
+        }
+    }
+}
+
+/// A QP's place in its one or two CQs.
+///
+/// Dropping it removes the QP's entries from them, and so must come after the QP's reset.
+pub(crate) struct Membership<M: Model> {
+    qp: Arc<KernelQp<M>>,
+    send_cq: Arc<KernelCq<M>>,
+    receive_cq: Arc<KernelCq<M>>,
+}
+
+impl<M: Model> Membership<M> {
+    /// Lets the CQs report the completions of `qp`, whose consumer knows it as `handle`.
+    pub(crate) fn new(
+        qp: Arc<KernelQp<M>>,
+        handle: &QpHandle,
+        send_cq: &Arc<KernelCq<M>>,
+        receive_cq: &Arc<KernelCq<M>>,
+    ) -> Result<Self> {
+        let this = Self {
+            qp,
+            send_cq: send_cq.clone(),
+            receive_cq: receive_cq.clone(),
+        };
+        for cq in this.cqs() {
+            let member = Member {
+                qp: this.qp.clone(),
+                handle: handle.clone(),
+                sends: Arc::ptr_eq(cq, send_cq),
+                receives: Arc::ptr_eq(cq, receive_cq),
+            };
+            NumberMap::insert(&cq.members, this.qp.number(), member)?;
+        }
+        Ok(this)
+    }
+
+    /// The QP's rings.
+    #[inline(always)]
+    pub(crate) fn qp(&self) -> &KernelQp<M> {
+        &self.qp
+    }
+
+    fn cqs(&self) -> impl Iterator<Item = &Arc<KernelCq<M>>> {
+        let distinct = !Arc::ptr_eq(&self.send_cq, &self.receive_cq);
+        [Some(&self.receive_cq), distinct.then_some(&self.send_cq)]
+            .into_iter()
+            .flatten()
+    }
+
+    /// Empties both rings of a QP that the card has reset, and drops its unpolled completions.
+    pub(crate) fn reset(&self) {
+        let qp = &*self.qp;
+        for (next, cq, ledger, bell) in [
+            (
+                &qp.next_receive,
+                &self.receive_cq,
+                &qp.receive,
+                &qp.receive_bell,
+            ),
+            (&qp.next_send, &self.send_cq, &qp.send, &qp.send_bell),
+        ] {
+            let mut next = next.lock();
+            let _members = cq.members.lock();
+            cq.purge(qp);
+            ledger.reset();
+            M::reset_record(&bell.record);
+            *next = 0;
+        }
+    }
+}
+
+impl<M: Model> Drop for Membership<M> {
+    fn drop(&mut self) {
+        for cq in self.cqs() {
+            let mut members = cq.members.lock();
+            cq.purge(&self.qp);
+            // This does not drop the rings under the lock, since `self` still holds them.
+            members.remove(self.qp.number());
+        }
+    }
+}

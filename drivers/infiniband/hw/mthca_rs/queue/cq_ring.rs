@@ -1,0 +1,207 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The ring of a completion queue, and who owns each entry.
+//!
+//! The card fills entries in order and clears the ownership bit of each last. Software takes them
+//! in the same order, sets the bit again, and reports how far it has got.
+
+use crate::{
+    hca::RingMemory,
+    hw::cqe::{
+        self,
+        word,
+        Status, //
+    },
+    sys::{
+        dma::Be32,
+        order::{
+            dma_rmb,
+            dma_wmb,
+            Shared, //
+        },
+    },
+};
+
+/// The words of a CQE.
+pub(super) type Entry = [Be32; cqe::WORDS];
+
+/// Memory that holds CQEs.
+pub(super) trait Entries {
+    /// The entry in `slot`.
+    fn entry(&self, slot: u32) -> Option<&Entry>;
+}
+
+impl Entries for RingMemory {
+    #[inline(always)]
+    fn entry(&self, slot: u32) -> Option<&Entry> {
+        self.words(slot as usize * cqe::BYTES as usize, cqe::WORDS)?
+            .try_into()
+            .ok()
+    }
+}
+
+/// A ring of CQEs. Methods that change it are for the holder of the CQ's lock.
+pub(super) struct CqRing<E> {
+    pub(super) memory: E,
+    /// One less than the number of entries, which is a power of two.
+    mask: u32,
+    /// How many entries software has taken, modulo 2^32.
+    consumed: Shared<u32>,
+}
+
+impl<E: Entries> CqRing<E> {
+    /// Hands all `size` entries of `memory` to the card.
+    pub(super) fn new(memory: E, size: u32) -> Self {
+        for entry in (0..size).filter_map(|slot| memory.entry(slot)) {
+            entry[word::STATUS].set(Status::CARD_OWNS);
+        }
+        Self {
+            memory,
+            mask: size - 1,
+            consumed: Shared::new(0),
+        }
+    }
+
+    /// The number of entries.
+    #[inline(always)]
+    pub(super) fn size(&self) -> u32 {
+        self.mask.wrapping_add(1)
+    }
+
+    /// The consumer index.
+    #[inline(always)]
+    pub(super) fn consumed(&self) -> u32 {
+        self.consumed.get()
+    }
+
+    /// The entry with the running number `index`, if the card has filled it.
+    #[inline(always)]
+    pub(super) fn filled(&self, index: u32) -> Option<(&Entry, Status)> {
+        let entry = self.memory.entry(index & self.mask)?;
+        let status = Status(entry[word::STATUS].get());
+        // The other words are valid only once the ownership bit has been seen clear.
+        dma_rmb();
+        (!status.card_owns()).then_some((entry, status))
+    }
+
+    /// Whether the ring was empty at some moment during the call. Needs no lock.
+    ///
+    /// An entry that the card owns may be one that another poller has just taken, with more
+    /// behind it. That poller moved the index first, which the second look notices.
+    #[inline(always)]
+    pub(super) fn is_empty(&self) -> bool {
+        let index = self.consumed.acquire();
+        self.filled(index).is_none() && self.consumed.get() == index
+    }
+
+    /// Takes `entry`, the oldest, whose running number is `index`.
+    #[inline(always)]
+    pub(super) fn consume(&self, index: u32, entry: &Entry) {
+        self.consumed.set(index.wrapping_add(1));
+        // Pairs with the barrier in `filled`, for the sake of `is_empty`.
+        dma_wmb();
+        entry[word::STATUS].set(Status::CARD_OWNS);
+    }
+
+    /// Takes the filled entries that `discard` picks, keeping the order of the others. Gives the
+    /// number taken.
+    ///
+    /// The card goes on writing at the young end, so the survivors move that way to close the
+    /// gaps, and the room that is left at the old end is consumed.
+    pub(super) fn remove(&self, mut discard: impl FnMut(&Entry, Status) -> bool) -> u32 {
+        let start = self.consumed();
+        let at = |age: u32| self.filled(start.wrapping_add(age));
+        let filled = (0..self.size())
+            .take_while(|age| at(*age).is_some())
+            .count() as u32;
+
+        let mut gap = 0;
+        for age in (0..filled).rev() {
+            let Some((entry, status)) = at(age) else {
+                continue;
+            };
+            if discard(entry, status) {
+                gap += 1;
+            } else if let Some((target, _)) = at(age + gap).filter(|_| gap > 0) {
+                for (to, from) in target.iter().zip(entry) {
+                    to.set(from.get());
+                }
+            }
+        }
+
+        for index in (0..gap).map(|age| start.wrapping_add(age)) {
+            if let Some(entry) = self.memory.entry(index & self.mask) {
+                self.consume(index, entry);
+            }
+        }
+        gap
+    }
+}
+
+#[cfg(mthca_kunit)]
+#[kernel::macros::kunit_tests(mthca_cq_ring)]
+mod tests {
+    use kernel::prelude::*;
+
+    use super::*;
+    use crate::sys::random::Random;
+
+    const SIZE: u32 = 8;
+
+    impl Entries for [Entry; SIZE as usize] {
+        fn entry(&self, slot: u32) -> Option<&Entry> {
+            self.get(slot as usize)
+        }
+    }
+
+    #[test]
+    fn index_stays_exact_through_its_wrap_while_entries_are_removed() -> Result {
+        const START: u32 = u32::MAX - 200;
+        let memory: [Entry; SIZE as usize] =
+            core::array::from_fn(|_| core::array::from_fn(|_| Be32::default()));
+        let ring = CqRing::new(memory, SIZE);
+        ring.consumed.set(START);
+
+        let mut produced = START;
+        let mut expected = KVec::new();
+        let mut random = Random::new(5);
+        for serial in 0..4000 {
+            match random.below(8) {
+                0 => {
+                    let victim = random.below(3);
+                    let before = expected.len();
+                    expected.retain(|serial| *serial % 3 != victim);
+                    let removed = ring.remove(|entry, _| entry[word::LENGTH].get() % 3 == victim);
+                    assert_eq!(removed as usize, before - expected.len());
+                }
+                1 | 2 => {
+                    let index = ring.consumed();
+                    let oldest = ring.filled(index).map(|(entry, _)| entry);
+                    assert_eq!(
+                        oldest.map(|e| e[word::LENGTH].get()),
+                        expected.remove(0).ok()
+                    );
+                    if let Some(entry) = oldest {
+                        ring.consume(index, entry);
+                    }
+                }
+                _ if expected.len() < SIZE as usize => {
+                    let entry = &ring.memory[(produced % SIZE) as usize];
+                    assert!(Status(entry[word::STATUS].get()).card_owns());
+                    entry[word::LENGTH].set(serial);
+                    entry[word::STATUS].set(0);
+                    produced = produced.wrapping_add(1);
+                    expected.push(serial, GFP_KERNEL)?;
+                }
+                _ => {}
+            }
+            assert_eq!(
+                produced.wrapping_sub(ring.consumed()) as usize,
+                expected.len()
+            );
+            assert_eq!(ring.is_empty(), expected.is_empty());
+        }
+        assert!(ring.consumed() < START);
+        Ok(())
+    }
+}

@@ -1,0 +1,185 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! A map from the numbers of QPs, CQs or SRQs to whatever must be found by them.
+//!
+//! Look-ups come from the poll loop and the interrupt handler, so they take constant time and
+//! never allocate. The whole number is the key, so one that the card made up finds nothing.
+
+use kernel::{
+    prelude::*,
+    sync::SpinLockIrq, //
+};
+
+/// An open-addressing hash table that is never more than half full.
+pub(crate) struct NumberMap<T> {
+    /// None, or a power of two.
+    slots: KVVec<Option<(u32, T)>>,
+    len: usize,
+}
+
+impl<T> NumberMap<T> {
+    const MIN_SLOTS: usize = 4;
+
+    /// An empty map, which holds no memory.
+    pub(crate) const fn new() -> Self {
+        Self {
+            slots: KVVec::new(),
+            len: 0,
+        }
+    }
+
+    /// Multiplying by 2^64 over the golden ratio spreads consecutive numbers evenly.
+    #[inline(always)]
+    fn home(number: u32) -> usize {
+        (u64::from(number).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> u32::BITS) as usize
+    }
+
+    #[inline(always)]
+    fn mask(&self) -> usize {
+        self.slots.len().wrapping_sub(1)
+    }
+
+    /// The slot that holds `number`, or else the empty one where it belongs.
+    #[inline(always)]
+    fn probe(&self, number: u32) -> (usize, Option<&T>) {
+        let mut index = Self::home(number) & self.mask();
+        while let Some(Some((key, value))) = self.slots.get(index) {
+            if *key == number {
+                return (index, Some(value));
+            }
+            index = index.wrapping_add(1) & self.mask();
+        }
+        (index, None)
+    }
+
+    /// Finds the value of `number`.
+    #[inline(always)]
+    pub(crate) fn get(&self, number: u32) -> Option<&T> {
+        self.probe(number).1
+    }
+
+    /// Finds the value of `number`, to change it.
+    #[inline(always)]
+    pub(crate) fn get_mut(&mut self, number: u32) -> Option<&mut T> {
+        let (index, _) = self.probe(number);
+        self.slots.get_mut(index)?.as_mut().map(|(_, value)| value)
+    }
+
+    /// Every value, to change it.
+    pub(crate) fn values_mut(&mut self) -> impl Iterator<Item = &mut T> {
+        self.slots.iter_mut().flatten().map(|(_, value)| value)
+    }
+
+    /// Every value, in no particular order.
+    pub(crate) fn values(&self) -> impl Iterator<Item = &T> {
+        self.slots.iter().flatten().map(|(_, value)| value)
+    }
+
+    /// Takes `number` out of the map.
+    pub(crate) fn remove(&mut self, number: u32) -> Option<T> {
+        let (mut hole, _) = self.probe(number);
+        let (_, value) = self.slots.get_mut(hole)?.take()?;
+        self.len -= 1;
+
+        // Pull back each later entry whose search would now stop at the hole.
+        let mask = self.mask();
+        let mut index = (hole + 1) & mask;
+        while let Some((key, _)) = &self.slots[index] {
+            if index.wrapping_sub(Self::home(*key)) & mask >= index.wrapping_sub(hole) & mask {
+                self.slots.swap(hole, index);
+                hole = index;
+            }
+            index = (index + 1) & mask;
+        }
+        Some(value)
+    }
+
+    fn has_room(&self) -> bool {
+        self.len < self.slots.len() / 2
+    }
+
+    fn place(&mut self, entry: (u32, T)) {
+        let (index, _) = self.probe(entry.0);
+        self.slots[index] = Some(entry);
+    }
+
+    /// Adds `number` to the map under `lock`.
+    ///
+    /// May sleep: memory is allocated and freed, and a refused `value` dropped, with the lock
+    /// released. Fails with `EEXIST` if the number is present.
+    pub(crate) fn insert(lock: &SpinLockIrq<Self>, number: u32, value: T) -> Result
+    where
+        T: Unpin,
+    {
+        let mut spare = KVVec::new();
+        loop {
+            let wanted = {
+                let mut map = lock.lock();
+                if map.get(number).is_some() {
+                    return Err(EEXIST);
+                }
+                if spare.len() > map.slots.len() {
+                    core::mem::swap(&mut spare, &mut map.slots);
+                    for entry in spare.iter_mut().filter_map(Option::take) {
+                        map.place(entry);
+                    }
+                }
+                if map.has_room() {
+                    map.place((number, value));
+                    map.len += 1;
+                    return Ok(());
+                }
+                Self::MIN_SLOTS.max(map.slots.len() * 2)
+            };
+
+            spare = KVVec::with_capacity(wanted, GFP_KERNEL)?;
+            for _ in 0..wanted {
+                spare.push(None, GFP_KERNEL)?;
+            }
+        }
+    }
+}
+
+#[cfg(mthca_kunit)]
+#[kunit_tests(mthca_number_map)]
+mod tests {
+    use kernel::new_spinlock_irq;
+
+    use super::*;
+    use crate::sys::random::Random;
+
+    #[test]
+    fn empty_map_finds_nothing() {
+        let mut map = NumberMap::<u32>::new();
+        assert_eq!(map.get(0), None);
+        assert_eq!(map.remove(0), None);
+    }
+
+    #[test]
+    fn agrees_with_an_array_under_random_use() -> Result {
+        const KEYS: usize = 200;
+        // Keys differ in their high bits too, as the card's numbers do.
+        let key = |slot: usize| (slot as u32 % 50) | (slot as u32 / 50) << 16;
+
+        let map = KBox::pin_init(new_spinlock_irq!(NumberMap::new()), GFP_KERNEL)?;
+        let mut expected = KVec::from_elem(None, KEYS, GFP_KERNEL)?;
+        let mut random = Random::new(1);
+        for step in 0..5000u32 {
+            let slot = random.below(KEYS as u32) as usize;
+            if random.below(2) == 0 {
+                let result = NumberMap::insert(&map, key(slot), step);
+                assert_eq!(result.is_ok(), expected[slot].is_none());
+                expected[slot].get_or_insert(step);
+            } else {
+                let removed = map.lock().remove(key(slot));
+                assert_eq!(removed, expected[slot].take());
+            }
+            let other = random.below(KEYS as u32) as usize;
+            let found = map.lock().get(key(other)).copied();
+            assert_eq!(found, expected[other]);
+        }
+        let count = map.lock().values().count();
+        assert_eq!(count, expected.iter().flatten().count());
+        Ok(())
+    }
+}

@@ -1,0 +1,220 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Sends on QP0 and QP1, for which the card wants the packet headers ready-made.
+
+use kernel::prelude::*;
+use rdma::{
+    qp::{
+        QpChange,
+        QpHandle,
+        QpType, //
+    },
+    request::{
+        Operation,
+        SendFlag,
+        SendRequest,
+        Sge, //
+    },
+};
+
+use super::{
+    model::Model,
+    send::{
+        bits_if,
+        Destination,
+        Written,
+        BAD_OPCODE,
+        NO_ROOM, //
+    },
+    wqe::{
+        write_list,
+        Wqe, //
+    },
+};
+use crate::{
+    hca::{
+        Hca,
+        Pd,
+        SpecialQpUse, //
+    },
+    hw::{
+        ud_header::{
+            self,
+            Route,
+            UdHeader,
+            MANAGEMENT_LANE,
+            PERMISSIVE_LID, //
+        },
+        wqe::{
+            self,
+            flags,
+            Opcode, //
+        },
+    },
+    sys::{
+        dma::{
+            Be32,
+            DmaBuffer, //
+        },
+        order::Shared,
+    },
+};
+
+/// In a request's Q_Key, asks for the QP's own.
+const OWN_QKEY: u32 = 1 << 31;
+/// The largest MTU, and so the largest datagram.
+const MAX_PAYLOAD: u64 = 2048;
+
+/// The headers of a special QP's outstanding sends, and the attributes that go into them.
+pub(crate) struct RawHeaders {
+    /// One header for each send WQE.
+    buffer: DmaBuffer,
+    /// Lets the card read `buffer` by its DMA address.
+    lkey: u32,
+    smi: bool,
+    port: u8,
+    pkey_index: Shared<u32>,
+    qkey: Shared<u32>,
+    psn: Shared<u32>,
+    handle: QpHandle,
+    _use: SpecialQpUse,
+}
+
+impl RawHeaders {
+    /// Makes room for the headers of `depth` sends. `pd` must be one of the kernel's.
+    pub(crate) fn new(
+        hca: &Hca,
+        pd: &Pd,
+        kind: QpType,
+        port: u8,
+        depth: u32,
+        handle: QpHandle,
+    ) -> Result<Self> {
+        Ok(Self {
+            buffer: DmaBuffer::new(hca.pci(), depth.max(1) as usize * ud_header::MAX_BYTES)?,
+            lkey: pd.physical_lkey().ok_or(EINVAL)?,
+            smi: kind == QpType::Smi,
+            port,
+            pkey_index: Shared::new(0),
+            qkey: Shared::new(0),
+            psn: Shared::new(0),
+            handle,
+            _use: pd.special_qp()?,
+        })
+    }
+
+    /// Takes note of a modification that the card has accepted.
+    pub(crate) fn apply(&self, change: &QpChange) {
+        for (attribute, value) in [
+            (&self.pkey_index, change.pkey_index.map(u32::from)),
+            (&self.qkey, change.qkey),
+            (&self.psn, change.send_psn),
+        ] {
+            if let Some(value) = value {
+                attribute.set(value);
+            }
+        }
+    }
+
+    /// Writes `request` into `wqe`, which has the given `index`. The caller holds the send lock.
+    #[inline(never)]
+    pub(super) fn write<M: Model>(
+        &self,
+        wqe: Wqe<'_>,
+        index: u32,
+        request: &SendRequest<'_, Destination<M>>,
+        list: &[Sge],
+    ) -> Result<Written, &'static str> {
+        let (opcode, immediate) = match request.operation() {
+            Some(Operation::Send) => (Opcode::Send, None),
+            Some(Operation::SendWithImmediate(data)) => (Opcode::SendImmediate, Some(data)),
+            _ => return Err(BAD_OPCODE),
+        };
+        let header = self.header(request, immediate, list)?;
+
+        let (first, rest) = wqe.body.split_first().ok_or(NO_ROOM)?;
+        rest.get(list.len())
+            .ok_or(NO_ROOM)?
+            .set(wqe::ICRC_PLACEHOLDER);
+        write_list(rest, list);
+
+        let offset = index as usize * ud_header::MAX_BYTES;
+        let mut words = self.buffer.words().iter().skip(offset / size_of::<Be32>());
+        let mut bytes = 0;
+        header.pack(|value| {
+            if let Some(word) = words.next() {
+                word.set(value);
+                bytes += size_of::<Be32>() as u32;
+            }
+        });
+        first.set(wqe::data(
+            self.buffer.range().address() + offset as u64,
+            bytes,
+            self.lkey,
+        ));
+        self.psn.set(header.psn.wrapping_add(1));
+
+        let mut flags = bits_if(request.flags(), SendFlag::Signaled, flags::SIGNALED)
+            | u32::from(header.service_level) << flags::SERVICE_LEVEL_SHIFT;
+        if self.smi {
+            flags |= flags::MANAGEMENT_LANE;
+        }
+        if header.dlid == PERMISSIVE_LID {
+            flags |= flags::KEEP_SOURCE_LID;
+        }
+        wqe.control
+            .set_flags(flags, u32::from(header.dlid) << u16::BITS);
+
+        // Beside the gather list are the headers and the CRC.
+        Ok(Written::new(opcode, 2, list))
+    }
+
+    fn header<M: Model>(
+        &self,
+        request: &SendRequest<'_, Destination<M>>,
+        immediate: Option<u32>,
+        list: &[Sge],
+    ) -> Result<UdHeader, &'static str> {
+        let datagram = request.datagram().ok_or(BAD_OPCODE)?;
+        let path = &datagram.ah.path;
+
+        let payload: u64 = list.iter().map(|sge| u64::from(sge.length)).sum();
+        if payload > MAX_PAYLOAD {
+            return Err("it is longer than the MTU");
+        }
+        let pkey_index = if self.smi {
+            self.pkey_index.get() as u16
+        } else {
+            datagram.pkey_index
+        };
+        let pkey = self.handle.cached_pkey(self.port, pkey_index);
+
+        Ok(UdHeader {
+            lane: if self.smi { MANAGEMENT_LANE } else { 0 },
+            service_level: path.sl & ud_header::SERVICE_LEVEL_MASK,
+            dlid: path.dlid,
+            slid: match path.dlid {
+                PERMISSIVE_LID => PERMISSIVE_LID,
+                _ => (path.path_bits & ud_header::PATH_BITS_MASK).into(),
+            },
+            route: path.grh.map(|grh| Route {
+                traffic_class: grh.traffic_class,
+                flow_label: grh.flow_label,
+                hop_limit: grh.hop_limit,
+                source: grh.sgid,
+                destination: grh.dgid,
+            }),
+            solicited: request.flags().contains(SendFlag::Solicited),
+            pkey: pkey.map_err(|_| "the port has no such P_Key index")?,
+            destination_qp: datagram.qpn,
+            psn: self.psn.get(),
+            qkey: match datagram.qkey & OWN_QKEY {
+                0 => datagram.qkey,
+                _ => self.qkey.get(),
+            },
+            source_qp: u32::from(!self.smi),
+            immediate,
+            payload_bytes: payload as u16,
+        })
+    }
+}

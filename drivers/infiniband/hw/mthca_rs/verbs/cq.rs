@@ -1,0 +1,214 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Completion queues.
+
+use kernel::{
+    new_mutex,
+    prelude::*,
+    sync::{
+        Arc,
+        Mutex, //
+    },
+};
+use rdma::{
+    completion::Completions,
+    cq::{
+        CqOps,
+        CqRequest, //
+    },
+    user::User, //
+};
+
+use super::{
+    abi,
+    context::Context,
+    Verbs, //
+};
+use crate::{
+    cmd::{
+        Hw2SwCq,
+        Owned,
+        ResizeCq,
+        Sw2HwCq, //
+    },
+    family::Family,
+    hca::{
+        self,
+        Number, //
+    },
+    hw::{
+        context::{
+            CqContext,
+            CqResize, //
+        },
+        doorbell::Arm,
+    },
+    queue::KernelCq,
+    sys::log::debug,
+};
+
+/// A CQ of the kernel or of a process.
+pub(crate) struct Cq<F: Family> {
+    ring: Owned<Hw2SwCq, Ring<F>>,
+    number: Number,
+}
+
+enum Ring<F: Family> {
+    Kernel(Arc<KernelCq<F>>),
+    User(Pin<KBox<UserRing<F>>>),
+}
+
+/// What the driver holds of a ring that a process has made for itself.
+#[pin_data]
+struct UserRing<F: Family> {
+    /// The number of entries, locked for the length of a resize.
+    #[pin]
+    size: Mutex<u32>,
+    records: [F::UserRecord; 2],
+    pd: Arc<hca::Pd>,
+}
+
+impl<F: Family> Cq<F> {
+    pub(super) fn number(&self) -> u32 {
+        self.number.number()
+    }
+
+    /// The ring, unless it is a process's and so out of the kernel's reach.
+    #[inline(always)]
+    pub(super) fn kernel(&self) -> Result<&Arc<KernelCq<F>>> {
+        match &*self.ring {
+            Ring::Kernel(ring) => Ok(ring),
+            Ring::User(_) => Err(EINVAL),
+        }
+    }
+}
+
+impl<F: Family> Verbs<F> {
+    /// The size of a ring for `entries`. The card takes a ring with no spare entry for overrun.
+    fn cq_size(&self, entries: u32) -> Result<u32> {
+        let most = self.hca.limits().max_cqes;
+        if entries > most {
+            debug!(
+                self.hca.dev(),
+                "a CQ holds at most {} entries, not {}\n", most, entries
+            );
+            return Err(EINVAL);
+        }
+        (entries + 1).checked_next_power_of_two().ok_or(EINVAL)
+    }
+
+    fn kernel_ring(&self, size: u32, context: &mut CqContext) -> Result<Ring<F>> {
+        let ring = KernelCq::new(&self.hca, &*self.family, context.cqn, size)?;
+        context.uar = self.hca.kernel_uar().index();
+        context.pd = self.hca.driver_pd();
+        context.lkey = ring.lkey();
+        (context.consumer_db_index, context.arm_db_index) = ring.record_indices();
+        Ok(Ring::Kernel(ring))
+    }
+
+    fn user_ring(
+        user: &User<'_, Context<F>>,
+        size: u32,
+        context: &mut CqContext,
+    ) -> Result<Ring<F>> {
+        let request: abi::CreateCq = user.data.read()?;
+        let process = user.context;
+        let pd = process.holdings.pd(request.pdn)?;
+        process.holdings.check_key(request.pdn, request.lkey)?;
+        let records = [
+            F::map_user_record(&process.records, request.set_db_index, request.set_db_page)?,
+            F::map_user_record(&process.records, request.arm_db_index, request.arm_db_page)?,
+        ];
+
+        context.uar = process.uar.index();
+        context.pd = request.pdn;
+        context.lkey = request.lkey;
+        [context.consumer_db_index, context.arm_db_index] =
+            records.each_ref().map(F::user_record_index);
+        let ring = pin_init!(UserRing {
+            size <- new_mutex!(size, "UserRing::size"),
+            records,
+            pd,
+        });
+        KBox::pin_init(ring, GFP_KERNEL).map(Ring::User)
+    }
+}
+
+impl<F: Family> CqOps for Verbs<F> {
+    type Cq = Cq<F>;
+
+    fn create_cq(&self, request: CqRequest<'_, Self>) -> Result<(Cq<F>, u32)> {
+        if request.entries == 0 {
+            return Err(EINVAL);
+        }
+        let size = self.cq_size(request.entries)?;
+        let number = self.hca.alloc_cqn()?;
+        let cqn = number.number();
+
+        let mut context = CqContext {
+            translated: true,
+            log_size: size.ilog2() as u8,
+            error_eqn: self.hca.async_eq().try_into()?,
+            completion_eqn: self.hca.completion_eq().try_into()?,
+            cqn,
+            ..Default::default()
+        };
+        let ring = match &request.user {
+            None => self.kernel_ring(size, &mut context)?,
+            Some(user) => Self::user_ring(user, size, &mut context)?,
+        };
+        let cq = Cq {
+            ring: Owned::new(self.hca.cmd(), Sw2HwCq { cqn, context }, ring)?,
+            number,
+        };
+
+        if let Some(user) = &request.user {
+            user.data.respond(&abi::NumberResponse::new(cqn))?;
+        }
+        self.events
+            .add_cq(cqn, request.notifier, cq.kernel().ok().cloned())?;
+        Ok((cq, size - 1))
+    }
+
+    fn resize_cq(&self, cq: &Cq<F>, entries: u32, user: User<'_, Context<F>>) -> Result<u32> {
+        let Ring::User(ring) = &*cq.ring else {
+            return Err(EINVAL);
+        };
+        let wanted = self.cq_size(entries)?;
+
+        let mut size = ring.size.lock();
+        if wanted != *size {
+            let abi::ResizeCq { lkey, .. } = user.data.read()?;
+            user.context.holdings.check_key(ring.pd.number(), lkey)?;
+            self.hca.cmd().run(ResizeCq {
+                cqn: cq.number(),
+                ring: CqResize {
+                    log_size: wanted.ilog2() as u8,
+                    lkey,
+                },
+            })?;
+            *size = wanted;
+        }
+        Ok(wanted - 1)
+    }
+
+    fn stop_cq(&self, cq: &Cq<F>) {
+        self.events.remove_cq(cq.number());
+    }
+
+    #[inline(always)]
+    fn poll_cq(&self, cq: &Cq<F>, completions: &mut Completions<'_>) -> Result {
+        cq.kernel()?.poll(completions);
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn arm_cq(&self, cq: &Cq<F>, solicited_only: bool) -> Result {
+        cq.kernel()?.arm(if solicited_only {
+            Arm::Solicited
+        } else {
+            Arm::Next
+        });
+        Ok(())
+    }
+}

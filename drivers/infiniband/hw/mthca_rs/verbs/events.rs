@@ -1,0 +1,273 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Routing the card's events to the consumers of the objects that they name.
+//!
+//! A consumer's handler runs with its table's lock held, so taking an object off the table also
+//! waits for its handlers. Handlers post and poll: the tables' locks come before the queues'.
+
+use kernel::{
+    new_spinlock_irq,
+    prelude::*,
+    static_lock_class,
+    sync::{
+        Arc,
+        SpinLockIrq, //
+    },
+    time::Delta,
+};
+use rdma::{
+    cq::CqNotifier,
+    event::{
+        DeviceNotifier,
+        PortEvent, //
+    },
+    qp::{
+        QpEvent,
+        QpHandle, //
+    },
+    srq::{
+        SrqEvent,
+        SrqNotifier, //
+    },
+};
+
+use crate::{
+    family::Family,
+    hca::{
+        EventSink,
+        Hca, //
+    },
+    hw::eqe::{
+        self,
+        Event, //
+    },
+    queue::{
+        KernelCq,
+        NumberMap, //
+    },
+    sys::{
+        log::{
+            debug,
+            warn_limited, //
+        },
+        work::{
+            Alarm,
+            Job,
+            Worker, //
+        },
+    },
+};
+
+/// How often the queues of a dead card are looked at. Looking, unlike being told by each post,
+/// costs the data path of a healthy card nothing.
+const FLUSH_PERIOD: Delta = Delta::from_millis(20);
+
+struct CqEntry<F: Family> {
+    notifier: CqNotifier,
+    ring: Option<Arc<KernelCq<F>>>,
+}
+
+impl<F: Family> CqEntry<F> {
+    #[inline(always)]
+    fn notify(&mut self) {
+        if let Some(ring) = &self.ring {
+            ring.count_event();
+        }
+        self.notifier.completion();
+    }
+}
+
+struct QpEntry {
+    handle: QpHandle,
+    /// It has moved to its alternate path since this was last asked.
+    migrated: bool,
+    /// Its consumer is waiting to hear that it takes no more from its SRQ.
+    awaits_last_wqe: bool,
+}
+
+impl QpEntry {
+    fn notify(&mut self, event: QpEvent) {
+        self.migrated |= event == QpEvent::Migrated;
+        self.awaits_last_wqe &= event != QpEvent::LastWqeReached;
+        self.handle.event(event);
+    }
+}
+
+/// The objects of one card that can have events.
+#[pin_data]
+pub(crate) struct Events<F: Family> {
+    #[pin]
+    cqs: SpinLockIrq<NumberMap<CqEntry<F>>>,
+    #[pin]
+    qps: SpinLockIrq<NumberMap<QpEntry>>,
+    #[pin]
+    srqs: SpinLockIrq<NumberMap<SrqNotifier>>,
+    device: DeviceNotifier,
+    flush: Arc<Alarm>,
+    hca: Arc<Hca>,
+}
+
+impl<F: Family> Events<F> {
+    /// Starts with no object. The worker stands in for the card after [`Self::fatal`], and must be
+    /// kept until the device is unregistered.
+    pub(crate) fn new(hca: Arc<Hca>) -> Result<(Arc<Self>, Worker)> {
+        let events = try_pin_init!(Self {
+            cqs <- new_spinlock_irq!(NumberMap::new(), "Events::cqs"),
+            qps <- new_spinlock_irq!(NumberMap::new(), "Events::qps"),
+            srqs <- new_spinlock_irq!(NumberMap::new(), "Events::srqs"),
+            device: DeviceNotifier::new()?,
+            flush: Alarm::new(static_lock_class!())?,
+            hca,
+        });
+        let events = Arc::pin_init(events, GFP_KERNEL)?;
+        let worker = Worker::start(&events.flush, events.clone())?;
+        Ok((events, worker))
+    }
+
+    /// Where the events of the device and its ports go.
+    pub(crate) fn device(&self) -> &DeviceNotifier {
+        &self.device
+    }
+
+    /// Tells the consumers that the card is dead, and starts completing the kernel's requests with
+    /// errors so that nobody waits for it. The card must have been cut off from memory.
+    pub(crate) fn fatal(&self) {
+        self.device.fatal();
+        self.flush.ring();
+    }
+
+    pub(super) fn add_cq(
+        &self,
+        cqn: u32,
+        notifier: CqNotifier,
+        ring: Option<Arc<KernelCq<F>>>,
+    ) -> Result {
+        NumberMap::insert(&self.cqs, cqn, CqEntry { notifier, ring })
+    }
+
+    pub(super) fn remove_cq(&self, cqn: u32) {
+        // The entry outlives the lock, since dropping a ring may sleep.
+        let _entry = self.cqs.lock().remove(cqn);
+    }
+
+    pub(super) fn add_qp(&self, qpn: u32, handle: QpHandle) -> Result {
+        let entry = QpEntry {
+            handle,
+            migrated: false,
+            awaits_last_wqe: false,
+        };
+        NumberMap::insert(&self.qps, qpn, entry)
+    }
+
+    pub(super) fn remove_qp(&self, qpn: u32) {
+        self.qps.lock().remove(qpn);
+    }
+
+    /// Whether a QP has moved to its alternate path since the last call.
+    pub(super) fn take_migration(&self, qpn: u32) -> bool {
+        let mut qps = self.qps.lock();
+        qps.get_mut(qpn)
+            .is_some_and(|qp| core::mem::take(&mut qp.migrated))
+    }
+
+    /// Notes whether a QP with an SRQ is on its way to the error state, so that the event which
+    /// ends that journey is raised even if the card dies.
+    pub(super) fn await_last_wqe(&self, qpn: u32, awaits: bool) {
+        if let Some(qp) = self.qps.lock().get_mut(qpn) {
+            qp.awaits_last_wqe = awaits;
+        }
+    }
+
+    pub(super) fn add_srq(&self, srqn: u32, notifier: SrqNotifier) -> Result {
+        NumberMap::insert(&self.srqs, srqn, notifier)
+    }
+
+    pub(super) fn remove_srq(&self, srqn: u32) {
+        self.srqs.lock().remove(srqn);
+    }
+
+    /// An event may well be on its way while its object is destroyed.
+    #[cold]
+    fn unclaimed(&self, kind: &str, number: u32) {
+        debug!(
+            self.hca.dev(),
+            "event for {} {:#08x}, which does not exist\n", kind, number
+        );
+    }
+}
+
+impl<F: Family> EventSink for Events<F> {
+    #[inline(always)]
+    fn completion(&self, cqn: u32) {
+        match self.cqs.lock().get_mut(cqn) {
+            Some(cq) => cq.notify(),
+            None => self.unclaimed("CQ", cqn),
+        }
+    }
+
+    fn event(&self, event: Event) {
+        match event {
+            Event::CqError { cqn, overrun } => {
+                let what = if overrun {
+                    "overrun"
+                } else {
+                    "access violation"
+                };
+                warn_limited!(self.hca.dev(), "CQ {} on CQN {:06x}\n", what, cqn);
+                match self.cqs.lock().get(cqn) {
+                    Some(cq) => cq.notifier.error(),
+                    None => self.unclaimed("CQ", cqn),
+                }
+            }
+            Event::Qp { qpn, event } => match self.qps.lock().get_mut(qpn) {
+                Some(qp) => qp.notify(qp_event(event)),
+                None => self.unclaimed("QP", qpn),
+            },
+            Event::Srq { srqn, event } => match self.srqs.lock().get(srqn) {
+                Some(srq) => srq.event(match event {
+                    eqe::SrqEvent::LimitReached => SrqEvent::LimitReached,
+                    eqe::SrqEvent::Fatal => SrqEvent::Error,
+                }),
+                None => self.unclaimed("SRQ", srqn),
+            },
+            Event::Port { port, active } => {
+                let event = if active {
+                    PortEvent::Active
+                } else {
+                    PortEvent::Error
+                };
+                self.device.port_event(port, event);
+            }
+            // The card is marked dead below this layer, and recovery then calls `fatal`.
+            Event::Fatal => {}
+        }
+    }
+}
+
+/// Raises the events that a dead card owes.
+impl<F: Family> Job for Events<F> {
+    fn run(&self) {
+        for qp in self.qps.lock().values_mut().filter(|qp| qp.awaits_last_wqe) {
+            qp.notify(QpEvent::LastWqeReached);
+        }
+        for cq in self.cqs.lock().values_mut() {
+            if cq.ring.as_ref().is_some_and(|ring| ring.orphan()) {
+                cq.notify();
+            }
+        }
+        self.flush.schedule(FLUSH_PERIOD);
+    }
+}
+
+fn qp_event(event: eqe::QpEvent) -> QpEvent {
+    match event {
+        eqe::QpEvent::PathMigrated => QpEvent::Migrated,
+        eqe::QpEvent::Established => QpEvent::Established,
+        eqe::QpEvent::SqDrained => QpEvent::Drained,
+        eqe::QpEvent::Fatal => QpEvent::Fatal,
+        eqe::QpEvent::MigrationFailed => QpEvent::MigrationError,
+        eqe::QpEvent::InvalidRequest => QpEvent::RequestError,
+        eqe::QpEvent::AccessError => QpEvent::AccessError,
+        eqe::QpEvent::LastWqeReached => QpEvent::LastWqeReached,
+    }
+}

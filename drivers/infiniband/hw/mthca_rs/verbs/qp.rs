@@ -1,0 +1,287 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Queue pairs: their life from creation to destruction.
+
+mod modify;
+mod query;
+mod transition;
+
+use kernel::{
+    new_mutex,
+    prelude::*,
+    sync::{
+        Arc,
+        Mutex, //
+    },
+};
+use rdma::{
+    qp::{
+        Capacity,
+        NewQp,
+        QpChange,
+        QpOps,
+        QpRequest,
+        QpState,
+        QpStatus,
+        QpType, //
+    },
+    request::{
+        ReceiveRequests,
+        SendRequests, //
+    },
+    user::User,
+};
+
+use self::transition::Remembered;
+use super::{
+    abi,
+    context::Context,
+    Verbs, //
+};
+use crate::{
+    cmd::{
+        Commands,
+        Owned,
+        ResetQp,
+        SpecialQp, //
+    },
+    family::Family,
+    hca::Number,
+    hw::qp::{
+        QpContext,
+        Service, //
+    },
+    queue::{
+        geometry::{
+            Bounds,
+            QpShape, //
+        },
+        KernelQp,
+        Membership,
+        RawHeaders, //
+    },
+    sys::log::debug,
+};
+
+/// The logarithm of the packets between requests for an acknowledgement.
+const ACK_REQUEST_FREQUENCY: u8 = 10;
+/// The logarithm of the packets that may be unacknowledged.
+const FLIGHT_LIMIT: u8 = 9;
+
+/// A QP of the kernel or of a process. The fields are in the order of teardown.
+pub(crate) struct Qp<F: Family> {
+    state: Pin<KBox<Mutex<State>>>,
+    rings: Rings<F>,
+    kind: QpType,
+    capacity: Capacity,
+    /// The fields of the context that are the same in every transition.
+    fixed: QpContext,
+    number: Number,
+}
+
+enum Rings<F: Family> {
+    Kernel(Membership<F>),
+    User { _records: [F::UserRecord; 2] },
+}
+
+/// What modifying a QP changes.
+struct State {
+    /// The state that was last set or seen. The card may have moved on to an error state.
+    current: QpState,
+    remembered: Remembered,
+    /// Whether the card may be using the rings. Unlike `current`, this never rests on what the
+    /// card or a user claims.
+    lent: bool,
+    qpn: u32,
+    commands: Arc<Commands>,
+}
+
+impl Drop for State {
+    fn drop(&mut self) {
+        if self.lent {
+            drop(Owned::armed(&self.commands, ResetQp { qpn: self.qpn }, ()));
+        }
+    }
+}
+
+impl<F: Family> Qp<F> {
+    /// The rings, unless they are a process's and so out of the kernel's reach.
+    #[inline(always)]
+    fn kernel(&self) -> Result<&Membership<F>> {
+        match &self.rings {
+            Rings::Kernel(membership) => Ok(membership),
+            Rings::User { .. } => Err(EINVAL),
+        }
+    }
+}
+
+impl<F: Family> Verbs<F> {
+    /// What the card allows of a QP's work queues.
+    pub(super) fn queue_bounds(&self) -> Bounds {
+        let limits = self.hca.limits();
+        Bounds {
+            depth: limits.max_wqes,
+            sges: limits.max_sg,
+            wqe_bytes: limits.max_desc_sz,
+            power_of_two: F::POWER_OF_TWO,
+        }
+    }
+
+    /// The fixed part of the context, as far as it does not depend on who owns the rings.
+    fn fixed_context(&self, request: &QpRequest<'_, Self>, qpn: u32, shape: &QpShape) -> QpContext {
+        let service = match request.kind {
+            QpType::Rc => Service::Rc,
+            QpType::Uc => Service::Uc,
+            QpType::Ud => Service::Ud,
+            QpType::Smi | QpType::Gsi => Service::Mlx,
+        };
+        let mut context = QpContext {
+            service: service as u8,
+            descriptor_events: true,
+            qpn,
+            pd: request.pd.number(),
+            ack_request_frequency: ACK_REQUEST_FREQUENCY,
+            flight_limit: FLIGHT_LIMIT,
+            send_write: true,
+            signal_all_sends: request.signal_all,
+            send_cqn: request.send_cq.number(),
+            invalid_credits: request.srq.is_some(),
+            signal_all_receives: true,
+            rdb_address: self.hca.profile().rdb_address(qpn),
+            receive_cqn: request.receive_cq.number(),
+            use_srq: request.srq.is_some(),
+            srqn: request.srq.map_or(0, |srq| srq.number()),
+            ..Default::default()
+        };
+        F::describe_rings(&mut context, shape);
+        context
+    }
+
+    fn kernel_rings(
+        &self,
+        request: &QpRequest<'_, Self>,
+        shape: &QpShape,
+        context: &mut QpContext,
+    ) -> Result<Rings<F>> {
+        let QpRequest { kind, port, pd, .. } = *request;
+        let (hca, handle) = (&self.hca, &request.handle);
+        let (send_cq, receive_cq) = (request.send_cq.kernel()?, request.receive_cq.kernel()?);
+        let srq = request.srq.map(|srq| srq.kernel().cloned()).transpose()?;
+        let raw = special(kind)
+            .map(|_| RawHeaders::new(hca, pd, kind, port, shape.send.depth, handle.clone()))
+            .transpose()?;
+        let qp = KernelQp::new(
+            hca,
+            &*self.family,
+            kind,
+            context.qpn,
+            context.pd,
+            shape,
+            raw,
+            srq,
+        )?;
+
+        context.uar = hca.kernel_uar().index();
+        context.wqe_lkey = qp.lkey();
+        (context.send_db_index, context.receive_db_index) = qp.record_indices();
+        Membership::new(qp, handle, send_cq, receive_cq).map(Rings::Kernel)
+    }
+
+    fn user_rings(user: &User<'_, Context<F>>, context: &mut QpContext) -> Result<Rings<F>> {
+        let request: abi::CreateQp = user.data.read()?;
+        let process = user.context;
+        process.holdings.check_key(context.pd, request.lkey)?;
+        let _records = [
+            F::map_user_record(&process.records, request.sq_db_index, request.sq_db_page)?,
+            F::map_user_record(&process.records, request.rq_db_index, request.rq_db_page)?,
+        ];
+
+        context.uar = process.uar.index();
+        context.wqe_lkey = request.lkey;
+        [context.send_db_index, context.receive_db_index] =
+            _records.each_ref().map(F::user_record_index);
+        Ok(Rings::User { _records })
+    }
+}
+
+fn special(kind: QpType) -> Option<SpecialQp> {
+    match kind {
+        QpType::Smi => Some(SpecialQp::Smi),
+        QpType::Gsi => Some(SpecialQp::Gsi),
+        QpType::Rc | QpType::Uc | QpType::Ud => None,
+    }
+}
+
+impl<F: Family> QpOps for Verbs<F> {
+    type Qp = Qp<F>;
+
+    fn create_qp(&self, request: QpRequest<'_, Self>) -> Result<NewQp<Qp<F>>> {
+        let (hca, kind, bounds) = (&self.hca, request.kind, self.queue_bounds());
+        // Creation may need no command, and so nothing else would notice.
+        if hca.is_dead() {
+            return Err(EIO);
+        }
+        let shape = QpShape::new(&bounds, kind, &request.capacity, request.user.is_some())
+            .inspect_err(|_| {
+                debug!(hca.dev(), "{:?} is beyond {:?}\n", request.capacity, bounds)
+            })?;
+        let (number, port) = match (special(kind), &request.user) {
+            (None, _) => (hca.alloc_qpn()?, 0),
+            (Some(special), None) => (hca.alloc_special_qpn(special, request.port)?, request.port),
+            (Some(_), Some(_)) => return Err(EOPNOTSUPP),
+        };
+        let qpn = number.number();
+
+        let mut fixed = self.fixed_context(&request, qpn, &shape);
+        fixed.primary.port = port;
+        let rings = match &request.user {
+            None => self.kernel_rings(&request, &shape, &mut fixed)?,
+            Some(user) => Self::user_rings(user, &mut fixed)?,
+        };
+        let state = State {
+            current: QpState::Reset,
+            remembered: Remembered::on_port(port),
+            lent: false,
+            qpn,
+            commands: hca.cmd().clone(),
+        };
+        let capacity = shape.capacity();
+        let data = Qp {
+            state: KBox::pin_init(new_mutex!(state, "Qp::state"), GFP_KERNEL)?,
+            rings,
+            kind,
+            capacity,
+            fixed,
+            number,
+        };
+
+        self.events.add_qp(qpn, request.handle)?;
+        Ok(NewQp {
+            data,
+            number: qpn,
+            capacity,
+        })
+    }
+
+    fn modify_qp(&self, qp: &Qp<F>, change: &QpChange) -> Result {
+        self.modify(qp, change)
+    }
+
+    fn query_qp(&self, qp: &Qp<F>) -> Result<QpStatus> {
+        self.query(qp)
+    }
+
+    fn destroy_qp(&self, qp: Qp<F>) {
+        self.events.remove_qp(qp.number.number());
+    }
+
+    #[inline(always)]
+    fn post_send(&self, qp: &Qp<F>, requests: &mut SendRequests<'_, Self::Ah>) -> Result {
+        qp.kernel()?.qp().post_send(requests)
+    }
+
+    #[inline(always)]
+    fn post_receive(&self, qp: &Qp<F>, requests: &mut ReceiveRequests<'_>) -> Result {
+        qp.kernel()?.qp().post_receive(requests)
+    }
+}

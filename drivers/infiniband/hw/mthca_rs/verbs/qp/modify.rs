@@ -1,0 +1,194 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Moving a QP from one state to another.
+
+use kernel::prelude::*;
+use rdma::{
+    ah::Path,
+    port::Mtu,
+    qp::{
+        QpChange,
+        QpState,
+        QpType, //
+    },
+};
+
+use super::{
+    transition::{
+        self,
+        card_state, //
+    },
+    Qp,
+    State, //
+};
+use crate::{
+    cmd::{
+        CloseIb,
+        InitIb,
+        ModifyQp,
+        ResetQp, //
+    },
+    family::Family,
+    hw::setup::PortSetup,
+    sys::log::debug,
+    verbs::Verbs,
+};
+
+/// The scheduling queues of reliable connections. Keeping them apart from each other and from
+/// datagrams stops a connection that waits for its peer from holding up the rest.
+const KERNEL_RC_QUEUE: u8 = 1;
+const USER_RC_QUEUE: u8 = 2;
+
+impl<F: Family> Verbs<F> {
+    pub(super) fn modify(&self, qp: &Qp<F>, change: &QpChange) -> Result {
+        let mut state = qp.state.lock();
+        let (qpn, from) = (state.qpn, change.current_state.unwrap_or(state.current));
+        let to = change.state.unwrap_or(from);
+
+        if let Some(why) = self.objection(qp.kind, change, from, to) {
+            debug!(
+                self.hca.dev(),
+                "QP {:#08x} from {:?} to {:?}: {}\n", qpn, from, to, why
+            );
+            return Err(EINVAL);
+        }
+        if (from, to) == (QpState::Reset, QpState::Reset) {
+            return Ok(());
+        }
+
+        // The event may come before the command has returned.
+        let kernel = qp.kernel().ok();
+        let awaits_last_wqe = kernel.is_some() && qp.fixed.use_srq && to == QpState::Err;
+        self.events.await_last_wqe(qpn, awaits_last_wqe);
+        if self.events.take_migration(qpn) {
+            state.remembered.migrate();
+        }
+
+        // A dead card has stopped serving every QP, and software flushes the kernel's. So those
+        // who stop a QP in order to drain it get what they ask for.
+        let stopped = |state| matches!(state, QpState::Reset | QpState::Err);
+        match self.send_transition(qp, &state, change, from, to) {
+            Err(_) if kernel.is_some() && stopped(to) && self.hca.is_dead() => {}
+            result => result?,
+        }
+        state.current = to;
+        state.lent = to != QpState::Reset;
+        state.remembered.update(change);
+
+        if let Some(raw) = kernel.and_then(|rings| rings.qp().raw_headers()) {
+            raw.apply(change);
+        }
+        if let Some(rings) = kernel.filter(|_| to == QpState::Reset) {
+            rings.reset();
+        }
+        // A link is of use exactly while its QP0 can receive. Failures are logged, and leave the
+        // QP as it is.
+        let port = qp.fixed.primary.port;
+        if qp.kind == QpType::Smi && to == QpState::Rtr && from != to {
+            let setup = self.port_setup();
+            let _ = self.hca.cmd().run(InitIb { port, setup });
+        } else if qp.kind == QpType::Smi && stopped(to) && !stopped(from) {
+            let _ = self.hca.cmd().run(CloseIb { port });
+        }
+        Ok(())
+    }
+
+    /// What is wrong with a change, if anything.
+    ///
+    /// A number that is merely too wide for its field, such as a PSN, is cut to size instead.
+    fn objection(
+        &self,
+        kind: QpType,
+        change: &QpChange,
+        from: QpState,
+        to: QpState,
+    ) -> Option<&'static str> {
+        let limits = self.hca.limits();
+        let bad_port = |port: u8| !(1..=limits.num_ports).contains(&port);
+        let bad_pkey = |index: u16| u32::from(index) >= limits.pkey_table_len;
+        let bad_gid = |path: Path| {
+            let index = path.grh.map(|grh| u32::from(grh.sgid_index));
+            index.is_some_and(|index| index >= limits.gid_table_len)
+        };
+        let above = |depth: Option<u8>, most: u32| u32::from(depth.unwrap_or(0)) > most;
+        let alternate = change.alternate;
+
+        [
+            (
+                !change.is_allowed(kind, from, to),
+                "no such transition, or wrong attributes for it",
+            ),
+            (change.port.is_some_and(bad_port), "no such port"),
+            (
+                change.pkey_index.is_some_and(bad_pkey),
+                "no such P_Key index",
+            ),
+            (change.path.is_some_and(bad_gid), "no such source GID index"),
+            (
+                alternate.is_some_and(|alt| bad_port(alt.port)),
+                "no such alternate port",
+            ),
+            (
+                alternate.is_some_and(|alt| bad_pkey(alt.pkey_index)),
+                "no such alternate P_Key index",
+            ),
+            (
+                alternate.is_some_and(|alt| bad_gid(alt.path)),
+                "no such alternate source GID index",
+            ),
+            (
+                change.mtu == Some(Mtu::Bytes4096),
+                "the path MTU is above 2048",
+            ),
+            (
+                above(change.initiator_depth, limits.max_qp_init_rdma),
+                "max_rd_atomic is too large",
+            ),
+            (
+                above(change.responder_depth, self.hca.profile().rdb_per_qp),
+                "max_dest_rd_atomic is above rdb_per_qp",
+            ),
+        ]
+        .into_iter()
+        .find_map(|(wrong, why)| wrong.then_some(why))
+    }
+
+    fn send_transition(
+        &self,
+        qp: &Qp<F>,
+        state: &State,
+        change: &QpChange,
+        from: QpState,
+        to: QpState,
+    ) -> Result {
+        let (hca, qpn) = (&self.hca, state.qpn);
+        if to == QpState::Reset {
+            hca.cmd().run(ResetQp { qpn })?;
+            return Ok(());
+        }
+
+        let rate = |port, rate| F::encode_rate(hca, port, rate);
+        let mut parameters =
+            transition::parameters(qp.kind, &qp.fixed, &state.remembered, change, to, rate);
+        if (qp.kind, from, to) == (QpType::Rc, QpState::Init, QpState::Rtr) {
+            let queue = qp.kernel().map_or(USER_RC_QUEUE, |_| KERNEL_RC_QUEUE);
+            F::schedule(&mut parameters.context, queue);
+            parameters.options.sched_queue = true;
+        }
+
+        let notify = change.notify_drained.unwrap_or(false);
+        let command = ModifyQp::new(qpn, card_state(from), card_state(to), &parameters, notify);
+        Ok(hca.cmd().run(command.ok_or(EINVAL)?)?)
+    }
+
+    fn port_setup(&self) -> PortSetup {
+        let limits = self.hca.limits();
+        PortSetup {
+            mtu: limits.mtu_cap,
+            width: limits.port_width_cap,
+            vls: limits.vl_cap,
+            gids: limits.gid_table_len as u16,
+            pkeys: limits.pkey_table_len as u16,
+        }
+    }
+}
