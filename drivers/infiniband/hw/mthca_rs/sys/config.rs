@@ -81,7 +81,8 @@ impl Config {
     /// Returns the offset of `capability`.
     pub(crate) fn find(&self, capability: Capability) -> Option<u32> {
         // SAFETY: The device is valid.
-        let offset = unsafe { bindings::pci_find_capability(raw_pci(&self.0), capability as c_int) };
+        let offset =
+            unsafe { bindings::pci_find_capability(raw_pci(&self.0), capability as c_int) };
         (offset != 0).then_some(offset.into())
     }
 

@@ -47,8 +47,10 @@ impl Vectors {
             return Err(EBUSY);
         }
         // SAFETY: The device is bound and enabled, and the flag shows that it has no vectors.
-        to_result(unsafe { bindings::pci_alloc_irq_vectors(function.as_raw(), count, count, kind) })
-            .inspect_err(|_| function.has_vectors.store(false, Release))?;
+        to_result(unsafe {
+            bindings::pci_alloc_irq_vectors(function.as_raw(), count, count, kind)
+        })
+        .inspect_err(|_| function.has_vectors.store(false, Release))?;
         // INVARIANT: The vectors have just been allocated.
         let vectors = Self {
             function: function.clone(),
@@ -122,7 +124,13 @@ impl<H: Handler + Send> Irq<H> {
         // SAFETY: The cookie is what `call` expects. It holds the name and the vector, and stays
         // until the interrupt has been freed.
         let requested = to_result(unsafe {
-            bindings::request_irq(number, Some(Self::call), flags, name, action.as_ptr().cast())
+            bindings::request_irq(
+                number,
+                Some(Self::call),
+                flags,
+                name,
+                action.as_ptr().cast(),
+            )
         });
         if let Err(error) = requested {
             // SAFETY: The box was leaked above, and nobody has kept the pointer.

@@ -46,7 +46,8 @@ impl Window {
         }
         let offset = offset.try_into()?;
         // SAFETY: The device is valid and the range lies within a memory BAR that we have claimed.
-        let base = unsafe { bindings::pci_iomap_range(function.as_raw(), bar as c_int, offset, len) };
+        let base =
+            unsafe { bindings::pci_iomap_range(function.as_raw(), bar as c_int, offset, len) };
         // INVARIANT: The range fits the BAR, so all of it was mapped.
         Ok(Self {
             base: NonNull::new(base).ok_or(ENOMEM)?,

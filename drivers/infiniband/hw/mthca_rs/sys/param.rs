@@ -5,12 +5,12 @@
 use kernel::{
     bindings,
     module_param::KernelParam,
+    prelude::*, //
     str::as_char_ptr_in_const_context,
     sync::atomic::{
         Atomic,
         Relaxed, //
     },
-    prelude::*, //
 };
 
 /// Who may touch a parameter in sysfs.
@@ -43,7 +43,11 @@ impl Param {
 
     /// Returns the entry by which the module loader finds the parameter.
     #[doc(hidden)]
-    pub(crate) const fn describe(&'static self, name: &'static CStr, access: Access) -> KernelParam {
+    pub(crate) const fn describe(
+        &'static self,
+        name: &'static CStr,
+        access: Access,
+    ) -> KernelParam {
         KernelParam::new(bindings::kernel_param {
             name: as_char_ptr_in_const_context(name),
             mod_: (&raw const bindings::__this_module).cast_mut(),

@@ -88,7 +88,9 @@ impl Alarm {
         if job.is_some() {
             let (work, delay) = (self.work.get(), jiffies(delay));
             // SAFETY: The work is initialised, and the worker cancels it before it lets go of us.
-            unsafe { bindings::queue_delayed_work_on(ANY_CPU, bindings::system_long_wq, work, delay) };
+            unsafe {
+                bindings::queue_delayed_work_on(ANY_CPU, bindings::system_long_wq, work, delay)
+            };
         }
     }
 
