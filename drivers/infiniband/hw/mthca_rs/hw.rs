@@ -7,6 +7,8 @@
 
 pub(crate) mod av;
 pub(crate) mod context;
+pub(crate) mod cqe;
+pub(crate) mod doorbell;
 pub(crate) mod eqe;
 pub(crate) mod firmware;
 pub(crate) mod layout;
@@ -17,7 +19,7 @@ pub(crate) mod mpt;
 pub(crate) mod qp;
 pub(crate) mod regs;
 pub(crate) mod setup;
-pub(crate) mod cqe;
-pub(crate) mod doorbell;
+#[cfg(mthca_kunit)]
+mod tests;
 pub(crate) mod ud_header;
 pub(crate) mod wqe;

@@ -184,7 +184,10 @@ impl Command for WriteMtt<'_> {
 impl Payload for WriteMtt<'_> {
     fn store(&self, mailbox: &[Be32]) {
         let entries = self.pages.iter().copied().map(mtt_entry);
-        store_u64s(mailbox, Iterator::chain([self.address, 0].into_iter(), entries));
+        store_u64s(
+            mailbox,
+            Iterator::chain([self.address, 0].into_iter(), entries),
+        );
     }
 }
 

@@ -135,7 +135,9 @@ impl fmt::Display for Header {
         match self.opcode.subject() {
             Subject::Card => Ok(()),
             Subject::Port => f.write_fmt(fmt!(" on port {}", modifier & PORT_MASK)),
-            Subject::Numbered(kind) => f.write_fmt(fmt!(" on {} {:#x}", kind, modifier & NUMBER_MASK)),
+            Subject::Numbered(kind) => {
+                f.write_fmt(fmt!(" on {} {:#x}", kind, modifier & NUMBER_MASK))
+            }
             Subject::Count => f.write_fmt(fmt!(" of {} entries", modifier)),
         }
     }

@@ -44,7 +44,8 @@ commands! {
         until ClearSpecialQp { kind };
 
     /// Leaves the ports without a special QP of one kind.
-    ClearSpecialQp { kind: SpecialQp } -> () = Call::new(Opcode::ConfSpecialQp).variant(*kind as u8);
+    ClearSpecialQp { kind: SpecialQp } -> ()
+        = Call::new(Opcode::ConfSpecialQp).variant(*kind as u8);
 }
 
 impl Release for ResetQp {}

@@ -230,7 +230,9 @@ impl Transport for Pci {
         let dev = self.function.dev();
         match level {
             Level::Warning if self.warnings.allows(dev) => dev_warn!(dev, "{}", message),
-            Level::Debug if debug_enabled() && self.details.allows(dev) => print_debug(dev, message),
+            Level::Debug if debug_enabled() && self.details.allows(dev) => {
+                print_debug(dev, message)
+            }
             _ => (),
         }
     }

@@ -159,7 +159,12 @@ impl Eqe {
         let [_, kind, _, subtype] = head.get().to_be_bytes();
         let number = subject.get() & NUMBER_MASK;
         let qp = |event| Self::Event(Event::Qp { qpn: number, event });
-        let srq = |event| Self::Event(Event::Srq { srqn: number, event });
+        let srq = |event| {
+            Self::Event(Event::Srq {
+                srqn: number,
+                event,
+            })
+        };
 
         // CAST: The narrow fields are the low bits of their words.
         match kind {
