@@ -6,6 +6,7 @@
 //! [`MemFree`] borrows host memory for both. Probe chooses one, and the layers above are generic
 //! over it, so that the data path never asks which it is.
 
+pub(crate) mod contexts;
 mod memfree;
 mod tavor;
 
@@ -14,6 +15,7 @@ use kernel::{
     sync::Arc, //
 };
 
+use self::contexts::Contexts;
 pub(crate) use self::{
     memfree::MemFree,
     tavor::Tavor, //
@@ -33,7 +35,7 @@ use crate::{
 };
 
 /// A programming model. A value holds what the model needs of one open card.
-pub(crate) trait Family: Model + EventDelivery + StaticRate {
+pub(crate) trait Family: Model + Contexts + EventDelivery + StaticRate {
     /// The doorbell records of one user context. They must be dropped before its UAR.
     type UserRecords: Send + Sync + Unpin;
     /// Keeps one of them readable by the card.
@@ -52,6 +54,9 @@ pub(crate) trait Family: Model + EventDelivery + StaticRate {
         index: u32,
         address: u64,
     ) -> Result<Self::UserRecord>;
+
+    /// The index by which a context names `record`.
+    fn user_record_index(record: &Self::UserRecord) -> u32;
 
     /// Puts `vector` where the card looks for those of `pd`. Does not sleep.
     fn place_av(&self, pd: &Pd, vector: &AddressVector) -> Result<Self::Av>;

@@ -43,7 +43,10 @@ use crate::{
     params::TUNE_PCI,
     sys::{
         pci::Function,
-        work::Alarm, //
+        work::{
+            Alarm,
+            Worker, //
+        },
     },
     verbs::{
         self,
@@ -98,6 +101,7 @@ struct Stages<F: Family> {
     interrupts: Interrupts<F, Events<F>>,
     _driver_region: Mr,
     watchdog: Watchdog<F>,
+    _flusher: Worker,
     family: Arc<F>,
     hca: Arc<Hca>,
 }
@@ -116,7 +120,7 @@ impl<F: Family> Stages<F> {
         warn_of_old_firmware(&hca);
 
         let family = Arc::new(F::new(&hca)?, GFP_KERNEL)?;
-        let events = Events::new(hca.clone())?;
+        let (events, flusher) = Events::new(hca.clone())?;
         let watchdog = Watchdog::start(&hca, &events, &death, recovery)?;
         let driver_region = Mr::physical(&hca, hca.driver_pd(), Access::LOCAL_WRITE)?;
         let interrupts = Interrupts::new(&hca, &family, &events, MthcaModule::NAME)?;
@@ -133,6 +137,7 @@ impl<F: Family> Stages<F> {
             interrupts,
             _driver_region: driver_region,
             watchdog,
+            _flusher: flusher,
             family,
             hca,
         };

@@ -123,7 +123,7 @@ impl<F: Family> Job for Watch<F> {
 
         if !self.failed.xchg(true, Relaxed) {
             self.report(cause);
-            Events::fatal(&self.events);
+            self.events.fatal();
             self.recovery.ring();
         }
     }
@@ -131,7 +131,7 @@ impl<F: Family> Job for Watch<F> {
 
 /// Watches one card from one reset to the next.
 pub(crate) struct Watchdog<F: Family> {
-    worker: Option<Worker>,
+    _worker: Worker,
     watch: Arc<Watch<F>>,
 }
 
@@ -159,7 +159,7 @@ impl<F: Family> Watchdog<F> {
             alarm.ring();
         }
         Ok(Self {
-            worker: Some(worker),
+            _worker: worker,
             watch,
         })
     }
@@ -172,13 +172,5 @@ impl<F: Family> Watchdog<F> {
     /// Whether a failure has been reported.
     pub(crate) fn has_fired(&self) -> bool {
         self.watch.failed.load(Relaxed)
-    }
-}
-
-impl<F: Family> Drop for Watchdog<F> {
-    fn drop(&mut self) {
-        // The watch could start the software flush again, so it ends first.
-        self.worker = None;
-        self.watch.events.stop();
     }
 }

@@ -3,6 +3,7 @@
 //! The programming model of the MT25204, and of the MT25208 in its native mode.
 
 mod bring_up;
+mod contexts;
 mod events;
 mod queue;
 
@@ -62,6 +63,10 @@ impl Family for MemFree {
 
     fn map_user_record(records: &Arc<UserRecords>, index: u32, address: u64) -> Result<UserRecord> {
         records.map(index, address)
+    }
+
+    fn user_record_index(record: &UserRecord) -> u32 {
+        record.index()
     }
 
     /// Every datagram carries its own copy.

@@ -3,6 +3,7 @@
 //! The programming model of the MT23108, and of the MT25208 in its compatibility mode.
 
 mod bring_up;
+mod contexts;
 mod events;
 mod queue;
 
@@ -53,6 +54,10 @@ impl Family for Tavor {
 
     fn map_user_record((): &(), _: u32, _: u64) -> Result {
         Ok(())
+    }
+
+    fn user_record_index((): &()) -> u32 {
+        0
     }
 
     #[inline]
