@@ -8,7 +8,7 @@ driver := drivers/infiniband/hw/mthca_rs
 
 obj-m := ib_mthca_rs.o
 ib_mthca_rs-y := $(layer)/bindings/rdma_bindings.o $(layer)/rdma/rdma.o \
-	$(layer)/shims.o $(driver)/mthca_rs.o $(driver)/sys/shims.o
+	$(layer)/shims.o $(driver)/mthca_rs.o
 
 ccflags-y := -I$(src)/include
 rustflags-y := -L $(obj)/$(layer)
@@ -33,13 +33,12 @@ $(obj)/$(layer)/bindings/rdma_bindings.o: private rust_allowed_features := cfi_e
 
 $(obj)/$(layer)/bindings/rdma_bindings.o: $(obj)/$(layer)/bindings/generated.rs
 $(obj)/$(layer)/rdma/rdma.o: $(obj)/$(layer)/bindings/rdma_bindings.o
-$(obj)/$(driver)/mthca_rs.o: $(obj)/$(layer)/rdma/rdma.o $(obj)/$(driver)/sys/generated.rs
+$(obj)/$(driver)/mthca_rs.o: $(obj)/$(layer)/rdma/rdma.o
 
-# The crates `include!` bindgen's output by these names.
+# The bindings crate includes bindgen's output by this name.
 export RDMA_BINDINGS := $(abspath $(obj)/$(layer)/bindings/generated.rs)
-export MTHCA_BINDINGS := $(abspath $(obj)/$(driver)/sys/generated.rs)
 
-targets += $(layer)/bindings/generated.rs $(driver)/sys/generated.rs
+targets += $(layer)/bindings/generated.rs
 clean-files += $(layer)/librdma_bindings.rmeta $(layer)/librdma.rmeta
 
 # bindgen must see the kernel's own C flags, less those that libclang rejects.
@@ -50,6 +49,8 @@ gcc_only_flags = $(shell sed -n '/^bindgen_skip_c_flags :=/,/^$$/{s/.*:=//;s/\\$
 libclang_flags = -w --target=$(shell $(CC) -dumpmachine)
 endif
 
+bindgen_flags = $(shell grep -Ev '^$(pound)|^$$' $(src)/$(layer)/bindings/bindgen_parameters)
+
 quiet_cmd_bindgen = BINDGEN $@
       cmd_bindgen = \
 	$(BINDGEN) $< $(bindgen_flags) --rust-target 1.85 --use-core \
@@ -58,12 +59,5 @@ quiet_cmd_bindgen = BINDGEN $@
 		-o $@ -- $(filter-out $(gcc_only_flags) $(CC_FLAGS_LTO), $(c_flags)) \
 		$(libclang_flags) -fno-builtin -D__BINDGEN__ -DMODULE
 
-$(obj)/$(layer)/bindings/generated.rs: private bindgen_flags = \
-	$(shell grep -Ev '^$(pound)|^$$' $(src)/$(layer)/bindings/bindgen_parameters)
 $(obj)/$(layer)/bindings/generated.rs: $(src)/include/rdma_rs/bindings.h FORCE
-	$(call if_changed_dep,bindgen)
-
-$(obj)/$(driver)/sys/generated.rs: private bindgen_flags = \
-	--allowlist-file '.*/include/mthca_rs/.*'
-$(obj)/$(driver)/sys/generated.rs: $(src)/include/mthca_rs/shims.h FORCE
 	$(call if_changed_dep,bindgen)
