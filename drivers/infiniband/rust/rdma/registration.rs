@@ -283,12 +283,14 @@ impl<P: Provider> Registration<P> {
     }
 
     /// The device's present name, under which a successor can be registered.
+    ///
+    /// An administrator can put a `%` in a name, which registration cannot, so it becomes `_`.
     pub fn name(&self) -> Name {
         // SAFETY: The device is alive. A rename may race with this, hence the volatile read.
         let mut name = unsafe { (&raw const (*self.device).name).read_volatile() };
         name[NAME_SIZE - 1] = 0;
-        // INVARIANT: The core gives no device a name with a `%`.
-        Name(name)
+        // INVARIANT: The name is terminated, and no `%` is left in it.
+        Name(name.map(|byte| if byte == b'%' { b'_' } else { byte }))
     }
 }
 
