@@ -44,18 +44,17 @@ c_enum! {
 pub struct Rate(pub u8);
 
 impl Rate {
+    /// No limit but the port's own.
+    pub const PORT_CURRENT: Self = Self(bindings::IB_RATE_PORT_CURRENT as u8);
+
     /// The rate of `multiple` times 2.5 Gb/s, or the default if there is no such rate.
-    pub fn from_multiple(multiple: u8) -> Self {
+    pub fn from_multiple(multiple: u32) -> Self {
         // SAFETY: The callee takes any value.
-        Self(unsafe { bindings::mult_to_ib_rate(multiple.into()) } as u8)
+        Self(unsafe { bindings::mult_to_ib_rate(multiple as c_int) } as u8)
     }
 
     /// The rate in units of 2.5 Gb/s, or `None` if it sets no limit or is unknown.
-    #[inline]
     pub fn multiple(self) -> Option<u32> {
-        if self == Self::default() {
-            return None;
-        }
         // SAFETY: The callee takes any value.
         u32::try_from(unsafe { bindings::ib_rate_to_mult(self.0.into()) }).ok()
     }
