@@ -1,0 +1,102 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Memory regions.
+
+use kernel::{
+    page::PAGE_SIZE,
+    prelude::*,
+    sync::atomic::Relaxed, //
+};
+use rdma::{
+    mr::{
+        Access,
+        AccessFlags,
+        MrOps,
+        NewMr,
+        UserMrRequest, //
+    },
+    user::User, //
+};
+
+use super::{
+    abi::RegisterMr,
+    context::Context,
+    holdings::Entry,
+    pd::Pd,
+    Verbs, //
+};
+use crate::{
+    family::Family,
+    hca,
+    sys::log::warn_limited, //
+};
+
+/// A region of the kernel or of a process.
+pub(crate) struct Mr {
+    // The context must forget the key before another region can have it, so the order matters.
+    _holding: Option<Entry<u32>>,
+    _region: hca::Mr,
+}
+
+impl Mr {
+    /// The card has one key for local and remote access.
+    fn publish(region: hca::Mr, holding: Option<Entry<u32>>) -> NewMr<Self> {
+        NewMr {
+            lkey: region.key(),
+            rkey: region.key(),
+            data: Self {
+                _holding: holding,
+                _region: region,
+            },
+        }
+    }
+}
+
+fn rights(access: AccessFlags) -> hca::Access {
+    hca::Access {
+        local_write: access.contains(Access::LocalWrite),
+        remote_read: access.contains(Access::RemoteRead),
+        remote_write: access.contains(Access::RemoteWrite),
+        atomic: access.contains(Access::RemoteAtomic),
+    }
+}
+
+impl<F: Family> Verbs<F> {
+    /// Checks the library's part of a registration, which the oldest libraries leave out.
+    fn check_registration(&self, user: &User<'_, Context<F>>) -> Result {
+        if user.data.input_len() >= size_of::<RegisterMr>() {
+            user.data.read::<RegisterMr>()?;
+        } else if !user.context.warned.xchg(true, Relaxed) {
+            warn_limited!(
+                self.hca.dev(),
+                "process {} registers memory without attributes: update libmthca\n",
+                current!().pid()
+            );
+        }
+        Ok(())
+    }
+}
+
+impl<F: Family> MrOps for Verbs<F> {
+    type Mr = Mr;
+
+    fn create_dma_mr(&self, pd: &Pd, access: AccessFlags) -> Result<NewMr<Mr>> {
+        let region = hca::Mr::physical(&self.hca, pd.number(), rights(access))?;
+        Ok(Mr::publish(region, None))
+    }
+
+    fn create_user_mr(&self, request: UserMrRequest<'_, Self>) -> Result<NewMr<Mr>> {
+        self.check_registration(&request.user)?;
+        let pd = request.pd.number();
+        let blocks = request.memory.blocks(PAGE_SIZE)?;
+        let extent = hca::Extent {
+            iova: request.memory.iova(),
+            length: request.memory.length(),
+            page_shift: blocks.shift(),
+            pages: blocks.len(),
+        };
+        let region = hca::Mr::translated(&self.hca, pd, rights(request.access), extent, blocks)?;
+        let holding = request.user.context.holdings.add_key(pd, region.key())?;
+        Ok(Mr::publish(region, Some(holding)))
+    }
+}
