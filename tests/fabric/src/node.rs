@@ -2,7 +2,7 @@
 
 //! A channel adapter as the subnet sees it: an identity and its ports.
 
-use crate::packet::{Packet, MULTICAST_QPN};
+use crate::packet::{Body, Packet, MULTICAST_QPN};
 use crate::{Gid, Port, PortLimits};
 
 /// Real cards have their system image GUID this far above the node GUID.
@@ -59,6 +59,16 @@ pub enum Destination {
 }
 
 impl Delivery {
+    /// Whether the packet is one for which a QP takes a receive request.
+    pub fn consumes_receive(&self) -> bool {
+        match self.packet.headers().body {
+            Body::Send { position, .. } => position.starts(),
+            Body::Write { immediate, .. } => immediate.is_some(),
+            Body::Datagram { .. } => true,
+            _ => false,
+        }
+    }
+
     /// Whom the packet is for.
     pub fn destination(&self) -> Destination {
         let headers = self.packet.headers();

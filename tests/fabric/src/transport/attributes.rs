@@ -139,4 +139,16 @@ pub struct Attributes {
     pub shared_receive_queue: bool,
     /// The end of a drain raises [`Event::SendQueueDrained`](crate::Event::SendQueueDrained).
     pub notify_drained: bool,
+    /// The operands and results of atomics are little-endian in this host's memory.
+    pub little_endian_atomics: bool,
+}
+
+impl Attributes {
+    /// Turns the operand of an atomic from the wire's byte order into memory's, or back.
+    pub(super) fn reorder(&self, mut operand: [u8; 8]) -> [u8; 8] {
+        if self.little_endian_atomics {
+            operand.reverse();
+        }
+        operand
+    }
 }

@@ -173,7 +173,8 @@ impl Message {
                 scatter(context.backend, list, offset, response.payload())
             }
             (Operation::Atomic(..), Body::AtomicAcknowledge(_, original)) => {
-                scatter(context.backend, list, 0, &original.to_be_bytes())
+                let bytes = context.attributes.reorder(original.to_be_bytes());
+                scatter(context.backend, list, 0, &bytes)
             }
             _ => Err(Status::BadResponse),
         }

@@ -346,13 +346,14 @@ fn atomic(
     let backend = &mut *context.backend;
     let mut bytes = [0; ATOMIC_SIZE as usize];
     backend.read(key, address, &mut bytes, Access::RemoteAtomic)?;
-    let original = u64::from_be_bytes(bytes);
+    let original = u64::from_be_bytes(context.attributes.reorder(bytes));
     let new = match operation {
         AtomicOperation::CompareSwap { compare, swap } => (original == compare).then_some(swap),
         AtomicOperation::FetchAdd(addend) => Some(original.wrapping_add(addend)),
     };
     if let Some(new) = new {
-        backend.write(key, address, &new.to_be_bytes(), Access::RemoteAtomic)?;
+        let bytes = context.attributes.reorder(new.to_be_bytes());
+        backend.write(key, address, &bytes, Access::RemoteAtomic)?;
     }
     Ok(original)
 }

@@ -89,7 +89,7 @@ pub struct Remote {
     pub address: u64,
 }
 
-/// An operation on 8 bytes of the peer's memory, which hold a big-endian number.
+/// An operation on 8 bytes of the peer's memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum AtomicOperation {
     /// Stores `swap` if the memory holds `compare`.

@@ -88,6 +88,25 @@ fn atomics_act_on_big_endian_numbers() {
 }
 
 #[test]
+fn each_host_sees_atomics_in_its_own_byte_order() {
+    for (requester, responder) in [(true, false), (false, true)] {
+        let stored = |little, value: u64| match little {
+            true => value.to_le_bytes(),
+            false => value.to_be_bytes(),
+        };
+        let mut bench = Bench::new(Service::Rc);
+        bench.a.qp.attributes.little_endian_atomics = requester;
+        bench.b.qp.attributes.little_endian_atomics = responder;
+        bench.b.host.memory[..8].copy_from_slice(&stored(responder, 0xff));
+        let add = Operation::Atomic(remote(0), AtomicOperation::FetchAdd(1));
+        bench.a.post(request(1, add, 0, 8));
+        bench.finish();
+        assert_eq!(bench.a.host.memory[..8], stored(requester, 0xff));
+        assert_eq!(bench.b.host.memory[..8], stored(responder, 0x100));
+    }
+}
+
+#[test]
 fn a_fence_waits_for_the_read_before_it() {
     let mut bench = Bench::new(Service::Rc);
     bench.a.post(request(1, Operation::Read(remote(0)), 0, 600));
