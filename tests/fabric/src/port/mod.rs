@@ -145,6 +145,11 @@ impl Port {
         }
     }
 
+    /// Has the agent report its capabilities in a trap, as it does when they change.
+    pub fn emit_trap(&mut self) {
+        management::report_capabilities(self);
+    }
+
     /// Clears the count of Q_Key violations.
     pub fn reset_qkey_violations(&mut self) {
         self.settings.qkey_violations = 0;

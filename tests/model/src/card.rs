@@ -1,0 +1,289 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! One card: its state, and what reaches it from the bus.
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    time::{Duration, Instant},
+};
+
+use fabric::Node;
+use serde_json::json;
+
+use crate::{
+    command::{Commands, Profile},
+    config::{self, Config},
+    cq::Cq,
+    eq::Events,
+    fault::{Fatal, Faults},
+    host::HostMemory,
+    interrupt::Interrupts,
+    memory::Icm,
+    port,
+    qp::Qps,
+    report::{Category, Reporter, Rule},
+    ring::Debts,
+    srq::Srq,
+    tpt::Region,
+    variant::Variant,
+};
+
+/// How long the card is away after a reset. Drivers must wait a second; the margin allows for a
+/// posted write that arrives late.
+const RESET_TIME: Duration = Duration::from_millis(250);
+
+/// What the host can address.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Space {
+    Config,
+    /// BAR0.
+    Registers,
+    /// BAR2.
+    Uars,
+    /// BAR4.
+    Ddr,
+}
+
+impl Space {
+    fn bar(self) -> Option<usize> {
+        match self {
+            Self::Config => None,
+            Self::Registers => Some(0),
+            Self::Uars => Some(2),
+            Self::Ddr => Some(4),
+        }
+    }
+}
+
+/// How far the firmware has been brought up.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Phase {
+    #[default]
+    Reset,
+    /// After `SYS_EN` or `RUN_FW`.
+    Running,
+    /// After `INIT_HCA`.
+    Open,
+}
+
+/// Totals since the model started.
+#[derive(Debug, Default)]
+pub struct Counters {
+    pub commands: BTreeMap<&'static str, u64>,
+    pub hcr_commands: u64,
+    pub doorbell_commands: u64,
+    pub polled_commands: u64,
+    pub failed_commands: u64,
+    pub most_in_flight: usize,
+    /// By [`Space`].
+    pub reads: [u64; 4],
+    pub writes: [u64; 4],
+    pub ignored_doorbells: u64,
+    pub completions: u64,
+    pub cq_errors: u64,
+    pub resets: u64,
+}
+
+/// What exists between `INIT_HCA` and `CLOSE_HCA`. Objects are keyed by their table index.
+#[derive(Default)]
+pub struct Hca {
+    pub profile: Profile,
+    pub regions: HashMap<u32, Region>,
+    pub events: Events,
+    pub cqs: HashMap<u32, Cq>,
+    pub srqs: HashMap<u32, Srq>,
+    pub qps: Qps,
+    pub debts: Debts,
+}
+
+/// What the firmware knows apart from the [`Hca`], and forgets at a reset.
+#[derive(Default)]
+pub struct Firmware {
+    pub phase: Phase,
+    pub commands: Commands,
+    pub icm: Icm,
+    /// The card's memory while it is enabled, and its bus address.
+    pub ddr: Vec<u8>,
+    pub ddr_start: u64,
+    pub fatal: Option<Fatal>,
+}
+
+pub struct Card {
+    pub index: usize,
+    pub variant: Variant,
+    pub report: Reporter,
+    pub now: Instant,
+    pub host: HostMemory,
+    pub interrupts: Interrupts,
+    pub faults: Faults,
+    pub counters: Counters,
+    pub config: Config,
+    /// The ports. They are lent to the transport while it calls back into the card.
+    node: Option<Node>,
+    pub firmware: Firmware,
+    pub hca: Hca,
+    back_at: Instant,
+}
+
+impl Card {
+    pub fn new(index: usize, variant: Variant, report: Reporter, now: Instant) -> Self {
+        Self {
+            index,
+            report,
+            now,
+            host: HostMemory::default(),
+            interrupts: Interrupts::default(),
+            faults: Faults::default(),
+            counters: Counters::default(),
+            config: Config::new(&variant),
+            node: Some(port::new_node(index, &variant)),
+            firmware: Firmware::default(),
+            hca: Hca::default(),
+            back_at: now,
+            variant,
+        }
+    }
+
+    /// Forgets everything, configuration space included.
+    pub fn power_on(&mut self) {
+        self.config = Config::new(&self.variant);
+        self.node = Some(port::new_node(self.index, &self.variant));
+        self.firmware = Firmware::default();
+        self.hca = Hca::default();
+        self.interrupts.lower();
+    }
+
+    /// What a write to the reset register does.
+    pub fn reset(&mut self) {
+        self.power_on();
+        self.counters.resets += 1;
+        self.back_at = self.now + RESET_TIME;
+    }
+
+    pub fn node(&mut self) -> &mut Node {
+        self.node
+            .as_mut()
+            .expect("the transport does not call for the ports that it has been lent")
+    }
+
+    /// Whether queues are being served.
+    pub fn working(&self) -> bool {
+        self.firmware.phase == Phase::Open && self.firmware.fatal.is_none() && self.masters()
+    }
+
+    /// Whether the card can start a transaction on the bus.
+    pub fn masters(&self) -> bool {
+        self.config.bus_master() && !self.faults.vanished
+    }
+
+    fn answers(&self, space: Space, offset: u64) -> bool {
+        let away = self.now < self.back_at;
+        let Some(bar) = space.bar().filter(|_| !self.faults.vanished) else {
+            return !away && !self.faults.vanished;
+        };
+        let decodes = self.config.decodes(bar);
+        // A process may ring a doorbell at any time, but the other BARs are the driver's.
+        if !decodes && space != Space::Uars {
+            let why = if away {
+                "during a reset"
+            } else {
+                "while it is not configured"
+            };
+            self.report.violation(
+                Rule::Reset,
+                format_args!("BAR{bar}+{offset:#x} is used {why}"),
+            );
+        }
+        decodes
+    }
+
+    pub fn read(&mut self, space: Space, offset: u64, buffer: &mut [u8]) {
+        self.counters.reads[space as usize] += 1;
+        buffer.fill(0xff);
+        if !self.answers(space, offset) {
+            return;
+        }
+        match space {
+            Space::Config if offset as usize == config::GATEWAY_DATA => {
+                self.read_registers(self.config.word(config::GATEWAY_ADDRESS).into(), buffer);
+                buffer.reverse();
+            }
+            Space::Config => self.config.read(offset as usize, buffer),
+            Space::Registers => self.read_registers(offset, buffer),
+            Space::Uars => buffer.fill(0),
+            Space::Ddr => {
+                if let Some(ddr) = self.ddr_window(offset, buffer.len()) {
+                    buffer.copy_from_slice(ddr);
+                }
+            }
+        }
+    }
+
+    pub fn write(&mut self, space: Space, offset: u64, data: &[u8]) {
+        self.counters.writes[space as usize] += 1;
+        if !self.answers(space, offset) {
+            return;
+        }
+        match space {
+            Space::Config if offset as usize == config::GATEWAY_DATA => {
+                let word: Vec<u8> = data.iter().rev().copied().collect();
+                self.write_register(self.config.word(config::GATEWAY_ADDRESS).into(), &word);
+            }
+            Space::Config => {
+                self.report.saw(Category::Pci, || {
+                    let value = data
+                        .iter()
+                        .rev()
+                        .fold(0, |all, &byte| all << 8 | u64::from(byte));
+                    json!({"kind": "config", "offset": offset, "size": data.len(), "value": value})
+                });
+                self.config.write(offset as usize, data);
+                self.update_pin();
+            }
+            Space::Registers => self.write_register(offset, data),
+            Space::Uars if self.faults.deaf_uars => {}
+            Space::Uars => self.write_uar(offset, data),
+            Space::Ddr => {
+                if let Some(ddr) = self.ddr_window(offset, data.len()) {
+                    ddr.copy_from_slice(data);
+                }
+            }
+        }
+    }
+
+    fn ddr_window(&mut self, offset: u64, length: usize) -> Option<&mut [u8]> {
+        let window = self
+            .firmware
+            .ddr
+            .get_mut(offset as usize..offset as usize + length);
+        if window.is_none() {
+            let text = format!("BAR4+{offset:#x} is used while the card's memory is off");
+            self.report.violation(Rule::Register, text);
+        }
+        window
+    }
+
+    /// Does what is due, and tells whether there may be more to do at once.
+    pub fn step(&mut self) -> bool {
+        self.run_commands();
+        if !self.working() {
+            while self.node().next_delivery().is_some() || self.node().next_event().is_some() {}
+            return false;
+        }
+        self.collect_debts();
+        self.report_ports();
+        let Some(mut node) = self.node.take() else {
+            return false;
+        };
+        let busy = self.deliver(&mut node) | self.run_qps(&mut node);
+        self.node = Some(node);
+        busy
+    }
+
+    /// When something next happens without the host's doing.
+    pub fn deadline(&self) -> Option<Instant> {
+        let queues = [self.hca.qps.deadline(), self.hca.debts.deadline()];
+        let queues = queues.into_iter().flatten().filter(|_| self.working());
+        queues.chain(self.firmware.commands.deadline()).min()
+    }
+}

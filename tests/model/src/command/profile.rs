@@ -1,0 +1,257 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The division of context memory into tables, which `INIT_HCA` sets.
+
+use std::{collections::HashMap, ops::Range};
+
+use super::{Refusal, Status};
+use crate::{
+    layout::{init_hca, mgm, mtt, Field},
+    report::Rule,
+    variant::{limit, Variant, PAGE, PAGE_SHIFT, UARS_SIZE},
+};
+
+/// The smallest MTT segment on Tavor, in bytes.
+const MTT_SEGMENT: u64 = 64;
+/// The C driver's segment size goes negative for segments under 64 bytes; these mean those.
+const NEGATIVE_SEGMENT_SIZES: u32 = 6;
+
+/// An array of contexts.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Table {
+    base: u64,
+    pub entry: u64,
+    pub log_size: u32,
+    /// How many entries at the start are the firmware's.
+    reserved: u32,
+}
+
+impl Table {
+    /// The entry of an object. Software may use the higher bits of a number as it likes.
+    pub fn index(&self, number: u32) -> u32 {
+        number & ((1 << self.log_size) - 1)
+    }
+
+    pub fn address(&self, index: u32) -> u64 {
+        self.base + u64::from(index) * self.entry
+    }
+
+    pub fn range(&self) -> Range<u64> {
+        self.base..self.address(1 << self.log_size)
+    }
+
+    fn reserved_range(&self) -> Range<u64> {
+        self.base..self.address(self.reserved)
+    }
+
+    /// The entry of an object that software may use.
+    pub fn usable(&self, number: u32) -> Result<u32, Refusal> {
+        let index = self.index(number);
+        if index < self.reserved {
+            let text = format!("{number:#x} is reserved for the firmware");
+            return Err(Refusal::breach(Status::BadResource, Rule::Command, text));
+        }
+        Ok(index)
+    }
+
+    /// The entry for a new object, which must be free.
+    pub fn claim<T>(&self, number: u32, owned: &HashMap<u32, T>) -> Result<u32, Refusal> {
+        let index = self.usable(number)?;
+        if owned.contains_key(&index) {
+            let text = format!("the card owns the entry of {number:#x} already");
+            return Err(Refusal::breach(
+                Status::BadResourceState,
+                Rule::Command,
+                text,
+            ));
+        }
+        Ok(index)
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Profile {
+    pub qps: Table,
+    pub extended_qps: Table,
+    pub srqs: Table,
+    pub cqs: Table,
+    pub eqs: Table,
+    pub mpts: Table,
+    /// Multicast groups. The first `hash_size` are the heads of chains.
+    pub groups: Table,
+    pub hash_size: u32,
+    pub uar_contexts: Table,
+    pub uars: u32,
+    pub uar_shift: u32,
+    /// The card is not told the sizes of these two, so each reaches to the next table.
+    pub usable_mtts: Range<u64>,
+    pub rdbs: Range<u64>,
+    /// The addresses that the firmware uses from the start.
+    pub reserved: Vec<Range<u64>>,
+    pub key_optimization: bool,
+    pub check_av_port: bool,
+    pub big_endian_host: bool,
+}
+
+impl Profile {
+    /// Reads the mailbox of `INIT_HCA`. The tables must lie within `space`.
+    pub fn parse(variant: &Variant, space: Range<u64>, input: &[u8]) -> Result<Self, Refusal> {
+        // Module parameters reach the card unchecked, so a bad size is no violation.
+        let table = |base: Field, entry: u32, size: Field, most: u32, reserved: u32| {
+            let (base, log_size) = (base.get64(input).min(space.end), size.get(input));
+            if log_size > most || reserved > 1 << log_size {
+                return Err(Status::ExceedsLimit);
+            }
+            Ok(Table {
+                base,
+                entry: entry.into(),
+                log_size,
+                reserved,
+            })
+        };
+        let qp_table = |base, entry| {
+            table(
+                base,
+                entry,
+                init_hca::LOG_NUM_OF_QP,
+                limit::LOG_QPS,
+                1 << limit::LOG_RESERVED_QPS,
+            )
+        };
+        let log_group = init_hca::LOG_MC_TABLE_ENTRY_SZ.get(input);
+        let hash_size = init_hca::MC_TABLE_HASH_SZ.get(input);
+        let uar_shift = PAGE_SHIFT + init_hca::UAR_PAGE_SZ.get(input);
+        let log_uar_context = PAGE_SHIFT + init_hca::LOG_UAR_ENTRY_SZ.get(input);
+        if !(mgm::SIZE.ilog2() + 1..=PAGE_SHIFT).contains(&log_group)
+            || !hash_size.is_power_of_two()
+            || uar_shift > UARS_SIZE.ilog2()
+            || log_uar_context >= u32::BITS
+        {
+            return Err(Refusal::BAD_PARAMETER);
+        }
+        let mut profile = Self {
+            qps: qp_table(init_hca::QPC_BASE_ADDR, limit::QPC_ENTRY)?,
+            extended_qps: qp_table(init_hca::EQPC_BASE_ADDR, variant.eqpc_entry())?,
+            cqs: table(
+                init_hca::CQC_BASE_ADDR,
+                limit::CQC_ENTRY,
+                init_hca::LOG_NUM_OF_CQ,
+                limit::LOG_CQS,
+                1 << limit::LOG_RESERVED_CQS,
+            )?,
+            eqs: table(
+                init_hca::EQC_BASE_ADDR,
+                limit::EQC_ENTRY,
+                init_hca::LOG_NUM_EQ,
+                limit::LOG_EQS,
+                1 << limit::LOG_RESERVED_EQS,
+            )?,
+            mpts: table(
+                init_hca::MPT_BASE_ADDR,
+                limit::MPT_ENTRY,
+                init_hca::LOG_MPT_SZ,
+                limit::LOG_MPTS,
+                1 << limit::LOG_RESERVED_MPTS,
+            )?,
+            groups: table(
+                init_hca::MC_BASE_ADDR,
+                1 << log_group,
+                init_hca::LOG_MC_TABLE_SZ,
+                limit::LOG_GROUPS,
+                hash_size,
+            )?,
+            hash_size,
+            uars: (UARS_SIZE >> uar_shift) as u32,
+            uar_shift,
+            key_optimization: init_hca::KEY_OPTIMIZATION.is_set(input),
+            check_av_port: init_hca::UDP.is_set(input),
+            big_endian_host: init_hca::HE.is_set(input),
+            ..Self::default()
+        };
+        if variant.has_srq() {
+            profile.srqs = table(
+                init_hca::SRQC_BASE_ADDR,
+                limit::SRQC_ENTRY,
+                init_hca::LOG_NUM_OF_SRQ,
+                limit::LOG_SRQS,
+                1 << limit::LOG_RESERVED_SRQS,
+            )?;
+        }
+        if variant.memfree() {
+            profile.uar_contexts = table(
+                init_hca::UAR_CONTEXT_BASE_ADDR,
+                1 << log_uar_context,
+                init_hca::LOG_MAX_UARS,
+                profile.uars.ilog2(),
+                0,
+            )?;
+            profile.uars = 1 << profile.uar_contexts.log_size;
+        }
+        profile.arrange(variant, space, input)?;
+        Ok(profile)
+    }
+
+    /// Places the tables whose size is not given, and checks that no two overlap.
+    fn arrange(
+        &mut self,
+        variant: &Variant,
+        space: Range<u64>,
+        input: &[u8],
+    ) -> Result<(), Refusal> {
+        let from = |base: Field, bytes: u64| {
+            let base = base.get64(input).min(space.end);
+            base..base + bytes
+        };
+        let mtt_unit = match init_hca::MTT_SEGMENT_SIZE.get(input) {
+            _ if variant.memfree() => mtt::SIZE as u64,
+            log @ NEGATIVE_SEGMENT_SIZES.. => MTT_SEGMENT >> (8 - log),
+            log => MTT_SEGMENT << log,
+        };
+        let mtts = from(
+            init_hca::MTT_BASE_ADDR,
+            mtt_unit << limit::LOG_RESERVED_MTTS,
+        );
+        let rdbs = from(init_hca::RDB_BASE_ADDR, limit::RDB_ENTRY.into());
+        let scratch = u64::from(self.uars * limit::UAR_SCRATCH_ENTRY);
+        let tables = [
+            self.qps,
+            self.extended_qps,
+            self.srqs,
+            self.cqs,
+            self.eqs,
+            self.mpts,
+            self.groups,
+        ];
+        let mut ranges: Vec<_> = tables.iter().map(Table::range).collect();
+        ranges.extend([self.uar_contexts.range(), mtts.clone(), rdbs.clone()]);
+        ranges.push(from(init_hca::UAR_SCRATCH_BASE_ADDR, scratch));
+        ranges.retain(|range| !range.is_empty());
+        ranges.sort_by_key(|range| range.start);
+
+        let mut free = space.start;
+        for range in &ranges {
+            let misaligned = variant.memfree() && range.start % PAGE != 0;
+            if range.start < free || range.end > space.end || misaligned {
+                let text =
+                    format!("the table at {range:x?} overlaps, or is misplaced in {space:x?}");
+                return Err(Refusal::bad_parameter(Rule::Command, text));
+            }
+            free = range.end;
+        }
+        let next = |end| {
+            ranges
+                .iter()
+                .map(|it| it.start)
+                .find(|&it| it >= end)
+                .unwrap_or(space.end)
+        };
+        self.usable_mtts = mtts.end..next(mtts.end);
+        self.rdbs = rdbs.start..next(rdbs.end);
+        self.reserved = tables
+            .iter()
+            .map(Table::reserved_range)
+            .chain([mtts])
+            .collect();
+        Ok(())
+    }
+}

@@ -1,0 +1,273 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The requests of the control socket.
+
+use std::{
+    iter::Peekable,
+    str::SplitWhitespace,
+    time::{Duration, Instant},
+};
+
+use anyhow::{anyhow, bail, ensure, Context, Result};
+use clap::ValueEnum;
+use fabric::Loss;
+use serde_json::{json, Value};
+
+use crate::{
+    bench::Bench,
+    card::Card,
+    command, eq,
+    fault::{Corruption, Fatal, Faults, Mishap, Schedule, Target},
+    report::Rule,
+    ring::Failure,
+    variant::PAGE,
+};
+
+/// The words of a request. It is read to its end before anything is changed.
+struct Words<'a>(Peekable<SplitWhitespace<'a>>);
+
+impl<'a> Words<'a> {
+    fn word(&mut self, what: &str) -> Result<&'a str> {
+        self.0.next().with_context(|| format!("{what} is missing"))
+    }
+
+    fn number<T: TryFrom<u64>>(&mut self, what: &str) -> Result<T> {
+        let word = self.word(what)?;
+        let number = word
+            .strip_prefix("0x")
+            .map_or(word.parse(), |hex| u64::from_str_radix(hex, 16));
+        let number = number.ok().and_then(|number| number.try_into().ok());
+        number.with_context(|| format!("`{word}` is not valid as {what}"))
+    }
+
+    fn flag(&mut self, name: &str) -> bool {
+        self.0.next_if_eq(&name).is_some()
+    }
+
+    /// The number after `name`, or `default` if that word is not next.
+    fn option<T: TryFrom<u64>>(&mut self, name: &str, default: T) -> Result<T> {
+        if self.flag(name) {
+            self.number(&format!("the number after `{name}`"))
+        } else {
+            Ok(default)
+        }
+    }
+
+    fn end(&mut self) -> Result<()> {
+        self.0.next().map_or(Ok(()), |word| {
+            Err(anyhow!("`{word}` is not expected there"))
+        })
+    }
+
+    fn last<T: TryFrom<u64>>(&mut self, what: &str) -> Result<T> {
+        let number = self.number(what)?;
+        self.end().map(|()| number)
+    }
+
+    fn schedule(&mut self) -> Result<Schedule> {
+        let after = self.option("after", 0)?;
+        let times = if self.flag("always") {
+            u64::MAX
+        } else {
+            self.option("times", 1)?
+        };
+        self.end().map(|()| Schedule { after, times })
+    }
+}
+
+fn command_name(word: &str) -> Result<&'static str> {
+    Ok(command::named(word)
+        .with_context(|| format!("there is no command `{word}`"))?
+        .name)
+}
+
+fn inject(card: &mut Card, words: &mut Words) -> Result<()> {
+    match words.word("the fault")? {
+        "command" => {
+            let name = Some(words.word("the command")?).filter(|&word| word != "any");
+            let name = name.map(command_name).transpose()?;
+            let mishap = match words.word("fail, delay or drop")? {
+                "fail" => Mishap::Fail(words.number("a status")?),
+                "delay" => {
+                    Mishap::Delay(Duration::from_millis(words.number::<u32>("a time")?.into()))
+                }
+                "drop" => Mishap::Drop,
+                other => bail!("`{other}` is not fail, delay or drop"),
+            };
+            card.faults.mishaps.push((name, mishap, words.schedule()?));
+        }
+        "corrupt" => {
+            let target = match words.word("cqe, eqe or a command")? {
+                "cqe" => Target::Cqe,
+                "eqe" => Target::Eqe,
+                name => Target::Result(command_name(name)?),
+            };
+            let (offset, value) = (words.number("an offset")?, words.number("a word")?);
+            ensure!(
+                offset % 4 == 0 && offset < PAGE as usize,
+                "{offset} is no offset of a word"
+            );
+            let mask = words.option("mask", u32::MAX)?;
+            let corruption = Corruption {
+                target,
+                offset,
+                value,
+                mask,
+            };
+            card.faults
+                .corruptions
+                .push((corruption, words.schedule()?));
+        }
+        "fatal" => {
+            let fatal = Fatal {
+                kind: words.option("type", 0)?,
+                hangs: words.flag("hang"),
+            };
+            let (with_event, recurs) = (words.flag("event"), words.flag("always"));
+            words.end()?;
+            card.faults.recurring = recurs.then_some(fatal);
+            card.suffer(fatal, with_event);
+        }
+        "interrupts" => {
+            let all = words.flag("all");
+            ensure!(
+                all || words.flag("msix"),
+                "say which interrupts: msix or all"
+            );
+            words.end()?;
+            (card.faults.lose_messages, card.faults.lose_pin) = (true, all);
+        }
+        "cq" => {
+            let cqn = words.last("a CQ")?;
+            ensure!(card.cq(cqn).is_some(), "there is no CQ {cqn:#x}");
+            card.fail_cq(cqn, Failure::WriteFailure);
+        }
+        "event" => {
+            let entry = eq::entry(words.number("a type of event")?, words.last("a number")?);
+            ensure!(card.raise(entry), "no EQ is mapped for that type of event");
+        }
+        "bar2" => words.end().map(|()| card.faults.deaf_uars = true)?,
+        "vanish" => words.end().map(|()| card.vanish())?,
+        "clear" => words.end().map(|()| card.faults = Faults::default())?,
+        other => bail!("there is no fault `{other}`"),
+    }
+    Ok(())
+}
+
+fn expect(card: &mut Card, words: &mut Words) -> Result<()> {
+    let name = words.word("the rule")?;
+    words.end()?;
+    if name == "nothing" {
+        card.report.expect_nothing();
+    } else {
+        let rule = Rule::from_str(name, false).map_err(|_| anyhow!("there is no rule `{name}`"))?;
+        card.report.expected.insert(rule);
+    }
+    Ok(())
+}
+
+impl Bench {
+    /// Answers one line from the control socket.
+    pub fn control(&mut self, line: &str, now: Instant) -> Value {
+        self.set_time(now);
+        let answer = self.obey(&mut Words(line.split_whitespace().peekable()));
+        answer.unwrap_or_else(|error| json!({"error": error.to_string()}))
+    }
+
+    fn chosen(&mut self, words: &mut Words) -> Result<&mut Card> {
+        let index: usize = words.number("a card")?;
+        self.cards
+            .get_mut(index)
+            .with_context(|| format!("there is no card {index}"))
+    }
+
+    fn ask(&mut self, words: &mut Words, question: fn(&mut Card) -> Value) -> Result<Value> {
+        let card = self.chosen(words)?;
+        words.end().map(|()| question(card))
+    }
+
+    fn obey(&mut self, words: &mut Words) -> Result<Value> {
+        match words.word("the request")? {
+            "status" => return self.ask(words, Card::status),
+            "cqs" => return self.ask(words, |card| card.describe_cqs()),
+            "eqs" => return self.ask(words, |card| card.describe_eqs()),
+            "cable" => return self.handle_cable(words),
+            "fault" => inject(self.chosen(words)?, words)?,
+            "expect" => expect(self.chosen(words)?, words)?,
+            "mark" => {
+                let text = words.0.by_ref().collect::<Vec<_>>().join(" ");
+                self.outputs
+                    .transcribe(|| json!({"kind": "mark", "text": text}));
+            }
+            "trap" => {
+                let card = self.chosen(words)?;
+                let number = words.last("a port")?;
+                let port = card.node().port_mut(number).filter(|port| port.is_open());
+                port.with_context(|| format!("port {number} is not open"))?
+                    .emit_trap();
+            }
+            "firmware" => {
+                let card = self.chosen(words)?;
+                let version = words.word("the version")?.parse()?;
+                words.end().map(|()| card.variant.firmware = version)?;
+            }
+            "vendor" => {
+                let card = self.chosen(words)?;
+                card.variant.vendor = words.last("a vendor")?;
+                card.config.identify(&card.variant);
+            }
+            other => bail!("there is no request `{other}`"),
+        }
+        Ok(json!({"ok": true}))
+    }
+
+    fn handle_cable(&mut self, words: &mut Words) -> Result<Value> {
+        let (plugged, loss) = match words.word("what to do with the cable")? {
+            "status" => (None, None),
+            "up" => (Some(true), None),
+            "down" => (Some(false), None),
+            "mend" => (None, Some(Loss::None)),
+            "lose" => {
+                let count = words.number("a count")?;
+                (
+                    None,
+                    Some(Loss::Burst {
+                        count,
+                        skip: words.option("after", 0)?,
+                    }),
+                )
+            }
+            "noise" => {
+                let one_in = words.number("the odds")?;
+                ensure!(one_in != 0, "the odds cannot be one in zero");
+                (
+                    None,
+                    Some(Loss::Random {
+                        one_in,
+                        seed: words.option("seed", 1)?,
+                    }),
+                )
+            }
+            other => bail!("a cable cannot `{other}`"),
+        };
+        let port: Option<usize> = words
+            .0
+            .peek()
+            .is_some()
+            .then(|| words.last("a port"))
+            .transpose()?;
+        ensure!(
+            port.is_none_or(|port| (1..=self.cables.len()).contains(&port)),
+            "no such port"
+        );
+        let mut lost = 0;
+        for (number, cable) in (1..).zip(&mut self.cables) {
+            if port.is_none_or(|port| port == number) {
+                plugged.inspect(|&plugged| cable.set_plugged(plugged));
+                loss.inspect(|&loss| cable.set_loss(loss));
+                lost += cable.lost();
+            }
+        }
+        Ok(json!({"ok": true, "lost": lost}))
+    }
+}

@@ -1,0 +1,325 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Event queues.
+
+use std::collections::HashMap;
+
+use fabric::Access;
+
+use crate::{
+    card::Card,
+    command::{Outcome, Refusal, Reply, Request},
+    doorbell::Doorbell,
+    fault::Target,
+    interrupt,
+    layout::{eq_doorbell, eqc, eqe, put},
+    memory::Footprint,
+    report::{Category, Rule},
+    ring::{Failure, Owner, Ring, ENTRY},
+    tpt::Key,
+    variant::limit,
+};
+
+/// The types of event.
+pub mod event {
+    pub const COMPLETION: u8 = 0x00;
+    pub const PATH_MIGRATED: u8 = 0x01;
+    pub const COMMUNICATION_ESTABLISHED: u8 = 0x02;
+    pub const SEND_QUEUE_DRAINED: u8 = 0x03;
+    pub const CQ_ERROR: u8 = 0x04;
+    pub const QP_FATAL: u8 = 0x05;
+    pub const PATH_MIGRATION_FAILED: u8 = 0x07;
+    pub const CARD_FATAL: u8 = 0x08;
+    pub const PORT_CHANGE: u8 = 0x09;
+    pub const COMMAND: u8 = 0x0a;
+    pub const INVALID_REQUEST: u8 = 0x10;
+    pub const ACCESS_VIOLATION: u8 = 0x11;
+    pub const LAST_WQE_REACHED: u8 = 0x13;
+    pub const SRQ_LIMIT: u8 = 0x14;
+}
+
+const UNMAP: u32 = 1 << 31;
+
+// The delivery states of a context.
+const ARMED: u32 = 1;
+const FIRED: u32 = 2;
+const ALWAYS_ARMED: u32 = 3;
+const STATE_MASK: u32 = 3;
+
+// The commands of Tavor's doorbell.
+const CONSUME_ONE: u32 = 1;
+const ARM: u32 = 2;
+const DISARM_CQ: u32 = 3;
+const SET_INDEX: u32 = 4;
+const ARM_ALWAYS: u32 = 5;
+
+#[derive(Debug)]
+pub struct Eq {
+    context: [u8; eqc::SIZE],
+    footprint: Footprint,
+    pub ring: Ring,
+    state: u32,
+}
+
+impl Eq {
+    pub fn armed(&self) -> bool {
+        self.state != FIRED
+    }
+
+    pub fn interrupt(&self) -> u32 {
+        eqc::INTR.get(&self.context)
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Events {
+    pub eqs: HashMap<u32, Eq>,
+    /// The EQ that each type of event goes to.
+    routes: HashMap<u8, u32>,
+    /// Tavor's event cause register: the EQs that have fired.
+    pub causes: u64,
+}
+
+/// An event that names a QP, CQ or SRQ.
+pub fn entry(kind: u8, number: u32) -> [u8; ENTRY] {
+    let mut entry = [0; ENTRY];
+    put!(
+        &mut entry,
+        eqe {
+            EVENT_TYPE: kind,
+            NUMBER: number
+        }
+    );
+    entry
+}
+
+impl Card {
+    /// Sends an event to the EQ that is mapped for its type, and tells whether there is one.
+    pub fn raise(&mut self, entry: [u8; ENTRY]) -> bool {
+        let route = self
+            .hca
+            .events
+            .routes
+            .get(&(eqe::EVENT_TYPE.get(&entry) as u8))
+            .copied();
+        route.inspect(|&eqn| self.post_event(eqn, entry)).is_some()
+    }
+
+    pub fn post_event(&mut self, eqn: u32, mut entry: [u8; ENTRY]) {
+        let Some(mut ring) = self.hca.events.eqs.get(&eqn).map(|eq| eq.ring) else {
+            return;
+        };
+        if ring.failure.is_some() {
+            return;
+        }
+        self.faults.corrupt(Target::Eqe, &mut entry);
+        self.report
+            .log(Category::Event, format_args!("EQ {eqn}: {entry:02x?}"));
+        match self.produce(&mut ring, &entry) {
+            Ok(()) => self.update_eq(eqn, |eq| eq.ring = ring),
+            Err(failure) => return self.fail_eq(eqn, failure),
+        }
+        self.fire_eq(eqn);
+    }
+
+    fn update_eq(&mut self, eqn: u32, change: impl FnOnce(&mut Eq)) {
+        if let Some(eq) = self.hca.events.eqs.get_mut(&eqn) {
+            change(eq);
+        }
+    }
+
+    pub fn fail_eq(&mut self, eqn: u32, failure: Failure) {
+        self.update_eq(eqn, |eq| eq.ring.failure = Some(failure));
+        if failure == Failure::Overrun {
+            self.report
+                .violation(Rule::EqOverrun, format_args!("EQ {eqn} is full"));
+        }
+    }
+
+    /// Interrupts if the EQ is armed and not empty.
+    fn fire_eq(&mut self, eqn: u32) {
+        let Some(eq) = self.hca.events.eqs.get_mut(&eqn) else {
+            return;
+        };
+        if eq.armed() && eq.ring.outstanding() != 0 {
+            if eq.state == ARMED {
+                eq.state = FIRED;
+            }
+            let number = eq.interrupt();
+            self.hca.events.causes |= 1 << eqn;
+            self.interrupt(number);
+        }
+    }
+
+    /// The ring of the EQ that a doorbell or register names.
+    fn addressed_eq(&self, eqn: u32) -> Option<Ring> {
+        let ring = self.hca.events.eqs.get(&eqn).map(|eq| eq.ring);
+        if ring.is_none() && self.working() {
+            self.bad_doorbell(format_args!("there is no EQ {eqn}"));
+        }
+        ring
+    }
+
+    pub fn arm_eq(&mut self, eqn: u32) {
+        if self.addressed_eq(eqn).is_some() {
+            self.update_eq(eqn, |eq| eq.state = ARMED);
+            self.fire_eq(eqn);
+        }
+    }
+
+    pub fn set_eq_index(&mut self, eqn: u32, index: u32) {
+        let memfree = self.variant.memfree();
+        self.consume_events(eqn, |ring| ring.distance(index, memfree));
+    }
+
+    fn consume_events(&mut self, eqn: u32, count: impl FnOnce(&Ring) -> u64) {
+        if let Some(mut ring) = self.addressed_eq(eqn) {
+            let count = count(&ring);
+            self.consume(&mut ring, count);
+            self.update_eq(eqn, |eq| eq.ring = ring);
+        }
+    }
+
+    pub fn ring_eq(&mut self, doorbell: Doorbell) {
+        let eqn = eq_doorbell::EQN.get(&doorbell.bytes);
+        let parameter = eq_doorbell::EQ_PARAM.get(&doorbell.bytes);
+        let Some(ring) = self.addressed_eq(eqn) else {
+            return;
+        };
+        let uar = eqc::USR_PAGE.get(&self.hca.events.eqs[&eqn].context);
+        if !self.through_uar(doorbell, uar, "EQ", eqn) {
+            return;
+        }
+        match eq_doorbell::EQ_CMD.get(&doorbell.bytes) {
+            CONSUME_ONE => self.consume_events(eqn, |_| 1),
+            ARM => self.arm_eq(eqn),
+            DISARM_CQ => self.disarm_cq(parameter),
+            SET_INDEX if parameter <= ring.mask() => self.set_eq_index(eqn, parameter),
+            ARM_ALWAYS => self.update_eq(eqn, |eq| eq.state = ALWAYS_ARMED),
+            command => self.bad_doorbell(format_args!("EQ command {command} with {parameter:#x}")),
+        }
+    }
+
+    /// An EQ whose ring is in the region with this index.
+    pub fn eq_in_region(&self, index: u32) -> Option<u32> {
+        let inside = |eq: &Eq| {
+            eq.ring
+                .key
+                .is_some_and(|key| self.region_index(key.key) == index)
+        };
+        self.hca
+            .events
+            .eqs
+            .iter()
+            .find_map(|(&eqn, eq)| inside(eq).then_some(eqn))
+    }
+
+    pub fn sw2hw_eq(&mut self, request: &Request) -> Outcome {
+        let context: [u8; eqc::SIZE] = request.context();
+        let table = self.hca.profile.eqs;
+        let eqn = table.claim(request.modifier, &self.hca.events.eqs)?;
+        let (log_size, state) = (
+            eqc::LOG_EQ_SIZE.get(&context),
+            eqc::ST.get(&context) & STATE_MASK,
+        );
+        if !(1..=limit::LOG_EQ_SIZE).contains(&log_size) {
+            return Err(Refusal::BAD_PARAMETER);
+        }
+        let indices = eqc::CONSUMER_INDX.is_set(&context) || eqc::PRODUCER_INDX.is_set(&context);
+        let interrupts = interrupt::is_valid(eqc::INTR.get(&context));
+        if eqn != request.modifier || state == 0 || indices || !interrupts {
+            let text = "the number, state, indices or interrupt of the EQ make no sense";
+            return Err(Refusal::bad_parameter(Rule::Command, text));
+        }
+        let pd = if self.variant.memfree() {
+            eqc::MEMFREE_PD
+        } else {
+            self.check_uar(eqc::USR_PAGE.get(&context))?;
+            eqc::TAVOR_PD
+        };
+        let key = Key {
+            key: eqc::LKEY.get(&context),
+            pd: pd.get(&context),
+        };
+        let key = eqc::TR.is_set(&context).then_some(key);
+        let start = eqc::START_ADDRESS.get64(&context);
+        let bytes = (ENTRY as u64) << log_size;
+        if key.is_some_and(|key| {
+            self.check_key(key, start, bytes, Access::LocalWrite)
+                .is_err()
+        }) {
+            return Err(Refusal::bad_parameter(
+                Rule::Command,
+                "the key does not cover the ring",
+            ));
+        }
+        let mut ring = Ring::new(Owner::Eq(eqn), key, start, log_size);
+        ring.ignore_overrun = eqc::OI.is_set(&context);
+        let footprint = self.settle(table.address(eqn), &context, Vec::new())?;
+        self.hca.events.eqs.insert(
+            eqn,
+            Eq {
+                context,
+                footprint,
+                ring,
+                state,
+            },
+        );
+        Ok(Reply::None)
+    }
+
+    pub fn query_eq(&mut self, request: &Request) -> Outcome {
+        let eq = self
+            .hca
+            .events
+            .eqs
+            .get(&request.modifier)
+            .ok_or_else(|| request.not_owned())?;
+        let mut context = eq.context;
+        let (consumer, producer) = eq.ring.indices(self.variant.memfree());
+        put!(
+            &mut context,
+            eqc {
+                ST: eqc::ST.get(&eq.context) & !STATE_MASK | eq.state,
+                STATUS: eq.ring.failure.map_or(0, |failure| failure as u8),
+                CONSUMER_INDX: consumer,
+                PRODUCER_INDX: producer,
+            }
+        );
+        Ok(Reply::context(&eqc::LAYOUT, &context))
+    }
+
+    pub fn hw2sw_eq(&mut self, request: &Request) -> Outcome {
+        let reply = self.query_eq(request)?;
+        let eqn = request.modifier;
+        let mapped = self.hca.events.routes.values().any(|&route| route == eqn);
+        if mapped || self.hca.cqs.values().any(|cq| cq.eqn() == eqn) {
+            let text = format!("EQ {eqn} is taken back while events still go to it");
+            self.report.violation(Rule::ObjectInUse, text);
+        }
+        if let Some(eq) = self.hca.events.eqs.remove(&eqn) {
+            self.vacate(eq.footprint);
+        }
+        self.hca.events.causes &= !(1 << eqn);
+        if self.hca.events.eqs.is_empty() {
+            self.interrupts.lower();
+        }
+        Ok(reply.unless(request.no_output()))
+    }
+
+    pub fn map_eq(&mut self, request: &Request) -> Outcome {
+        let eqn = request.modifier & !UNMAP;
+        let events = &mut self.hca.events;
+        if !events.eqs.contains_key(&eqn) {
+            return Err(request.not_owned());
+        }
+        for kind in (0..u64::BITS as u8).filter(|kind| request.in_param >> kind & 1 != 0) {
+            if request.modifier & UNMAP == 0 {
+                events.routes.insert(kind, eqn);
+            } else if events.routes.get(&kind) == Some(&eqn) {
+                events.routes.remove(&kind);
+            }
+        }
+        Ok(Reply::None)
+    }
+}

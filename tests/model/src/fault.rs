@@ -1,0 +1,139 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Faults that a test asks for. They outlast a reset, except for a fatal error.
+
+use std::time::Duration;
+
+use crate::{
+    card::Card,
+    eq::{self, event},
+    layout::Field,
+};
+
+/// What may happen to a command.
+#[derive(Clone, Copy, Debug)]
+pub enum Mishap {
+    /// It is not carried out, and ends with this status.
+    Fail(u8),
+    Delay(Duration),
+    /// It is not carried out, and never ends.
+    Drop,
+}
+
+/// Something that the card writes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Target {
+    Cqe,
+    Eqe,
+    /// The output of the command with this name.
+    Result(&'static str),
+}
+
+/// Replaces the bits under `mask` in the word at `offset`.
+#[derive(Clone, Copy, Debug)]
+pub struct Corruption {
+    pub target: Target,
+    pub offset: usize,
+    pub value: u32,
+    pub mask: u32,
+}
+
+/// Which occasions a fault strikes.
+#[derive(Clone, Copy, Debug)]
+pub struct Schedule {
+    /// How many pass unharmed first.
+    pub after: u64,
+    pub times: u64,
+}
+
+impl Schedule {
+    fn strikes(&mut self) -> bool {
+        if self.after > 0 {
+            self.after -= 1;
+            return false;
+        }
+        let due = self.times > 0;
+        self.times -= u64::from(due);
+        due
+    }
+}
+
+/// An error that stops the card until it is reset.
+#[derive(Clone, Copy, Debug)]
+pub struct Fatal {
+    pub kind: u8,
+    /// Commands are no longer answered.
+    pub hangs: bool,
+}
+
+impl Fatal {
+    /// A word of the error buffer. The first starts with the kind of error; the rest is assumed.
+    pub fn word(self, index: u64) -> u32 {
+        let kind = if index == 0 { self.kind } else { 0 };
+        u32::from(kind) << 24 | 0x00ba_d000 | index as u32
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Faults {
+    /// For the command with this name, or for any.
+    pub mishaps: Vec<(Option<&'static str>, Mishap, Schedule)>,
+    pub corruptions: Vec<(Corruption, Schedule)>,
+    /// A fatal error that comes back at each `INIT_HCA`.
+    pub recurring: Option<Fatal>,
+    pub lose_messages: bool,
+    pub lose_pin: bool,
+    pub deaf_uars: bool,
+    pub vanished: bool,
+    /// How many mishaps and corruptions there have been, and the last command that had one.
+    pub struck: u64,
+    pub last_struck: Option<&'static str>,
+}
+
+impl Faults {
+    pub fn mishap(&mut self, name: &'static str) -> Option<Mishap> {
+        let mut found = None;
+        for (which, mishap, schedule) in &mut self.mishaps {
+            if which.is_none_or(|which| which == name) && schedule.strikes() {
+                found = Some(*mishap);
+                self.struck += 1;
+                self.last_struck = Some(name);
+            }
+        }
+        found
+    }
+
+    pub fn corrupt(&mut self, target: Target, bytes: &mut [u8]) {
+        for (corruption, schedule) in &mut self.corruptions {
+            let Corruption {
+                offset,
+                value,
+                mask,
+                ..
+            } = *corruption;
+            if corruption.target == target && offset + 4 <= bytes.len() && schedule.strikes() {
+                let word = Field::word(offset);
+                word.set(bytes, word.get(bytes) & !mask | value & mask);
+                self.struck += 1;
+            }
+        }
+    }
+}
+
+impl Card {
+    pub fn suffer(&mut self, fatal: Fatal, with_event: bool) {
+        self.firmware.fatal = Some(fatal);
+        if with_event {
+            self.raise(eq::entry(event::CARD_FATAL, 0));
+        }
+        if fatal.hangs {
+            self.firmware.commands.abandon();
+        }
+    }
+
+    pub fn vanish(&mut self) {
+        self.faults.vanished = true;
+        self.firmware.commands.abandon();
+        self.close_ports();
+    }
+}

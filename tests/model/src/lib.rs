@@ -1,0 +1,41 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! A model of Mellanox InfiniHost cards, strict enough to test drivers with.
+//!
+//! A [`Bench`] holds the cards and the cables between them. It neither blocks nor reads a clock:
+//! [`server`] feeds it from QEMU's vfio-user connections, and tests call it directly.
+//! `Documentation/model.rst` is the manual.
+
+#![forbid(unsafe_code)]
+
+mod bench;
+mod card;
+mod command;
+mod config;
+mod control;
+mod cq;
+mod doorbell;
+mod eq;
+mod fault;
+mod host;
+mod interrupt;
+pub mod layout;
+mod memory;
+mod multicast;
+mod port;
+mod qp;
+mod registers;
+mod report;
+mod ring;
+pub mod server;
+mod srq;
+mod status;
+mod tpt;
+mod variant;
+
+pub use bench::Bench;
+pub use card::Space;
+pub use host::HostMemory;
+pub use interrupt::Interrupts;
+pub use report::{Category, Outputs, Rule};
+pub use variant::Variant;

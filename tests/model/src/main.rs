@@ -1,0 +1,128 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Serves modelled cards to QEMU.
+
+use std::{
+    fs::{File, OpenOptions},
+    io::ErrorKind,
+    os::unix::net::UnixListener,
+    path::{Path, PathBuf},
+    thread,
+    time::Instant,
+};
+
+use anyhow::{ensure, Context, Result};
+use card_model::{
+    server::{self, Shared},
+    Bench, Category, Outputs, Variant,
+};
+use clap::Parser;
+use fabric::Capture;
+
+/// A vfio-user model of one or two cabled InfiniHost cards.
+#[derive(Parser)]
+struct Arguments {
+    /// A card and the socket to serve it on: sinai, sinai-old, arbel, arbel-compat or tavor
+    #[arg(long = "card", value_name = "KIND[,OPTION]...=SOCKET", required = true, value_parser = card)]
+    cards: Vec<(Variant, PathBuf)>,
+    /// Where to append a line for each broken rule
+    #[arg(long, value_name = "FILE")]
+    violations: PathBuf,
+    /// Where to take requests for status and faults
+    #[arg(long, value_name = "SOCKET")]
+    control: PathBuf,
+    /// Where to log what the cards do
+    #[arg(long, value_name = "FILE")]
+    log: Option<PathBuf>,
+    /// What to log
+    #[arg(
+        long,
+        value_name = "LIST",
+        value_delimiter = ',',
+        default_value = "error"
+    )]
+    log_categories: Vec<Category>,
+    /// Where to capture the packets on the cables
+    #[arg(long, value_name = "FILE")]
+    pcap: Option<PathBuf>,
+    /// Where to record what the cards are told, as lines of JSON
+    #[arg(long, value_name = "FILE")]
+    transcript: Option<PathBuf>,
+}
+
+fn card(text: &str) -> Result<(Variant, PathBuf)> {
+    let (kind, socket) = text.split_once('=').context("the form is KIND=SOCKET")?;
+    Ok((kind.parse()?, socket.into()))
+}
+
+fn cannot(verb: &str, path: &Path) -> String {
+    format!("cannot {verb} {}", path.display())
+}
+
+fn append(path: &Path) -> Result<File> {
+    OpenOptions::new()
+        .create(true)
+        .append(true)
+        .open(path)
+        .with_context(|| cannot("write", path))
+}
+
+/// Whether a connection ended because the host went away.
+fn is_disconnection(error: &vfio_user::Error) -> bool {
+    let kind = match error {
+        vfio_user::Error::StreamRead(error) | vfio_user::Error::StreamWrite(error) => error.kind(),
+        vfio_user::Error::ReceiveWithFd(error) => std::io::Error::from(*error).kind(),
+        _ => return false,
+    };
+    matches!(
+        kind,
+        ErrorKind::BrokenPipe | ErrorKind::ConnectionReset | ErrorKind::UnexpectedEof
+    )
+}
+
+fn main() -> Result<()> {
+    let arguments = Arguments::parse();
+    ensure!(
+        arguments.cards.len() <= 2,
+        "a cable joins at most two cards"
+    );
+    let outputs = Outputs {
+        violations: append(&arguments.violations)?,
+        log: arguments.log.as_deref().map(append).transpose()?,
+        categories: arguments.log_categories,
+        transcript: arguments.transcript.as_deref().map(append).transpose()?,
+        start: Instant::now(),
+    };
+    let capture = |path| Capture::create(path).with_context(|| cannot("write", path));
+    let capture = arguments.pcap.as_deref().map(capture).transpose()?;
+    let listen = |(variant, socket): &(Variant, PathBuf)| {
+        server::listen(socket, variant).with_context(|| cannot("listen on", socket))
+    };
+    let servers: Vec<_> = arguments.cards.iter().map(listen).collect::<Result<_>>()?;
+    let control = &arguments.control;
+    let control = UnixListener::bind(control).with_context(|| cannot("listen on", control))?;
+
+    let variants = arguments
+        .cards
+        .into_iter()
+        .map(|(variant, _)| variant)
+        .collect();
+    let shared = Shared::new(Bench::new(variants, outputs, capture));
+    shared.serve_control(control);
+    println!("ready");
+    thread::scope(|scope| {
+        let serve = |(card, server)| {
+            let shared = &shared;
+            scope.spawn(move || match shared.serve_card(card, server) {
+                Err(error) if !is_disconnection(&error) => {
+                    Err(error).context(format!("card {card}"))
+                }
+                _ => Ok(()),
+            })
+        };
+        let threads: Vec<_> = servers.iter().enumerate().map(serve).collect();
+        threads
+            .into_iter()
+            .try_for_each(|thread| thread.join().expect("a card's thread panicked"))
+    })
+}

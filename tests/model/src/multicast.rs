@@ -1,0 +1,96 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The multicast group table: a hash table with chains, which software maintains.
+
+use fabric::Gid;
+
+use crate::{
+    card::Card,
+    command::{Outcome, Refusal, Reply, Request, Status},
+    layout::{mgm, mgm_qp},
+    report::Rule,
+};
+
+fn gid_of(entry: &[u8]) -> u128 {
+    u128::from(mgm::MGID_H.get64(entry)) << 64 | u128::from(mgm::MGID_L.get64(entry))
+}
+
+/// The members of a group. The list ends at the first word that is not in use.
+fn members(entry: &[u8]) -> impl Iterator<Item = u32> + '_ {
+    let words = entry[mgm::SIZE..].chunks(mgm_qp::SIZE);
+    words
+        .take_while(|word| mgm_qp::QI.is_set(word))
+        .map(|word| mgm_qp::QPN.get(word))
+}
+
+impl Card {
+    /// The exclusive or of a GID's 16-bit words. The real function is not public, and this one
+    /// lets a test make groups collide.
+    fn hash(&self, gid: u128) -> u32 {
+        let folded = (0..8).fold(0, |hash, word| hash ^ (gid >> (16 * word)) as u16);
+        u32::from(folded) % self.hca.profile.hash_size
+    }
+
+    fn group(&self, index: u32) -> Result<Vec<u8>, Refusal> {
+        let table = self.hca.profile.groups;
+        if table.index(index) != index {
+            let text = format!("there is no entry {index:#x}");
+            return Err(Refusal::breach(Status::BadIndex, Rule::Multicast, text));
+        }
+        let mut entry = vec![0; table.entry as usize];
+        self.context_read(table.address(index), &mut entry)?;
+        Ok(entry)
+    }
+
+    /// The entries of the chain from `head`. A chain that loops is cut short.
+    fn chain(&self, head: u32) -> impl Iterator<Item = Vec<u8>> + '_ {
+        std::iter::successors(self.group(head).ok(), |entry| {
+            let next = mgm::NEXT_GID_INDEX.get(entry);
+            (next != 0).then(|| self.group(next).ok())?
+        })
+        .take(1 << self.hca.profile.groups.log_size)
+    }
+
+    pub fn group_members(&self, gid: Gid) -> Vec<u32> {
+        let gid = u128::from_be_bytes(gid);
+        let found = self
+            .chain(self.hash(gid))
+            .find(|entry| gid_of(entry) == gid);
+        found.map_or_else(Vec::new, |entry| members(&entry).collect())
+    }
+
+    /// How many groups have members.
+    pub fn count_groups(&self) -> usize {
+        let entries = (0..self.hca.profile.hash_size).flat_map(|head| self.chain(head));
+        entries
+            .filter(|entry| members(entry).next().is_some())
+            .count()
+    }
+
+    pub fn mgid_hash(&mut self, request: &Request) -> Outcome {
+        Ok(Reply::Immediate(
+            self.hash(u128::from_be_bytes(request.context())).into(),
+        ))
+    }
+
+    pub fn read_mgm(&mut self, request: &Request) -> Outcome {
+        self.group(request.modifier).map(Reply::Mailbox)
+    }
+
+    pub fn write_mgm(&mut self, request: &Request) -> Outcome {
+        let (index, entry) = (request.modifier, &request.input);
+        self.group(index)?;
+        let (table, heads) = (self.hca.profile.groups, self.hca.profile.hash_size);
+        let (gid, next) = (gid_of(entry), mgm::NEXT_GID_INDEX.get(entry));
+        if index < heads && gid != 0 && self.hash(gid) != index {
+            let text = format!("group {gid:032x} does not hash to {index:#x}");
+            return Err(Refusal::bad_parameter(Rule::Multicast, text));
+        }
+        if next != 0 && (next < heads || table.index(next) != next || next == index) {
+            let text = format!("entry {index:#x} cannot be followed by {next:#x}");
+            return Err(Refusal::bad_parameter(Rule::Multicast, text));
+        }
+        self.context_write(table.address(index), entry)?;
+        Ok(Reply::None)
+    }
+}

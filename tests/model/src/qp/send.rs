@@ -1,0 +1,138 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Send queues. WQEs are fetched when their doorbell rings, which is the earliest that a card may.
+
+use std::collections::VecDeque;
+
+use fabric::SendRequest;
+
+use super::{
+    backend::Chain,
+    wqe::{Link, UNIT},
+    Queues,
+};
+use crate::{
+    card::Card,
+    doorbell::{Doorbell, Record},
+    layout::{memfree_send_doorbell, qpc, record, tavor_send_doorbell},
+    report::Rule,
+};
+
+/// A mem-free card's work queue: an array of WQEs, and a record that counts those posted.
+#[derive(Clone, Copy, Debug)]
+pub struct Array {
+    pub record: Record,
+    pub base: u32,
+    pub stride: u32,
+    pub size: u32,
+    /// How many WQEs have been fetched.
+    pub counter: u16,
+}
+
+impl Array {
+    pub fn address(&self, counter: u16) -> u32 {
+        self.base
+            .wrapping_add(u32::from(counter) % self.size * self.stride)
+    }
+
+    /// The address of the next WQE, which is thereby fetched.
+    pub fn advance(&mut self) -> u32 {
+        let address = self.address(self.counter);
+        self.counter = self.counter.wrapping_add(1);
+        address
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct SendQueue {
+    pub fetched: VecDeque<SendRequest>,
+    pub array: Option<Array>,
+    pub chain: Chain,
+}
+
+impl Card {
+    /// Drivers post without looking at a QP's state, so a doorbell for one in reset is no fault.
+    pub fn ring_send(&mut self, doorbell: Doorbell) {
+        let qpn = tavor_send_doorbell::QPN.get(&doorbell.bytes);
+        let rung = self.with_qp(qpn, |card, qp| {
+            let queues = &mut qp.queues;
+            if card.through_uar(doorbell, qpc::USR_PAGE.get(&queues.context), "QP", qpn) {
+                let first = Link {
+                    address: tavor_send_doorbell::NDA.get(&doorbell.bytes),
+                    size: tavor_send_doorbell::NDS.get(&doorbell.bytes) as u8,
+                    opcode: tavor_send_doorbell::NOPCODE.get(&doorbell.bytes) as u8,
+                    fence: tavor_send_doorbell::F.is_set(&doorbell.bytes),
+                    doorbell: true,
+                };
+                match queues.send.array {
+                    Some(array) => card.fetch_counted(queues, array, first, doorbell),
+                    None => card.fetch_chain(queues, first),
+                }
+            }
+        });
+        self.counters.ignored_doorbells += u64::from(rung.is_none());
+    }
+
+    /// Tavor follows the links up to a WQE that has a doorbell of its own.
+    fn fetch_chain(&self, queues: &mut Queues, first: Link) {
+        let batch = queues.send.chain.post();
+        let mut link = Some(first);
+        while let Some(this) = link {
+            if queues.send.fetched.len() >> self.variant.log_queue_size() != 0 {
+                return self.bad_wqe(queues.descriptors("send"), this.address, "is one too many");
+            }
+            let (request, next) = self.fetch_send(queues, this, batch);
+            queues.send.fetched.push_back(request);
+            link = next.filter(|next| next.size != 0 && !next.doorbell);
+        }
+    }
+
+    /// A mem-free card is told how many WQEs there are, and knows where.
+    fn fetch_counted(
+        &self,
+        queues: &mut Queues,
+        mut array: Array,
+        first: Link,
+        doorbell: Doorbell,
+    ) {
+        let qpn = queues.number;
+        let counter = memfree_send_doorbell::WQE_COUNTER.get(&doorbell.bytes) as u16;
+        let count = memfree_send_doorbell::WQE_CNT.get(&doorbell.bytes);
+        let room = array.size.saturating_sub(queues.send.fetched.len() as u32);
+        if counter != array.counter || !(1..=room).contains(&count) {
+            return self.bad_doorbell(format_args!(
+                "QP {qpn:#x} is rung for {count} WQEs from {counter}; it has room for {room} from {}",
+                array.counter
+            ));
+        }
+        let Ok(found) = self.read_record(array.record) else {
+            return;
+        };
+        // Software may have posted more since it rang.
+        let recorded = (record::COUNTER.get(&found) as u16).wrapping_sub(counter);
+        if !(count..=array.size).contains(&recorded.into()) {
+            let text = format!("QP {qpn:#x} is rung for {count} WQEs, its record has {recorded}");
+            self.report.violation(Rule::Record, text);
+        }
+        let mut link = Some(Link {
+            address: array.address(counter),
+            ..first
+        });
+        for _ in 0..count {
+            let address = array.advance();
+            let this = link.unwrap_or(first);
+            let misplaced = link.is_some() && this.address != address;
+            if misplaced || usize::from(this.size) * UNIT > array.stride as usize {
+                self.bad_wqe(
+                    queues.descriptors("send"),
+                    address,
+                    "is not as its link describes it",
+                );
+            }
+            let (request, next) = self.fetch_send(queues, Link { address, ..this }, 0);
+            queues.send.fetched.push_back(request);
+            link = next;
+        }
+        queues.send.array = Some(array);
+    }
+}
