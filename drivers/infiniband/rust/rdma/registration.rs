@@ -309,3 +309,23 @@ impl<P: Provider> Drop for Registration<P> {
         }
     }
 }
+
+#[cfg(mthca_kunit)]
+#[kunit_tests(rdma_names)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_is_never_a_format_and_always_ends() -> Result {
+        assert_eq!(Name::numbered(c"hca")?.0[..6], *b"hca%d\0");
+        assert!(Name::numbered(c"hca%s").is_err());
+        assert!(Name::exact(c"%n").is_err());
+
+        let mut longest = [b'a'; NAME_SIZE];
+        longest[NAME_SIZE - 1] = 0;
+        let text = CStr::from_bytes_with_nul(&longest).map_err(|_| EINVAL)?;
+        assert_eq!(Name::exact(text)?.0, longest);
+        assert!(Name::numbered(text).is_err());
+        Ok(())
+    }
+}

@@ -388,3 +388,6 @@ impl<'a> Iterator for ReceiveRequests<'a> {
         Some(ReceiveRequest(unsafe { &*self.cursor.advance()? }))
     }
 }
+
+#[cfg(mthca_kunit)]
+mod tests;

@@ -126,8 +126,8 @@ mod tests {
         for _ in 0..rounds(500) {
             let (key, pd) = (random.below(KEYS), random.below(PDS));
             let region = &mut regions[key as usize];
-            let owner = region.as_ref().map(|(pd, _)| *pd);
-            assert_eq!(holdings.check_key(pd, key).is_ok(), owner == Some(pd));
+            let owned = region.as_ref().is_some_and(|(owner, _)| *owner == pd);
+            assert_eq!(holdings.check_key(pd, key).is_ok(), owned);
             if region.take().is_none() {
                 *region = Some((pd, holdings.add_key(pd, key)?));
             }

@@ -265,7 +265,7 @@ mod tests {
             assert_eq!(info.init_type_reply * 16 + info.max_mtu, raw[41]);
             assert_eq!(info.pkey_violations, half(46));
             assert_eq!(info.qkey_violations, half(48));
-            assert_eq!(info.client_reregister, raw[51] >= 128);
+            assert_eq!(u8::from(info.client_reregister), raw[51] / 128);
             assert_eq!(info.subnet_timeout, raw[51] % 32);
         }
     }

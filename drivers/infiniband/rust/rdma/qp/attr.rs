@@ -306,3 +306,49 @@ impl QpStatus {
         };
     }
 }
+
+#[cfg(mthca_kunit)]
+#[kunit_tests(rdma_qp_attributes)]
+mod tests {
+    use super::*;
+
+    /// Attributes with every byte 0xfe, so that no enum is valid and no path has a global route.
+    fn change(mask: u32) -> Result<QpChange> {
+        let mut raw = core::mem::MaybeUninit::<bindings::ib_qp_attr>::uninit();
+        // SAFETY: Any bytes are valid for the structure, and without a global route no pointer in
+        // it is followed.
+        unsafe {
+            raw.as_mut_ptr().write_bytes(0xfe, 1);
+            QpChange::from_raw(raw.as_ptr(), mask)
+        }
+    }
+
+    #[test]
+    fn only_masked_fields_are_read_and_bad_enums_are_refused() -> Result {
+        let some = change(bindings::IB_QP_QKEY | bindings::IB_QP_PORT)?;
+        assert_eq!((some.qkey, some.port), (Some(0xfefe_fefe), Some(0)));
+        assert!(some.state.is_none() && some.mtu.is_none() && some.path.is_none());
+
+        for (mask, error) in [
+            (bindings::IB_QP_STATE, EINVAL),
+            (bindings::IB_QP_CUR_STATE, EINVAL),
+            (bindings::IB_QP_PATH_MTU, EINVAL),
+            (bindings::IB_QP_PATH_MIG_STATE, EINVAL),
+            (bindings::IB_QP_RATE_LIMIT, EOPNOTSUPP),
+        ] {
+            assert_eq!(change(mask).err(), Some(error));
+        }
+        Ok(())
+    }
+
+    #[test]
+    fn a_transition_needs_its_attributes() -> Result {
+        let allowed = |mask| {
+            change(mask).map(|change| change.is_allowed(QpType::Ud, QpState::Reset, QpState::Init))
+        };
+        let partial = bindings::IB_QP_PKEY_INDEX | bindings::IB_QP_PORT;
+        assert!(allowed(partial | bindings::IB_QP_QKEY)?);
+        assert!(!allowed(partial)?);
+        Ok(())
+    }
+}

@@ -243,7 +243,8 @@ mod tests {
             });
             let outcome = finish(&header(class, 1, 0x10), &mut response, || DESCRIPTION);
             assert_eq!(outcome, Outcome::Reply);
-            assert_eq!(response[64..128] == DESCRIPTION, replaced);
+            let expected = if replaced { DESCRIPTION } else { [0; 64] };
+            assert_eq!(response[64..128], expected);
         }
     }
 
@@ -262,7 +263,7 @@ mod tests {
             let outcome = finish(&request, &mut response, || DESCRIPTION);
             expected[4] |= u8::from(directed) << 7;
             assert_eq!(response, expected);
-            assert_eq!(outcome == Outcome::Consumed, method == 7);
+            assert_eq!(matches!(outcome, Outcome::Consumed), matches!(method, 7));
         }
     }
 }
