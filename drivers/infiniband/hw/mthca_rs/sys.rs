@@ -8,6 +8,7 @@
 pub(crate) mod completion;
 pub(crate) mod config;
 pub(crate) mod dma;
+pub(crate) mod dma_pages;
 pub(crate) mod irq;
 pub(crate) mod log;
 pub(crate) mod mmio;

@@ -173,14 +173,17 @@ impl<D: EqDoorbell, S: EventSink> EventQueue<D, S> {
     /// Handles a bounded number of new entries, and says whether there were any.
     #[inline(always)]
     pub(crate) fn poll(&self) -> bool {
-        let consumed = self.cursor.drain(&*self.memory, |entry| {
-            if let Eqe::Completion { cqn } = Eqe::decode(entry) {
-                self.doorbell.acknowledge(cqn);
-                self.sink.completion(cqn);
-            } else {
-                self.dispatch(entry);
-            }
-        });
+        let consumed = self.cursor.drain(
+            &*self.memory,
+            #[inline(always)]
+            |entry| match Eqe::decode(entry) {
+                Eqe::Completion { cqn } => {
+                    self.doorbell.acknowledge(cqn);
+                    self.sink.completion(cqn);
+                }
+                _ => self.dispatch(entry),
+            },
+        );
 
         consumed
             .map(|consumed| self.doorbell.set_consumer_index(consumed))

@@ -14,9 +14,13 @@ use super::{
     Hca,
     Mr, //
 };
-use crate::sys::dma::{
-    Be32,
-    DmaBuffer, //
+use crate::sys::{
+    dma::{
+        Be32,
+        DmaMemory,
+        DmaRange, //
+    },
+    dma_pages::DmaPages,
 };
 
 /// A ring up to this size is one block of memory, and takes one translation. A larger one is made
@@ -25,11 +29,9 @@ const MAX_CONTIGUOUS: usize = 4 * PAGE_SIZE;
 
 /// Zeroed memory that the card sees as a region at address zero.
 pub(crate) struct RingMemory {
-    /// Withdrawn before the blocks are freed.
+    /// Withdrawn before the memory is freed.
     region: Mr,
-    blocks: KVVec<DmaBuffer>,
-    /// Log2 of the distance between blocks in the region.
-    block_shift: u32,
+    memory: DmaPages,
 }
 
 impl RingMemory {
@@ -61,25 +63,20 @@ impl RingMemory {
         block_size: usize,
     ) -> Result<Self> {
         let count = bytes.div_ceil(block_size);
-        let mut blocks = KVVec::with_capacity(count, GFP_KERNEL)?;
-        for _ in 0..count {
-            blocks.push_within_capacity(DmaBuffer::new(hca.pci(), block_size)?)?;
-        }
+        let memory = DmaPages::new(hca.pci(), count, block_size)?;
 
         // The DMA API aligns a coherent block to its size, so each can be one page of the region.
-        let block_shift = block_size.ilog2();
         let extent = Extent {
             iova: 0,
             length: bytes as u64,
-            page_shift: block_shift,
+            page_shift: block_size.ilog2(),
             pages: count,
         };
-        let addresses = blocks.iter().map(|block| block.range().address());
+        let addresses = memory.ranges().map(DmaRange::address);
 
         Ok(Self {
             region: Mr::translated(hca, pd, access, extent, addresses)?,
-            blocks,
-            block_shift,
+            memory,
         })
     }
 
@@ -87,16 +84,9 @@ impl RingMemory {
         self.region.key()
     }
 
-    /// Returns `count` words from byte `offset`, unless they leave the block that they start in.
-    /// No block is smaller than a page.
+    /// Returns `count` words from byte `offset`, unless they leave the page that they start in.
     #[inline(always)]
     pub(crate) fn words(&self, offset: usize, count: usize) -> Option<&[Be32]> {
-        let index = offset.wrapping_shr(self.block_shift);
-        let first = (offset ^ index.wrapping_shl(self.block_shift)) / size_of::<Be32>();
-
-        self.blocks
-            .get(index)?
-            .words()
-            .get(first..first.checked_add(count)?)
+        self.memory.words(offset, count)
     }
 }
