@@ -10,6 +10,7 @@ pub(crate) mod config;
 pub(crate) mod dma;
 pub(crate) mod dma_pages;
 pub(crate) mod irq;
+pub(crate) mod irq_lock;
 pub(crate) mod log;
 pub(crate) mod mmio;
 pub(crate) mod order;

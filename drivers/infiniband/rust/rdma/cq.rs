@@ -93,6 +93,16 @@ impl CqNotifier {
         }
     }
 
+    /// A second way to the consumer, for errors, which may be reported alongside completions.
+    pub fn errors(&self) -> CqErrorNotifier {
+        CqErrorNotifier(self.0.clone())
+    }
+}
+
+/// Tells a CQ's consumer of errors. Like a [`CqNotifier`], it holds up the CQ's destruction.
+pub struct CqErrorNotifier(Handle<bindings::ib_cq>);
+
+impl CqErrorNotifier {
     /// Reports that the CQ has overrun or is otherwise broken.
     pub fn error(&self) {
         let raw = self.0.as_ptr();

@@ -33,7 +33,10 @@ use crate::{
             Event, //
         },
     },
-    sys::log::warn_limited,
+    sys::{
+        irq_lock::IrqLock,
+        log::warn_limited, //
+    },
 };
 
 /// The EQs of a card.
@@ -44,8 +47,12 @@ const CONTROL_ENTRIES: u32 = 256;
 
 /// Takes what the EQs report, in hard interrupt context.
 pub(crate) trait EventSink: Send + Sync + 'static {
+    /// Where the sink looks CQs up. The completion vector's handler has it without locking.
+    type Cqs: Send;
+
+    fn cqs(&self) -> &Arc<IrqLock<Self::Cqs>>;
     /// An armed CQ has a new entry.
-    fn completion(&self, cqn: u32);
+    fn completion(&self, cqs: &mut Self::Cqs, cqn: u32);
     fn event(&self, event: Event);
 }
 
@@ -171,15 +178,31 @@ impl<D: EqDoorbell, S: EventSink> EventQueue<D, S> {
     }
 
     /// Handles a bounded number of new entries, and says whether there were any.
-    #[inline(always)]
     pub(crate) fn poll(&self) -> bool {
+        self.consume(|cqn| match self.sink.cqs().lock_unowned() {
+            Some(mut cqs) => self.sink.completion(&mut cqs, cqn),
+            None => warn_limited!(self.hca.dev(), "completion event on EQ {}\n", self.eqn()),
+        })
+    }
+
+    /// The same for the handler that owns the sink's CQs.
+    #[inline(always)]
+    pub(super) fn poll_owning(&self, cqs: &mut S::Cqs) {
+        self.consume(
+            #[inline(always)]
+            |cqn| self.sink.completion(cqs, cqn),
+        );
+    }
+
+    #[inline(always)]
+    fn consume(&self, mut complete: impl FnMut(u32)) -> bool {
         let consumed = self.cursor.drain(
             &*self.memory,
             #[inline(always)]
             |entry| match Eqe::decode(entry) {
                 Eqe::Completion { cqn } => {
                     self.doorbell.acknowledge(cqn);
-                    self.sink.completion(cqn);
+                    complete(cqn);
                 }
                 _ => self.dispatch(entry),
             },
@@ -219,10 +242,6 @@ impl<D: EqDoorbell, S: EventSink> EventQueue<D, S> {
 
     pub(crate) fn eqn(&self) -> u32 {
         self.role.eqn(&self.hca)
-    }
-
-    pub(super) fn role(&self) -> Role {
-        self.role
     }
 
     pub(super) fn status(&self) -> Status {

@@ -41,6 +41,10 @@ use crate::{
             Irq,
             Vectors, //
         },
+        irq_lock::{
+            OwningHandler,
+            OwningIrq, //
+        },
         log::debug,
         mmio::Register,
     },
@@ -68,11 +72,21 @@ pub(crate) trait EventDelivery: Send + Sync + 'static {
 struct Vector<D, S>(Arc<EventQueue<D, S>>);
 
 impl<D: EqDoorbell, S: EventSink> Handler for Vector<D, S> {
-    #[inline(always)]
     fn handle(&self) -> IrqReturn {
         self.0.poll();
         self.0.arm();
         IrqReturn::Handled
+    }
+}
+
+/// The completion vector takes no lock.
+impl<D: EqDoorbell, S: EventSink> OwningHandler for Vector<D, S> {
+    type Data = S::Cqs;
+
+    #[inline(always)]
+    fn handle(&self, cqs: &mut S::Cqs) {
+        self.0.poll_owning(cqs);
+        self.0.arm();
     }
 }
 
@@ -105,10 +119,15 @@ enum Mode {
     Pin,
 }
 
-/// The registered handlers: all of the one kind, or the other.
-struct Handlers<F: EventDelivery, S: EventSink> {
-    _vectors: KVec<Irq<Vector<F::Doorbell, S>>>,
-    _pin: Option<Irq<SharedPin<F, S>>>,
+/// The registered handlers.
+enum Handlers<F: EventDelivery, S: EventSink> {
+    MsiX {
+        _control: [Irq<Vector<F::Doorbell, S>>; 2],
+        _completions: OwningIrq<Vector<F::Doorbell, S>>,
+    },
+    Pin {
+        _all: Irq<SharedPin<F, S>>,
+    },
 }
 
 /// A card's EQs with their interrupts. While this lives, commands end by events.
@@ -181,7 +200,7 @@ impl<F: EventDelivery, S: EventSink> Interrupts<F, S> {
             Owned::new(hca.cmd(), MapEq { eqn, events }, ())
         };
         let handlers = match mode {
-            Mode::MsiX => Handlers::msi_x(hca, driver, &vectors, &queues)?,
+            Mode::MsiX => Handlers::msi_x(hca, driver, &vectors, &queues, &**sink)?,
             Mode::Pin => Handlers::pin(hca, driver, &vectors, &queues, family)?,
         };
         let routes = [
@@ -232,23 +251,21 @@ impl<F: EventDelivery, S: EventSink> Handlers<F, S> {
         driver: &CStr,
         vectors: &Arc<Vectors>,
         queues: &Queues<F::Doorbell, S>,
+        sink: &S,
     ) -> Result<Self> {
-        let mut irqs = KVec::new();
-        for queue in queues {
-            let suffix = match queue.role() {
-                Role::Completion => "comp",
-                Role::Async => "async",
-                Role::Command => "cmd",
-            };
-            let name =
-                CString::try_from_fmt(fmt!("{}-{}@pci:{}", driver, suffix, hca.dev().name()))?;
-            let irq = Irq::request(vectors, queue.role() as u32, name, Vector(queue.clone()))?;
-            irqs.push(irq, GFP_KERNEL)?;
-        }
+        let [commands, events, completions] = queues.clone().map(Vector);
+        let name = |suffix: &str| {
+            CString::try_from_fmt(fmt!("{}-{}@pci:{}", driver, suffix, hca.dev().name()))
+        };
+        let control = [
+            Irq::request(vectors, Role::Command as u32, name("cmd")?, commands)?,
+            Irq::request(vectors, Role::Async as u32, name("async")?, events)?,
+        ];
+        let (index, name) = (Role::Completion as u32, name("comp")?);
 
-        Ok(Self {
-            _vectors: irqs,
-            _pin: None,
+        Ok(Self::MsiX {
+            _completions: OwningIrq::request(vectors, index, name, completions, sink.cqs())?,
+            _control: control,
         })
     }
 
@@ -273,9 +290,8 @@ impl<F: EventDelivery, S: EventSink> Handlers<F, S> {
         };
         let name = CString::try_from_fmt(fmt!("{}@pci:{}", driver, hca.dev().name()))?;
 
-        Ok(Self {
-            _vectors: KVec::new(),
-            _pin: Some(Irq::request(vectors, 0, name, handler)?),
+        Ok(Self::Pin {
+            _all: Irq::request(vectors, 0, name, handler)?,
         })
     }
 }

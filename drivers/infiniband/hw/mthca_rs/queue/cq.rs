@@ -255,7 +255,7 @@ impl<M: Model> Membership<M> {
                 sends: Arc::ptr_eq(cq, send_cq),
                 receives: Arc::ptr_eq(cq, receive_cq),
             };
-            NumberMap::insert(&cq.members, this.qp.number(), member)?;
+            NumberMap::insert(|| cq.members.lock(), this.qp.number(), member)?;
         }
         Ok(this)
     }

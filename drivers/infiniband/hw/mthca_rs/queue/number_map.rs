@@ -5,10 +5,9 @@
 //! Look-ups come from the poll loop and the interrupt handler, so they take constant time and
 //! never allocate. The whole number is the key, so one that the card made up finds nothing.
 
-use kernel::{
-    prelude::*,
-    sync::SpinLockIrq, //
-};
+use core::ops::DerefMut;
+
+use kernel::prelude::*;
 
 /// An open-addressing hash table that is never more than half full.
 pub(crate) struct NumberMap<T> {
@@ -103,18 +102,18 @@ impl<T> NumberMap<T> {
         self.slots[index] = Some(entry);
     }
 
-    /// Adds `number` to the map under `lock`.
+    /// Adds `number` to the map that `lock` locks.
     ///
     /// May sleep: memory is allocated and freed, and a refused `value` dropped, with the lock
     /// released. Fails with `EEXIST` if the number is present.
-    pub(crate) fn insert(lock: &SpinLockIrq<Self>, number: u32, value: T) -> Result
+    pub(crate) fn insert<G>(lock: impl Fn() -> G, number: u32, value: T) -> Result
     where
-        T: Unpin,
+        G: DerefMut<Target = Self>,
     {
         let mut spare = KVVec::new();
         loop {
             let wanted = {
-                let mut map = lock.lock();
+                let mut map = lock();
                 if map.get(number).is_some() {
                     return Err(EEXIST);
                 }
@@ -167,7 +166,7 @@ mod tests {
         for step in 0..5000u32 {
             let slot = random.below(KEYS as u32) as usize;
             if random.below(2) == 0 {
-                let result = NumberMap::insert(&map, key(slot), step);
+                let result = NumberMap::insert(|| map.lock(), key(slot), step);
                 assert_eq!(result.is_ok(), expected[slot].is_none());
                 expected[slot].get_or_insert(step);
             } else {

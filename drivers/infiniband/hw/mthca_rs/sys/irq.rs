@@ -28,7 +28,7 @@ use super::pci::Function;
 /// `function` has vectors allocated, which are ours to free.
 pub(crate) struct Vectors {
     function: Arc<Function>,
-    shared: bool,
+    pub(super) shared: bool,
 }
 
 impl Vectors {

@@ -16,7 +16,10 @@ use kernel::{
     time::Delta,
 };
 use rdma::{
-    cq::CqNotifier,
+    cq::{
+        CqErrorNotifier,
+        CqNotifier, //
+    },
     event::{
         DeviceNotifier,
         PortEvent, //
@@ -46,6 +49,7 @@ use crate::{
         NumberMap, //
     },
     sys::{
+        irq_lock::IrqLock,
         log::{
             debug,
             warn_limited, //
@@ -62,7 +66,8 @@ use crate::{
 /// costs the data path of a healthy card nothing.
 const FLUSH_PERIOD: Delta = Delta::from_millis(20);
 
-struct CqEntry<F: Family> {
+/// A CQ, as its completion events need it.
+pub(crate) struct CqEntry<F: Family> {
     notifier: CqNotifier,
     ring: Option<Arc<KernelCq<F>>>,
 }
@@ -96,8 +101,10 @@ impl QpEntry {
 /// The objects of one card that can have events.
 #[pin_data]
 pub(crate) struct Events<F: Family> {
+    /// The completion interrupt owns this table, so errors, which come by another, have their own.
+    cqs: Arc<IrqLock<NumberMap<CqEntry<F>>>>,
     #[pin]
-    cqs: SpinLockIrq<NumberMap<CqEntry<F>>>,
+    cq_errors: SpinLockIrq<NumberMap<CqErrorNotifier>>,
     #[pin]
     qps: SpinLockIrq<NumberMap<QpEntry>>,
     #[pin]
@@ -112,7 +119,8 @@ impl<F: Family> Events<F> {
     /// kept until the device is unregistered.
     pub(crate) fn new(hca: Arc<Hca>) -> Result<(Arc<Self>, Worker)> {
         let events = try_pin_init!(Self {
-            cqs <- new_spinlock_irq!(NumberMap::new(), "Events::cqs"),
+            cqs: IrqLock::new(NumberMap::new())?,
+            cq_errors <- new_spinlock_irq!(NumberMap::new(), "Events::cq_errors"),
             qps <- new_spinlock_irq!(NumberMap::new(), "Events::qps"),
             srqs <- new_spinlock_irq!(NumberMap::new(), "Events::srqs"),
             device: DeviceNotifier::new()?,
@@ -142,12 +150,15 @@ impl<F: Family> Events<F> {
         notifier: CqNotifier,
         ring: Option<Arc<KernelCq<F>>>,
     ) -> Result {
-        NumberMap::insert(&self.cqs, cqn, CqEntry { notifier, ring })
+        NumberMap::insert(|| self.cq_errors.lock(), cqn, notifier.errors())?;
+        NumberMap::insert(|| self.cqs.lock(), cqn, CqEntry { notifier, ring })
+            .inspect_err(|_| drop(self.cq_errors.lock().remove(cqn)))
     }
 
     pub(super) fn remove_cq(&self, cqn: u32) {
         // The entry outlives the lock, since dropping a ring may sleep.
         let _entry = self.cqs.lock().remove(cqn);
+        self.cq_errors.lock().remove(cqn);
     }
 
     pub(super) fn add_qp(&self, qpn: u32, handle: QpHandle) -> Result {
@@ -156,7 +167,7 @@ impl<F: Family> Events<F> {
             migrated: false,
             awaits_last_wqe: false,
         };
-        NumberMap::insert(&self.qps, qpn, entry)
+        NumberMap::insert(|| self.qps.lock(), qpn, entry)
     }
 
     pub(super) fn remove_qp(&self, qpn: u32) {
@@ -179,7 +190,7 @@ impl<F: Family> Events<F> {
     }
 
     pub(super) fn add_srq(&self, srqn: u32, notifier: SrqNotifier) -> Result {
-        NumberMap::insert(&self.srqs, srqn, notifier)
+        NumberMap::insert(|| self.srqs.lock(), srqn, notifier)
     }
 
     pub(super) fn remove_srq(&self, srqn: u32) {
@@ -197,9 +208,15 @@ impl<F: Family> Events<F> {
 }
 
 impl<F: Family> EventSink for Events<F> {
+    type Cqs = NumberMap<CqEntry<F>>;
+
+    fn cqs(&self) -> &Arc<IrqLock<Self::Cqs>> {
+        &self.cqs
+    }
+
     #[inline(always)]
-    fn completion(&self, cqn: u32) {
-        match self.cqs.lock().get_mut(cqn) {
+    fn completion(&self, cqs: &mut Self::Cqs, cqn: u32) {
+        match cqs.get_mut(cqn) {
             Some(cq) => cq.notify(),
             None => self.unclaimed("CQ", cqn),
         }
@@ -214,8 +231,8 @@ impl<F: Family> EventSink for Events<F> {
                     "access violation"
                 };
                 warn_limited!(self.hca.dev(), "CQ {} on CQN {:06x}\n", what, cqn);
-                match self.cqs.lock().get(cqn) {
-                    Some(cq) => cq.notifier.error(),
+                match self.cq_errors.lock().get(cqn) {
+                    Some(cq) => cq.error(),
                     None => self.unclaimed("CQ", cqn),
                 }
             }
