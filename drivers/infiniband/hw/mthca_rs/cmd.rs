@@ -48,7 +48,10 @@ use crate::hw::firmware::{
 };
 
 pub(crate) use self::{
-    call::Command,
+    call::{
+        store_u64s,
+        Command, //
+    },
     device::*,
     error::{
         Cause,

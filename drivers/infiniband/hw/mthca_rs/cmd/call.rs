@@ -62,7 +62,7 @@ impl<L: Layout> Payload for L {
 }
 
 /// Stores `numbers` from the start of `mailbox`.
-pub(super) fn store_u64s(mailbox: &[Be32], numbers: impl IntoIterator<Item = u64>) {
+pub(crate) fn store_u64s(mailbox: &[Be32], numbers: impl IntoIterator<Item = u64>) {
     for (cells, number) in mailbox.chunks_exact(2).zip(numbers) {
         // CAST: The two halves.
         cells[0].set((number >> 32) as u32);

@@ -135,8 +135,9 @@ enum Handlers<F: EventDelivery, S: EventSink> {
 /// The fields are in the order of teardown.
 pub(crate) struct Interrupts<F: EventDelivery, S: EventSink> {
     _event_mode: EventMode,
-    _handlers: Handlers<F, S>,
+    /// A late event could otherwise raise the pin with no handler left to lower it.
     _routes: [Owned<UnmapEq>; 2],
+    _handlers: Handlers<F, S>,
     queues: Queues<F::Doorbell, S>,
     /// The card is in this mode until its EQs are gone.
     vectors: Arc<Vectors>,
@@ -214,8 +215,8 @@ impl<F: EventDelivery, S: EventSink> Interrupts<F, S> {
 
         Ok(Self {
             _event_mode: hca.cmd().use_events(hca.firmware()),
-            _handlers: handlers,
             _routes: routes,
+            _handlers: handlers,
             queues,
             vectors,
         })

@@ -23,6 +23,10 @@ use crate::{
             DeviceLimits,
             Features, //
         },
+        wqe::{
+            DATAGRAM_SEGMENTS,
+            SEGMENT_BYTES, //
+        },
     },
     params::Request,
 };
@@ -33,15 +37,14 @@ pub(crate) const MAX_PORTS: u8 = 2;
 // A limit is cut down to what the field that would hold it can express.
 const LOG_MAX_NUMBERS: u8 = 24;
 const LOG_MAX_TABLE: u8 = 30;
-const LOG_MAX_WQES: u8 = 16;
+const LOG_MAX_TAVOR_WQES: u8 = 16;
+const LOG_MAX_MEM_FREE_WQES: u8 = 15;
 const LOG_MAX_RD_ATOMIC: u8 = 7;
 const LOG_MAX_GROUPS: u8 = 17;
-const MAX_DESCRIPTOR_SIZE: u32 = 63 * SEGMENT_SIZE;
+const MAX_DESCRIPTOR_SIZE: u32 = 63 * SEGMENT_BYTES;
 
-/// WQEs are made of segments of this size: a scatter entry, or the leading control words.
-const SEGMENT_SIZE: u32 = 16;
 /// The largest fixed part of a WQE, which is that of a datagram.
-const DATAGRAM_OVERHEAD: u32 = 4 * SEGMENT_SIZE;
+const DATAGRAM_OVERHEAD: u32 = (1 + DATAGRAM_SEGMENTS as u32) * SEGMENT_BYTES;
 /// Only mem-free firmware reports the size of an MPT entry.
 const TAVOR_MPT_ENTRY_SIZE: u16 = 64;
 const LOG_MIB: u32 = 20;
@@ -181,10 +184,19 @@ impl Limits {
             max_sg
         } else {
             // Tavor's SRQ descriptors are as large as their stride, a power of two.
-            max_sg.min((1 << max_desc_sz.ilog2()) / SEGMENT_SIZE - 1)
+            max_sg.min((1 << max_desc_sz.ilog2()) / SEGMENT_BYTES - 1)
         };
-        // Tavor cannot fill the last entry of a work queue.
-        let depth = |log| power(log, LOG_MAX_WQES) - u32::from(!mem_free);
+        let depths = [raw.log_max_qp_size, raw.log_max_srq_size];
+        let [max_wqes, max_srq_wqes] = if mem_free {
+            // An SRQ's ring has a spare entry, and so may be twice as long as it is deep.
+            [
+                power(depths[0], LOG_MAX_MEM_FREE_WQES),
+                power(depths[1], LOG_MAX_MEM_FREE_WQES - 1),
+            ]
+        } else {
+            // Tavor cannot fill the last entry of a work queue.
+            depths.map(|log| power(log, LOG_MAX_TAVOR_WQES) - 1)
+        };
 
         // Cards have always been given the default profile unchecked. These maxima are known from
         // the register description alone, so they refuse only what goes beyond it.
@@ -215,8 +227,8 @@ impl Limits {
             max_desc_sz,
             max_sg,
             max_srq_sge,
-            max_wqes: depth(raw.log_max_qp_size),
-            max_srq_wqes: depth(raw.log_max_srq_size),
+            max_wqes,
+            max_srq_wqes,
             // One entry stays empty, which tells a full CQ from an empty one.
             max_cqes: power(raw.log_max_cq_size, LOG_MAX_NUMBERS) - 1,
             max_qp_init_rdma: power(raw.log_max_initiator_depth, LOG_MAX_RD_ATOMIC),
@@ -249,11 +261,14 @@ fn descriptors(raw: &DeviceLimits, mem_free: bool) -> Result<(u32, u32), LimitEr
     }
 
     let size = checked("descriptor size", size, |size| {
-        size >= DATAGRAM_OVERHEAD + SEGMENT_SIZE
+        size >= DATAGRAM_OVERHEAD + SEGMENT_BYTES
     })?
     .min(MAX_DESCRIPTOR_SIZE);
     let entries = checked("number of scatter entries", entries, |entries| entries > 0)?;
-    Ok((size, entries.min((size - DATAGRAM_OVERHEAD) / SEGMENT_SIZE)))
+    Ok((
+        size,
+        entries.min((size - DATAGRAM_OVERHEAD) / SEGMENT_BYTES),
+    ))
 }
 
 fn mtt_segments(raw: &DeviceLimits, request: &Request, mem_free: bool) -> Capacity {

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The doorbells of work queues and completion queues.
+//! The doorbells of work queues, completion queues and event queues.
 //!
 //! A doorbell is one 64-bit store to a register in a UAR page. Each function here gives its high
 //! and low words.
@@ -13,6 +13,8 @@ pub(crate) const SEND: usize = 0x10;
 pub(crate) const RECEIVE: usize = 0x18;
 /// The CQ doorbell's offset.
 pub(crate) const CQ: usize = 0x20;
+/// The offset of Tavor's EQ doorbell.
+pub(crate) const EQ: usize = 0x28;
 
 /// The high and the low word of a doorbell.
 pub(crate) type Ring = (u32, u32);
@@ -63,6 +65,23 @@ pub(crate) mod tavor {
     const CQ_CONSUMED: u32 = 1;
     const CQ_ARM_NEXT: u32 = 2;
     const CQ_ARM_SOLICITED: u32 = 3;
+
+    /// What the EQ doorbell asks for.
+    #[derive(Clone, Copy)]
+    pub(crate) enum EqCommand {
+        /// An interrupt as soon as the EQ is not empty.
+        Arm = 2,
+        /// Acknowledges the event of the CQ whose number is the argument.
+        DisarmCq = 3,
+        /// The argument is the consumer index, modulo the size of the ring.
+        SetConsumerIndex = 4,
+    }
+
+    /// Gives EQ `eqn` a command.
+    #[inline(always)]
+    pub(crate) const fn event_queue(eqn: u32, command: EqCommand, argument: u32) -> Ring {
+        ((command as u32) << TOP_BYTE_SHIFT | eqn, argument)
+    }
 
     /// Starts the chain of send WQEs at `offset`.
     #[inline(always)]

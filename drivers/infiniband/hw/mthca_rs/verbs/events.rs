@@ -26,7 +26,8 @@ use rdma::{
     },
     qp::{
         QpEvent,
-        QpHandle, //
+        QpHandle,
+        QpState, //
     },
     srq::{
         SrqEvent,
@@ -82,18 +83,27 @@ impl<F: Family> CqEntry<F> {
     }
 }
 
+/// Whether a QP's consumer knows that it takes no more from its SRQ.
+#[derive(Clone, Copy, PartialEq)]
+enum LastWqe {
+    Far,
+    Awaited,
+    Reported,
+}
+
 struct QpEntry {
     handle: QpHandle,
     /// It has moved to its alternate path since this was last asked.
     migrated: bool,
-    /// Its consumer is waiting to hear that it takes no more from its SRQ.
-    awaits_last_wqe: bool,
+    last_wqe: LastWqe,
 }
 
 impl QpEntry {
     fn notify(&mut self, event: QpEvent) {
         self.migrated |= event == QpEvent::Migrated;
-        self.awaits_last_wqe &= event != QpEvent::LastWqeReached;
+        if event == QpEvent::LastWqeReached {
+            self.last_wqe = LastWqe::Reported;
+        }
         self.handle.event(event);
     }
 }
@@ -165,7 +175,7 @@ impl<F: Family> Events<F> {
         let entry = QpEntry {
             handle,
             migrated: false,
-            awaits_last_wqe: false,
+            last_wqe: LastWqe::Far,
         };
         NumberMap::insert(|| self.qps.lock(), qpn, entry)
     }
@@ -181,11 +191,15 @@ impl<F: Family> Events<F> {
             .is_some_and(|qp| core::mem::take(&mut qp.migrated))
     }
 
-    /// Notes whether a QP with an SRQ is on its way to the error state, so that the event which
-    /// ends that journey is raised even if the card dies.
-    pub(super) fn await_last_wqe(&self, qpn: u32, awaits: bool) {
+    /// Notes the new state of a kernel QP with an SRQ. In the error state it is owed one event,
+    /// even if the card dies.
+    pub(super) fn note_state(&self, qpn: u32, state: QpState) {
         if let Some(qp) = self.qps.lock().get_mut(qpn) {
-            qp.awaits_last_wqe = awaits;
+            qp.last_wqe = match (state, qp.last_wqe) {
+                (QpState::Reset, _) => LastWqe::Far,
+                (QpState::Err, LastWqe::Far) => LastWqe::Awaited,
+                (_, known) => known,
+            };
         }
     }
 
@@ -264,7 +278,12 @@ impl<F: Family> EventSink for Events<F> {
 /// Raises the events that a dead card owes.
 impl<F: Family> Job for Events<F> {
     fn run(&self) {
-        for qp in self.qps.lock().values_mut().filter(|qp| qp.awaits_last_wqe) {
+        for qp in self
+            .qps
+            .lock()
+            .values_mut()
+            .filter(|qp| qp.last_wqe == LastWqe::Awaited)
+        {
             qp.notify(QpEvent::LastWqeReached);
         }
         for cq in self.cqs.lock().values_mut() {

@@ -11,6 +11,7 @@ use kernel::{
 
 use crate::{
     cmd::{
+        store_u64s,
         CommandError,
         Commands,
         DisableLam,
@@ -38,7 +39,10 @@ use crate::{
     },
     hw::{
         firmware::ICM_PAGE_SIZE,
-        mpt::mtt_entry, //
+        mpt::{
+            mtt_entry,
+            MTT_ENTRY_SIZE, //
+        },
     },
     sys::{
         dma::DmaBlocks,
@@ -216,16 +220,8 @@ impl ContextMemory for Icm {
             .mtts
             .write(offset, pages, |chunk, offset, pages| {
                 let words = chunk.words_from(offset).ok_or(EINVAL)?;
-                let cells = words.chunks_exact(2);
-                let written = cells.len().min(pages.len());
-
-                for (cell, &page) in cells.zip(pages) {
-                    let entry = mtt_entry(page);
-                    // CAST: These are the two halves of the entry.
-                    cell[0].set((entry >> u32::BITS) as u32);
-                    cell[1].set(entry as u32);
-                }
-                Ok(written)
+                store_u64s(words, pages.iter().copied().map(mtt_entry));
+                Ok(pages.len().min(size_of_val(words) / MTT_ENTRY_SIZE))
             })
     }
 

@@ -16,20 +16,21 @@ use crate::{
         EventSink,
         Hca, //
     },
-    hw::regs,
+    hw::{
+        doorbell::{
+            self,
+            tavor::{
+                self,
+                EqCommand, //
+            },
+        },
+        regs,
+    },
     sys::mmio::{
         DoorbellPage,
         Register, //
     },
 };
-
-/// The EQ doorbell's offset in a UAR page.
-const DOORBELL: usize = 0x28;
-
-// The doorbell's commands, which share its high word with the EQ's number.
-const ARM: u32 = 2 << 24;
-const DISARM_CQ: u32 = 3 << 24;
-const SET_CONSUMER_INDEX: u32 = 4 << 24;
 
 pub(crate) struct Doorbell {
     page: DoorbellPage,
@@ -37,23 +38,28 @@ pub(crate) struct Doorbell {
     index_mask: u32,
 }
 
+impl Doorbell {
+    #[inline(always)]
+    fn ring(&self, command: EqCommand, argument: u32) {
+        let (high, low) = tavor::event_queue(self.eqn, command, argument);
+        self.page.ring(doorbell::EQ, high, low);
+    }
+}
+
 impl EqDoorbell for Doorbell {
     #[inline(always)]
     fn acknowledge(&self, cqn: u32) {
-        self.page.ring(DOORBELL, DISARM_CQ | self.eqn, cqn);
+        self.ring(EqCommand::DisarmCq, cqn);
     }
 
-    /// The card counts modulo the size of the ring.
     #[inline(always)]
     fn set_consumer_index(&self, consumed: u32) {
-        let index = consumed & self.index_mask;
-        self.page
-            .ring(DOORBELL, SET_CONSUMER_INDEX | self.eqn, index);
+        self.ring(EqCommand::SetConsumerIndex, consumed & self.index_mask);
     }
 
     #[inline(always)]
     fn arm(&self) {
-        self.page.ring(DOORBELL, ARM | self.eqn, 0);
+        self.ring(EqCommand::Arm, 0);
     }
 }
 
