@@ -19,6 +19,8 @@ use crate::hw::qp::{
 
 /// The variant of the move to reset that starts from any state.
 const FROM_ANY_STATE: u8 = 2;
+/// The same, without writing the old context out.
+const FROM_ANY_STATE_SILENTLY: u8 = 3;
 /// Asks the move from RTS to SQD for an event when the send queue has drained.
 const NOTIFY_DRAINED: u32 = 1 << 31;
 
@@ -35,6 +37,10 @@ commands! {
     /// Moves a QP from any state to reset, in which the card uses none of its memory.
     ResetQp { qpn: u32 } -> Unread = Call::new(Opcode::ToReset).variant(FROM_ANY_STATE).on(*qpn);
 
+    /// Does the same for a QP that stays in use.
+    RecycleQp { qpn: u32 } -> Unread
+        = Call::new(Opcode::ToReset).variant(FROM_ANY_STATE_SILENTLY).on(*qpn);
+
     /// Reads a QP's context.
     QueryQp { qpn: u32 } -> QpParameters = Call::new(Opcode::QueryQp).on(*qpn);
 
@@ -50,7 +56,7 @@ commands! {
 
 impl Release for ResetQp {}
 
-/// Moves a QP to any state but reset, for which there is [`ResetQp`].
+/// Moves a QP to any state but reset, for which there is [`RecycleQp`].
 pub(crate) struct ModifyQp<'a> {
     opcode: Opcode,
     modifier: u32,

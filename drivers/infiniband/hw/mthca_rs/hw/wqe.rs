@@ -55,16 +55,13 @@ impl Opcode {
     }
 }
 
-/// The words of the control segment.
+/// The link words of the control segment. After them come the WQE's own [`flags`], and its
+/// immediate data or the destination LID of a raw packet.
 pub(crate) mod control {
     /// Offset of the next WQE in the ring; in the low bits, its opcode.
     pub(crate) const NEXT_ADDRESS: usize = 0;
     /// Size of the next WQE in segments, with the [`link`](super::link) flags.
     pub(crate) const NEXT_SIZE: usize = 1;
-    /// This WQE's [`flags`](super::flags).
-    pub(crate) const FLAGS: usize = 2;
-    /// Immediate data, or the destination LID of a raw packet.
-    pub(crate) const IMMEDIATE: usize = 3;
 }
 
 /// Bits of the two link words.

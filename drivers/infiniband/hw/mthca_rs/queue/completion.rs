@@ -11,14 +11,20 @@ use rdma::{
         Sent,
         Slot, //
     },
-    qp::QpHandle, //
+    qp::{
+        QpHandle,
+        QpType, //
+    },
 };
 
 use kernel::sync::Arc;
 
 use super::{
     cq_ring::Entry,
-    ledger::Ledger,
+    ledger::{
+        Ledger,
+        Posted, //
+    },
     model::Model,
     qp::KernelQp,
     wqe::Control, //
@@ -37,7 +43,10 @@ use crate::{
             Opcode, //
         },
     },
-    sys::log::debug,
+    sys::log::{
+        debug,
+        warn_limited, //
+    },
 };
 
 /// The bytes that an atomic brings back.
@@ -80,30 +89,46 @@ impl<M: Model> Member<M> {
 
         let offset = entry[word::WQE].get();
         if status.is_send() {
-            let Some(id) = self.retire_send(offset) else {
+            let Some(Posted { id, room }) = self.retire_send(offset) else {
                 return Outcome::Bogus;
             };
-            match sent(entry, status) {
+            match sent(entry, status, room) {
                 Some(sent) => slot.sent(&self.handle, id, sent),
-                None => slot.failed(&self.handle, id, Failure::General, 0),
+                None => self.impossible(entry, id, slot),
             }
         } else {
-            let Some(id) = self.retire_receive(offset) else {
+            let Some(Posted { id, room }) = self.retire_receive(offset) else {
                 return Outcome::Bogus;
             };
-            slot.received(&self.handle, id, received(entry, status));
+            match received(entry, status, room, self.qp.kind) {
+                Some(received) => slot.received(&self.handle, id, received),
+                None => self.impossible(entry, id, slot),
+            }
         }
         Outcome::Done
     }
 
+    /// Fails a request of which the card reports something that cannot have happened.
+    #[cold]
+    #[inline(never)]
+    fn impossible(&self, entry: &Entry, id: u64, slot: Slot<'_, '_>) {
+        warn_limited!(
+            self.qp.dev(),
+            "QP {:#08x}: a completion has an impossible opcode or length: {:08x?}\n",
+            self.qp.number(),
+            entry.each_ref().map(|word| word.get())
+        );
+        slot.failed(&self.handle, id, Failure::General, 0);
+    }
+
     #[inline(always)]
-    fn retire_send(&self, offset: u32) -> Option<u64> {
+    fn retire_send(&self, offset: u32) -> Option<Posted> {
         let ledger = self.sends.then_some(&self.qp.send)?;
         ledger.retire(ledger.shape.index_at(offset)?)
     }
 
     #[inline(always)]
-    fn retire_receive(&self, offset: u32) -> Option<u64> {
+    fn retire_receive(&self, offset: u32) -> Option<Posted> {
         let ledger = self.receives.then_some(&self.qp.receive)?;
         match &self.qp.srq {
             Some(srq) => srq.complete(offset),
@@ -116,7 +141,7 @@ impl<M: Model> Member<M> {
     fn fail(&self, entry: &Entry, status: Status, slot: Slot<'_, '_>) -> Outcome {
         let qp = &*self.qp;
         let mut offset = entry[word::WQE].get();
-        let (id, ledger) = if status.is_send() {
+        let (request, ledger) = if status.is_send() {
             (self.retire_send(offset), Some(&qp.send))
         } else if qp.srq.is_some() {
             (self.retire_receive(offset), None)
@@ -128,7 +153,7 @@ impl<M: Model> Member<M> {
             }
             (self.retire_receive(offset), Some(&qp.receive))
         };
-        let Some(id) = id else {
+        let Some(Posted { id, .. }) = request else {
             return Outcome::Bogus;
         };
 
@@ -182,14 +207,20 @@ fn follow_chain((address, size): (u32, u32), failure: cqe::Failure) -> Option<(u
     Some((address & link::ADDRESS, failure))
 }
 
+/// The length in `entry`, unless it is more than `room`. Consumers size their buffers by it.
 #[inline(always)]
-fn sent(entry: &Entry, status: Status) -> Option<Sent> {
+fn length_within(entry: &Entry, room: u64) -> Option<u32> {
+    Some(entry[word::LENGTH].get()).filter(|length| u64::from(*length) <= room)
+}
+
+#[inline(always)]
+fn sent(entry: &Entry, status: Status, room: u64) -> Option<Sent> {
     let (opcode, with_immediate, length) = match status.send_opcode()? {
         Opcode::Send => (SendOpcode::Send, false, 0),
         Opcode::SendImmediate => (SendOpcode::Send, true, 0),
         Opcode::RdmaWrite => (SendOpcode::Write, false, 0),
         Opcode::RdmaWriteImmediate => (SendOpcode::Write, true, 0),
-        Opcode::RdmaRead => (SendOpcode::Read, false, entry[word::LENGTH].get()),
+        Opcode::RdmaRead => (SendOpcode::Read, false, length_within(entry, room)?),
         Opcode::CompareSwap => (SendOpcode::CompareSwap, false, ATOMIC_BYTES),
         Opcode::FetchAdd => (SendOpcode::FetchAdd, false, ATOMIC_BYTES),
     };
@@ -201,17 +232,22 @@ fn sent(entry: &Entry, status: Status) -> Option<Sent> {
 }
 
 #[inline(always)]
-fn received(entry: &Entry, status: Status) -> Received {
+fn received(entry: &Entry, status: Status, room: u64, kind: QpType) -> Option<Received> {
     let source = Source(entry[word::SOURCE].get());
     let remote = entry[word::REMOTE_QPN].get();
     let immediate = entry[word::IMMEDIATE].get();
-    Received {
-        arrival: match status.arrival() {
-            cqe::Arrival::Send => Arrival::Send,
-            cqe::Arrival::SendImmediate => Arrival::SendWithImmediate(immediate),
-            cqe::Arrival::WriteImmediate => Arrival::WriteWithImmediate(immediate),
-        },
-        length: entry[word::LENGTH].get(),
+    let (arrival, room) = match status.arrival() {
+        cqe::Arrival::Send => (Arrival::Send, room),
+        cqe::Arrival::SendImmediate => (Arrival::SendWithImmediate(immediate), room),
+        // A write goes to the memory that it names, and not to the request's buffers.
+        cqe::Arrival::WriteImmediate if matches!(kind, QpType::Rc | QpType::Uc) => {
+            (Arrival::WriteWithImmediate(immediate), u64::MAX)
+        }
+        cqe::Arrival::WriteImmediate => return None,
+    };
+    Some(Received {
+        arrival,
+        length: length_within(entry, room)?,
         source_qpn: remote & cqe::QPN_MASK,
         slid: source.lid(),
         pkey_index: cqe::pkey_index(immediate),
@@ -219,7 +255,7 @@ fn received(entry: &Entry, status: Status) -> Received {
         path_bits: source.path_bits(),
         grh: source.has_grh(),
         checksum_ok: source.ip_ok() && cqe::checksum_ok(entry[word::CHECKSUM].get(), remote),
-    }
+    })
 }
 
 fn cause(code: u8) -> Failure {
@@ -250,6 +286,22 @@ fn cause(code: u8) -> Failure {
 #[kernel::macros::kunit_tests(mthca_completion)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn length_beyond_the_buffers_is_not_passed_on() {
+        const SEND_ONLY: Status = Status(0x0400_0000);
+        const WRITE_ONLY_IMMEDIATE: Status = Status(0x0b00_0000);
+        const READ: Status = Status(0x1080_0000);
+
+        let entry = Entry::default();
+        entry[word::LENGTH].set(101);
+        let length = |status, room, kind| received(&entry, status, room, kind).map(|r| r.length);
+        assert_eq!(length(SEND_ONLY, 101, QpType::Ud), Some(101));
+        assert_eq!(length(SEND_ONLY, 100, QpType::Ud), None);
+        assert_eq!(length(WRITE_ONLY_IMMEDIATE, 0, QpType::Rc), Some(101));
+        assert_eq!(length(WRITE_ONLY_IMMEDIATE, 0, QpType::Ud), None);
+        assert!(sent(&entry, READ, 101).is_some() && sent(&entry, READ, 100).is_none());
+    }
 
     #[test]
     fn failed_chain_ends_with_its_links_or_its_doorbells() {

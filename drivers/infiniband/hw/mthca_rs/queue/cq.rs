@@ -56,6 +56,12 @@ use crate::{
     },
 };
 
+/// The QP that `entry` is about.
+#[inline(always)]
+fn qpn(entry: &Entry) -> u32 {
+    entry[word::QPN].get() & cqe::QPN_MASK
+}
+
 /// The ring of a CQ, and the QPs that complete on it. Dropping it may sleep.
 #[pin_data]
 pub(crate) struct KernelCq<M: Model> {
@@ -146,7 +152,7 @@ impl<M: Model> KernelCq<M> {
                 }
                 break;
             };
-            let outcome = match members.get(entry[word::QPN].get()) {
+            let outcome = match members.get(qpn(entry)) {
                 Some(member) => member.complete(entry, status, slot),
                 None => Outcome::Bogus,
             };
@@ -177,7 +183,7 @@ impl<M: Model> KernelCq<M> {
             self.hca.dev(),
             "CQ {:#08x}: dropped an entry that matches no request of QP {:#08x}: {:08x?}\n",
             self.bell.number,
-            entry[word::QPN].get(),
+            qpn(entry),
             entry.each_ref().map(|word| word.get())
         );
     }
@@ -214,7 +220,7 @@ impl<M: Model> KernelCq<M> {
     /// Removes the entries of `qp`, which the card has stopped serving. The caller holds the lock.
     fn purge(&self, qp: &KernelQp<M>) {
         let removed = self.ring.remove(|entry, status| {
-            let ours = entry[word::QPN].get() == qp.number();
+            let ours = qpn(entry) == qp.number();
             if let Some(srq) = qp.srq.as_ref().filter(|_| ours && !status.is_send()) {
                 srq.complete(entry[word::WQE].get());
             }

@@ -4,14 +4,16 @@
 
 use kernel::prelude::*;
 
+use super::ledger::Posted;
+
 #[derive(Clone, Copy)]
 enum Slot {
     /// Free, with this WQE behind it.
     Free(u32),
     /// Free, with nothing behind it.
     Last,
-    /// Holding the request with this ID.
-    Posted(u64),
+    /// Holding a request.
+    Posted(Posted),
 }
 
 /// A first-in, first-out list of free WQEs.
@@ -46,29 +48,29 @@ impl FreeList {
         (self.first != self.last).then_some(self.first)
     }
 
-    /// Gives the request `id` a WQE.
+    /// Gives `request` a WQE.
     #[inline(always)]
-    pub(super) fn take(&mut self, id: u64) -> Option<u32> {
+    pub(super) fn take(&mut self, request: Posted) -> Option<u32> {
         let slot = self.slots.get_mut(self.first as usize)?;
         let Slot::Free(next) = *slot else {
             return None;
         };
-        *slot = Slot::Posted(id);
+        *slot = Slot::Posted(request);
         Some(core::mem::replace(&mut self.first, next))
     }
 
-    /// Frees WQE `index`, if it holds a request. Gives that request's ID, and the WQE that
+    /// Frees WQE `index`, if it holds a request. Gives that request, and the WQE that
     /// `index` now follows.
     #[inline(always)]
-    pub(super) fn give_back(&mut self, index: u32) -> Option<(u64, u32)> {
+    pub(super) fn give_back(&mut self, index: u32) -> Option<(Posted, u32)> {
         let slot = self.slots.get_mut(index as usize)?;
-        let Slot::Posted(id) = *slot else {
+        let Slot::Posted(request) = *slot else {
             return None;
         };
         *slot = Slot::Last;
         let before = core::mem::replace(&mut self.last, index);
         *self.slots.get_mut(before as usize)? = Slot::Free(index);
-        Some((id, before))
+        Some((request, before))
     }
 }
 
@@ -92,7 +94,7 @@ mod tests {
             if random.below(3) == 0 {
                 let full = held.iter().flatten().count() == DEPTH as usize - 1;
                 assert_eq!(list.peek(), (!full).then_some(next));
-                assert_eq!(list.take(id), (!full).then_some(next));
+                assert_eq!(list.take(Posted { id, room: 0 }), (!full).then_some(next));
                 if !full {
                     assert_eq!(held[next as usize].replace(id), None);
                     next = links[next as usize];
@@ -100,7 +102,10 @@ mod tests {
             } else {
                 let index = random.below(DEPTH + 1);
                 let freed = list.give_back(index);
-                assert_eq!(freed.map(|(id, _)| id), held[index as usize].take());
+                assert_eq!(
+                    freed.map(|(request, _)| request.id),
+                    held[index as usize].take()
+                );
                 if let Some((_, before)) = freed {
                     links[before as usize] = index;
                 }

@@ -7,15 +7,30 @@ use kernel::prelude::*;
 use super::geometry::Shape;
 use crate::sys::order::Shared;
 
+/// What is remembered of a request until it completes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Posted {
+    /// The consumer's name for it.
+    pub(super) id: u64,
+    /// The bytes that its buffers can take, if it is a receive or an RDMA read.
+    pub(super) room: u64,
+}
+
+/// A [`Posted`] that passes from the poster to the poller.
+struct Line {
+    id: Shared<u64>,
+    room: Shared<u64>,
+}
+
 /// The requests of one ring, between posting and completion.
 ///
 /// Two parties use it with no lock in common. The poster holds the work queue's lock and writes
-/// `ids` and `posted`. The poller holds the CQ's lock and writes `oldest` and `retired`. Each
+/// `lines` and `posted`. The poller holds the CQ's lock and writes `oldest` and `retired`. Each
 /// releases its counter and acquires the other's. Both counters run freely through 2^32.
 pub(super) struct Ledger {
     pub(super) shape: Shape,
-    /// The consumer's name for the request in each WQE.
-    ids: KVVec<Shared<u64>>,
+    /// The request in each WQE.
+    lines: KVVec<Line>,
     posted: Shared<u32>,
     retired: Shared<u32>,
     /// The WQE of the first request that is not retired.
@@ -24,16 +39,22 @@ pub(super) struct Ledger {
 
 /// Room for a request that may yet be refused.
 pub(super) struct Vacancy<'a> {
-    id: &'a Shared<u64>,
+    line: &'a Line,
     posted: &'a Shared<u32>,
     earlier: u32,
 }
 
 impl Vacancy<'_> {
+    /// Notes how many bytes the request can take in.
+    #[inline(always)]
+    pub(super) fn set_room(&self, bytes: u64) {
+        self.line.room.set(bytes);
+    }
+
     /// Accepts the request `id`. Gives the number of requests that the ring took before it.
     #[inline(always)]
     pub(super) fn fill(self, id: u64) -> u32 {
-        self.id.set(id);
+        self.line.id.set(id);
         self.posted.release(self.earlier.wrapping_add(1));
         self.earlier
     }
@@ -41,13 +62,14 @@ impl Vacancy<'_> {
 
 impl Ledger {
     pub(super) fn new(shape: Shape) -> Result<Self> {
-        let mut ids = KVVec::with_capacity(shape.depth as usize, GFP_KERNEL)?;
+        let mut lines = KVVec::with_capacity(shape.depth as usize, GFP_KERNEL)?;
         for _ in 0..shape.depth {
-            ids.push(Shared::new(0), GFP_KERNEL)?;
+            let (id, room) = (Shared::new(0), Shared::new(0));
+            lines.push(Line { id, room }, GFP_KERNEL)?;
         }
         Ok(Self {
             shape,
-            ids,
+            lines,
             posted: Shared::new(0),
             retired: Shared::new(0),
             oldest: Shared::new(0),
@@ -62,7 +84,7 @@ impl Ledger {
             return None;
         }
         Some(Vacancy {
-            id: self.ids.get(index as usize)?,
+            line: self.lines.get(index as usize)?,
             posted: &self.posted,
             earlier,
         })
@@ -79,24 +101,27 @@ impl Ledger {
     /// Gives `None` if that WQE holds no outstanding request. Its old ID may be a pointer that the
     /// consumer has freed, so a card must never be able to make us report it again.
     #[inline(always)]
-    pub(super) fn retire(&self, index: u32) -> Option<u64> {
-        let slot = self.ids.get(index as usize)?;
+    pub(super) fn retire(&self, index: u32) -> Option<Posted> {
+        let line = self.lines.get(index as usize)?;
         let (ahead, wrapped) = index.overflowing_sub(self.oldest.get());
         let ahead = ahead.wrapping_add(if wrapped { self.shape.depth } else { 0 });
         if ahead >= self.outstanding() {
             return None;
         }
 
-        let id = slot.get();
+        let posted = Posted {
+            id: line.id.get(),
+            room: line.room.get(),
+        };
         self.oldest.set(self.shape.after(index));
         let retired = self.retired.get().wrapping_add(ahead).wrapping_add(1);
         self.retired.release(retired);
-        Some(id)
+        Some(posted)
     }
 
-    /// For the poller: retires the oldest request, if there is one.
+    /// For the poller: retires the oldest request, if there is one, and gives its ID.
     pub(super) fn retire_oldest(&self) -> Option<u64> {
-        self.retire(self.oldest.get())
+        Some(self.retire(self.oldest.get())?.id)
     }
 
     /// Forgets every request. The caller holds both locks.
@@ -136,8 +161,10 @@ mod tests {
     #[test]
     fn request_completes_only_once() -> Result {
         let ledger = ledger(1, 0)?;
-        ledger.vacancy(0).ok_or(ENOMEM)?.fill(7);
-        assert_eq!(ledger.retire(0), Some(7));
+        let vacancy = ledger.vacancy(0).ok_or(ENOMEM)?;
+        vacancy.set_room(64);
+        vacancy.fill(7);
+        assert_eq!(ledger.retire(0), Some(Posted { id: 7, room: 64 }));
         assert_eq!(ledger.retire(0), None);
         Ok(())
     }
@@ -160,7 +187,7 @@ mod tests {
                 } else {
                     let index = random.below(depth + 1);
                     let expected = (retired..posted).find(|request| wqe(*request) == index);
-                    assert_eq!(ledger.retire(index), expected);
+                    assert_eq!(ledger.retire(index).map(|posted| posted.id), expected);
                     retired = expected.map_or(retired, |request| request + 1);
                 }
                 assert_eq!(u64::from(ledger.outstanding()), posted - retired);

@@ -27,6 +27,7 @@ use super::{
         NO_ROOM, //
     },
     wqe::{
+        list_bytes,
         write_list,
         Wqe, //
     },
@@ -178,7 +179,7 @@ impl RawHeaders {
         let datagram = request.datagram().ok_or(BAD_OPCODE)?;
         let path = &datagram.ah.path;
 
-        let payload: u64 = list.iter().map(|sge| u64::from(sge.length)).sum();
+        let payload = list_bytes(list);
         if payload > MAX_PAYLOAD {
             return Err("it is longer than the MTU");
         }

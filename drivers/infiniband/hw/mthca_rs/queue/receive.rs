@@ -10,6 +10,7 @@ use super::{
     model::Model,
     qp::KernelQp,
     wqe::{
+        list_bytes,
         write_list,
         Control,
         Wqe, //
@@ -36,6 +37,7 @@ impl<M: Model> KernelQp<M> {
             };
             let wqe = Wqe::at(&self.memory, shape, index)?;
 
+            vacancy.set_room(list_bytes(list));
             write_list(wqe.body, list);
             M::finish_receive(wqe, list.len(), shape.sges, || {
                 Control::at(&self.memory, shape, shape.before(index)).ok()

@@ -25,6 +25,7 @@ use super::{
     model::Model,
     qp::KernelQp,
     wqe::{
+        list_bytes,
         write_list,
         Control,
         Wqe, //
@@ -123,6 +124,9 @@ impl<M: Model> KernelQp<M> {
             };
             let Written { opcode, size } = written.map_err(|why| self.invalid(why))?;
             M::open_send(wqe.control);
+            if opcode == Opcode::RdmaRead {
+                vacancy.set_room(list_bytes(list));
+            }
 
             let offset = shape.offset_of(index);
             let earlier = vacancy.fill(request.id());

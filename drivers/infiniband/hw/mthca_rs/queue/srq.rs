@@ -16,11 +16,13 @@ use super::{
     batch::Unrung,
     free_list::FreeList,
     geometry::Shape,
+    ledger::Posted,
     model::{
         Bell,
         Model, //
     },
     wqe::{
+        list_bytes,
         write_list,
         Control,
         Wqe, //
@@ -115,7 +117,10 @@ impl<M: Model> KernelSrq<M> {
                 return Err(self.refuse(EINVAL, "too many scatter entries"));
             };
             let wqe = Wqe::at(&self.memory, shape, index)?;
-            state.free.take(request.id());
+            state.free.take(Posted {
+                id: request.id(),
+                room: list_bytes(list),
+            });
 
             wqe.control.set_next_size(0);
             write_list(wqe.body, list);
@@ -130,16 +135,16 @@ impl<M: Model> KernelSrq<M> {
         Ok(())
     }
 
-    /// Frees the WQE at `offset`, which a CQE named. Gives its request's ID, if it held one.
+    /// Frees the WQE at `offset`, which a CQE named. Gives its request, if it held one.
     #[inline(always)]
-    pub(super) fn complete(&self, offset: u32) -> Option<u64> {
+    pub(super) fn complete(&self, offset: u32) -> Option<Posted> {
         let index = self.shape.index_at(offset)?;
         let mut state = self.state.lock();
-        let (id, before) = state.free.give_back(index)?;
+        let (request, before) = state.free.give_back(index)?;
         if let Ok(before) = Control::at(&self.memory, &self.shape, before) {
             before.set_next_address(self.shape.offset_of(index) | link::RECEIVE);
         }
-        Some(id)
+        Some(request)
     }
 
     #[cold]

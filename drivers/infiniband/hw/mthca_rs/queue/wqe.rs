@@ -121,6 +121,13 @@ impl<'a> Wqe<'a> {
     }
 }
 
+/// The bytes that a scatter or gather list covers.
+#[inline(always)]
+pub(super) fn list_bytes(list: &[Sge]) -> u64 {
+    list.iter()
+        .fold(0, |sum, sge| sum.wrapping_add(sge.length.into()))
+}
+
 /// Writes a scatter or gather list. The caller has checked it against the ring's limit.
 #[inline(always)]
 pub(super) fn write_list(segments: &[Segment], list: &[Sge]) {

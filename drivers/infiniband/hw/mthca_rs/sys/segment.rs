@@ -16,11 +16,12 @@ impl Segment {
     #[inline(always)]
     pub(crate) fn view(words: &[Be32]) -> Option<&[Self]> {
         let start = words.as_ptr().cast::<Self>();
+        if !start.is_aligned() {
+            return None;
+        }
         // SAFETY: `start` is aligned, and the segments lie within `words`, which is borrowed for
         // as long as they are. `Self` is an array of `Be32` with no padding.
-        start
-            .is_aligned()
-            .then(|| unsafe { core::slice::from_raw_parts(start, words.len() / Self::WORDS) })
+        Some(unsafe { core::slice::from_raw_parts(start, words.len() / Self::WORDS) })
     }
 
     /// The segment's words.

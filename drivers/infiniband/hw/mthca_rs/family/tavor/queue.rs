@@ -49,11 +49,11 @@ impl Model for Tavor {
         Ok(())
     }
 
-    fn record_index(_: &()) -> u32 {
+    fn record_index((): &()) -> u32 {
         0
     }
 
-    fn reset_record(_: &()) {}
+    fn reset_record((): &()) {}
 
     fn prepare_send(_: Control<'_>, _: u32) {}
 
@@ -122,7 +122,7 @@ impl Model for Tavor {
     }
 
     #[inline(always)]
-    fn arm(bell: &Bell<Self>, _: &(), arm: Arm, _: u32, _: u32) {
+    fn arm(bell: &Bell<Self>, (): &(), arm: Arm, _: u32, _: u32) {
         let (high, low) = tavor::arm(bell.number, arm);
         bell.page.ring(doorbell::CQ, high, low);
     }

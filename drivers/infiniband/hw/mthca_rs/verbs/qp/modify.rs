@@ -26,7 +26,7 @@ use crate::{
         CloseIb,
         InitIb,
         ModifyQp,
-        ResetQp, //
+        RecycleQp, //
     },
     family::Family,
     hw::setup::PortSetup,
@@ -56,10 +56,7 @@ impl<F: Family> Verbs<F> {
             return Ok(());
         }
 
-        // The event may come before the command has returned.
         let kernel = qp.kernel().ok();
-        let awaits_last_wqe = kernel.is_some() && qp.fixed.use_srq && to == QpState::Err;
-        self.events.await_last_wqe(qpn, awaits_last_wqe);
         if self.events.take_migration(qpn) {
             state.remembered.migrate();
         }
@@ -75,6 +72,9 @@ impl<F: Family> Verbs<F> {
         state.lent = to != QpState::Reset;
         state.remembered.update(change);
 
+        if kernel.is_some() && qp.fixed.use_srq {
+            self.events.note_state(qpn, to);
+        }
         if let Some(raw) = kernel.and_then(|rings| rings.qp().raw_headers()) {
             raw.apply(change);
         }
@@ -163,7 +163,7 @@ impl<F: Family> Verbs<F> {
     ) -> Result {
         let (hca, qpn) = (&self.hca, state.qpn);
         if to == QpState::Reset {
-            hca.cmd().run(ResetQp { qpn })?;
+            hca.cmd().run(RecycleQp { qpn })?;
             return Ok(());
         }
 
