@@ -82,7 +82,7 @@ impl Input {
                 let (mad, info) = input.split_at(fabric::MAD_SIZE);
                 let mut head = mad_header::LAYOUT.decode(mad);
                 head["data"] = layout::hex(&mad[mad_header::SIZE..]).into();
-                head["info"] = list(&mad_info::LAYOUT, info)[0].take();
+                head["info"] = list(&mad_info::LAYOUT, info).get(0).cloned().into();
                 head
             }
             Self::Group => {
