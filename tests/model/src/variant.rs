@@ -36,6 +36,8 @@ pub mod limit {
     /// Assumed.
     pub const LOG_EQ_SIZE: u32 = 22;
     pub const LOG_READS: u32 = 7;
+    /// Assumed. The C driver shifts an `int` by it and then ignores it, as the model does.
+    pub const LOG_REGION_SIZE: u32 = 31;
     /// Assumed.
     pub const LOG_RDBS: u32 = 27;
     /// Assumed.

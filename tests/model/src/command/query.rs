@@ -139,7 +139,7 @@ impl Card {
                 LOG_MAX_EQ_SZ: limit::LOG_EQ_SIZE,
                 LOG_MAX_MPTS: limit::LOG_MPTS,
                 LOG2_RSVD_MRWS: limit::LOG_RESERVED_MPTS,
-                LOG_MAX_MRW_SZ: u64::BITS,
+                LOG_MAX_MRW_SZ: limit::LOG_REGION_SIZE,
                 LOG_MAX_MTTS: limit::LOG_MTTS,
                 LOG2_RSVD_MTTS: limit::LOG_RESERVED_MTTS,
                 LOG_MAX_RA_RES_QP: limit::LOG_READS,
