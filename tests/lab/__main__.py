@@ -131,6 +131,9 @@ def make_parser() -> argparse.ArgumentParser:
 
 
 def launch(options: argparse.Namespace) -> Launch:
+    if options.transcript:
+        # The model appends.
+        options.transcript.write_bytes(b"")
     passed_on = {
         "pcap": options.pcap,
         "transcript": options.transcript,

@@ -56,7 +56,11 @@ def locked(folder: Path) -> Iterator[Path]:
     """Makes a folder and keeps other runs out of it."""
     folder.mkdir(parents=True, exist_ok=True)
     with open(f"{folder}.lock", "w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            say(f"waiting for another run, which is building in {paths.on_host(folder)}")
+            fcntl.flock(lock, fcntl.LOCK_EX)
         yield folder
 
 

@@ -132,10 +132,11 @@ class Guest:
 
     def _start_model(self, stack: ExitStack) -> None:
         command = self.machine.model_command(build.model(), self.work, self.logs)
-        errors = self.logs / "model-errors.log"
+        log, errors = self.logs / "model.log", self.logs / "model-errors.log"
+        log.write_bytes(b"")
         with errors.open("wb") as stderr:
             self.model = subprocess.Popen(
-                [*command, f"--log={self.logs}/model.log", *self.model_options],
+                [*command, f"--log={log}", *self.model_options],
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=stderr,

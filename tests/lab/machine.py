@@ -18,7 +18,7 @@ MEMORY = "2G"
 
 def check_card(card: str) -> str:
     """Accepts KIND[,OPTION...]. The options are for the model to judge."""
-    if card.split(",")[0] not in CARDS or not re.fullmatch(r"[\w.:-]+(,[\w.:=-]+)*", card):
+    if card.split(",")[0] not in CARDS or not re.fullmatch(r"[\w-]+(,[\w.:-]+)*", card):
         raise ValueError(f"'{card}' is not one of {', '.join(CARDS)}, with optional ,OPTIONs")
     return card
 
