@@ -20,6 +20,7 @@ use crate::{
     bindings,
     c_enum::c_enum,
     object::errno,
+    port::TableLengths,
     registration::{
         provider,
         store_node_description, //
@@ -83,6 +84,8 @@ pub struct Identity {
     pub node_description: NodeDescription,
     /// The number of ports.
     pub ports: u8,
+    /// The lengths of each port's tables.
+    pub tables: TableLengths,
     /// The number of completion vectors.
     pub completion_vectors: u16,
     /// Whether the device has shared receive queues.

@@ -60,7 +60,7 @@ unsafe impl Send for Route {}
 pub struct DeviceNotifier(Arc<SpinLockIrq<Route>>);
 
 impl DeviceNotifier {
-    /// Makes a notifier, for one [`crate::Registration`].
+    /// Makes a notifier, for one [`crate::Registration`] at a time.
     pub fn new() -> Result<Self> {
         Arc::pin_init(new_spinlock_irq!(Route::Unused), GFP_KERNEL).map(Self)
     }
@@ -94,14 +94,24 @@ impl DeviceNotifier {
         unsafe { bindings::ib_dispatch_event(&event) };
     }
 
-    /// Reserves the notifier for a device; `EBUSY` if it has served another.
-    pub(crate) fn claim(&self) -> Result {
+    /// Reserves the notifier for a device; `EBUSY` while it serves another.
+    pub(crate) fn claim(self) -> Result<Claim> {
         let mut route = self.0.lock();
         if !matches!(*route, Route::Unused) {
             return Err(EBUSY);
         }
         *route = Route::Claimed;
-        Ok(())
+        drop(route);
+        Ok(Claim(self))
+    }
+}
+
+/// A notifier's service to one device. Once this is dropped, the notifier can serve another.
+pub(crate) struct Claim(DeviceNotifier);
+
+impl Claim {
+    fn route(&self) -> &SpinLockIrq<Route> {
+        &self.0 .0
     }
 
     /// Lets events through, unless the notifier has been closed.
@@ -111,7 +121,7 @@ impl DeviceNotifier {
     /// The core must have set up its caches for `device`, which must live until [`Self::close`]
     /// has returned.
     pub(crate) unsafe fn open(&self, device: *mut bindings::ib_device) {
-        let mut route = self.0.lock();
+        let mut route = self.route().lock();
         if matches!(*route, Route::Claimed) {
             // INVARIANT: By the safety requirements.
             *route = Route::Open(device);
@@ -120,9 +130,15 @@ impl DeviceNotifier {
 
     /// Drops all later events, and waits until the earlier ones have been delivered.
     pub(crate) fn close(&self) {
-        *self.0.lock() = Route::Closed;
+        *self.route().lock() = Route::Closed;
         // SAFETY: The queue exists for as long as the core is loaded.
         unsafe { bindings::__flush_workqueue(bindings::ib_wq) };
+    }
+}
+
+impl Drop for Claim {
+    fn drop(&mut self) {
+        *self.route().lock() = Route::Unused;
     }
 }
 
@@ -146,5 +162,23 @@ pub(crate) unsafe fn deliver(
     if let Some(handler) = handler {
         // SAFETY: By the safety requirements. Handlers are written for any context.
         unsafe { handler(&mut event, context) };
+    }
+}
+
+#[cfg(mthca_kunit)]
+#[kunit_tests(rdma_events)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_notifier_serves_one_device_at_a_time() -> Result {
+        let notifier = DeviceNotifier::new()?;
+        let claim = notifier.clone().claim()?;
+        assert_eq!(notifier.clone().claim().err(), Some(EBUSY));
+        claim.close();
+        assert_eq!(notifier.clone().claim().err(), Some(EBUSY));
+        drop(claim);
+        assert!(notifier.claim().is_ok());
+        Ok(())
     }
 }

@@ -10,7 +10,10 @@ use crate::{
     bindings,
     c_enum::c_enum,
     object::errno,
-    registration::provider, //
+    registration::{
+        provider,
+        table_lengths, //
+    }, //
 };
 
 /// A global identifier, in network byte order.
@@ -121,9 +124,6 @@ pub struct PortChange {
 
 /// Operations on ports. The core passes only ports that the device has.
 pub trait PortOps: Send + Sync + Sized + 'static {
-    /// Returns the lengths of a port's tables.
-    fn table_lengths(&self, port: u8) -> TableLengths;
-
     /// Describes a port.
     fn query_port(&self, port: u8) -> Result<PortStatus>;
 
@@ -138,7 +138,7 @@ pub trait PortOps: Send + Sync + Sized + 'static {
 }
 
 pub(crate) fn install<P: PortOps>(ops: &mut bindings::ib_device_ops) {
-    ops.get_port_immutable = Some(immutable::<P>);
+    ops.get_port_immutable = Some(immutable);
     ops.query_port = Some(query::<P>);
     ops.modify_port = Some(modify::<P>);
     ops.query_gid = Some(query_gid::<P>);
@@ -147,15 +147,15 @@ pub(crate) fn install<P: PortOps>(ops: &mut bindings::ib_device_ops) {
 
 /// # Safety
 ///
-/// Only the core may call this, as `get_port_immutable` of a `P`.
-unsafe extern "C" fn immutable<P: PortOps>(
+/// Only the core may call this, as `get_port_immutable` of a provider.
+unsafe extern "C" fn immutable(
     device: *mut bindings::ib_device,
-    port: u32,
+    _port: u32,
     answer: *mut bindings::ib_port_immutable,
 ) -> c_int {
     // SAFETY: The core passes our device, and room for the answer.
     unsafe {
-        let lengths = provider::<P>(device).table_lengths(port_number(port));
+        let lengths = table_lengths(device);
         answer.write(bindings::ib_port_immutable {
             pkey_tbl_len: lengths.pkeys.into(),
             gid_tbl_len: lengths.gids.into(),
@@ -176,9 +176,9 @@ unsafe extern "C" fn query<P: PortOps>(
 ) -> c_int {
     errno(|| {
         // SAFETY: The core passes our device, and lends us a zeroed structure.
-        let (provider, attr) = unsafe { (provider::<P>(device), &mut *attr) };
+        let (provider, lengths, attr) =
+            unsafe { (provider::<P>(device), table_lengths(device), &mut *attr) };
         let status = provider.query_port(port_number(port))?;
-        let lengths = provider.table_lengths(port_number(port));
         attr.state = status.state.into();
         attr.phys_state = status.physical_state;
         attr.max_mtu = status.max_mtu.into();
@@ -232,9 +232,9 @@ unsafe extern "C" fn query_gid<P: PortOps>(
 ) -> c_int {
     errno(|| {
         // SAFETY: The core passes our device.
-        let provider = unsafe { provider::<P>(device) };
+        let (provider, lengths) = unsafe { (provider::<P>(device), table_lengths(device)) };
         let (port, index) = (port_number(port), u16::try_from(index)?);
-        if index >= provider.table_lengths(port).gids {
+        if index >= lengths.gids {
             return Err(EINVAL);
         }
         let raw = ManuallyDrop::new(provider.query_gid(port, index)?);
@@ -255,9 +255,9 @@ unsafe extern "C" fn query_pkey<P: PortOps>(
 ) -> c_int {
     errno(|| {
         // SAFETY: The core passes our device.
-        let provider = unsafe { provider::<P>(device) };
+        let (provider, lengths) = unsafe { (provider::<P>(device), table_lengths(device)) };
         let port = port_number(port);
-        if index >= provider.table_lengths(port).pkeys {
+        if index >= lengths.pkeys {
             return Err(EINVAL);
         }
         let pkey = provider.query_pkey(port, index)?;

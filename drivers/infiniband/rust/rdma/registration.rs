@@ -20,7 +20,10 @@ use crate::{
         DeviceOps,
         NodeDescription, //
     },
-    event::DeviceNotifier,
+    event::{
+        Claim,
+        DeviceNotifier, //
+    },
     mad::{
         self,
         MadOps,
@@ -38,7 +41,8 @@ use crate::{
     pd,
     port::{
         self,
-        PortOps, //
+        PortOps,
+        TableLengths, //
     },
     qp::{
         self,
@@ -90,7 +94,9 @@ impl Name {
 /// What this crate keeps for a device, whatever its provider.
 #[pin_data]
 struct Shared {
-    notifier: DeviceNotifier,
+    notifier: Claim,
+    /// The core sizes its caches by one answer and fills them by another, so both come from here.
+    tables: TableLengths,
     #[pin]
     traps: TrapSender,
     /// Keeps the core's copy of the node description equal to the provider's.
@@ -130,6 +136,14 @@ unsafe fn shared<'a>(device: *mut bindings::ib_device) -> &'a Shared {
 pub(crate) unsafe fn trap_sender<'a>(device: *mut bindings::ib_device) -> &'a TrapSender {
     // SAFETY: By the safety requirements.
     unsafe { &shared(device).traps }
+}
+
+/// # Safety
+///
+/// `device` must belong to a [`Registration`].
+pub(crate) unsafe fn table_lengths(device: *mut bindings::ib_device) -> TableLengths {
+    // SAFETY: By the safety requirements.
+    unsafe { shared(device) }.tables
 }
 
 /// Lets the device's events through.
@@ -193,7 +207,7 @@ impl<P: Provider> Registration<P> {
         if identity.ports == 0 || identity.completion_vectors == 0 {
             return Err(EINVAL);
         }
-        let mut this = Self::allocate(provider, notifier)?;
+        let mut this = Self::allocate(provider, notifier, identity.tables)?;
         // CAST: `Device` is a transparent wrapper of the C structure.
         let parent = core::ptr::from_ref(this.provider().parent())
             .cast::<bindings::device>()
@@ -228,12 +242,13 @@ impl<P: Provider> Registration<P> {
         Ok(this)
     }
 
-    fn allocate(provider: P, notifier: DeviceNotifier) -> Result<Self> {
-        notifier.claim()?;
+    fn allocate(provider: P, notifier: DeviceNotifier, tables: TableLengths) -> Result<Self> {
+        let notifier = notifier.claim()?;
         let attributes = Group::new(P::ATTRIBUTES)?;
         let shared = KBox::pin_init(
             pin_init!(Shared {
                 notifier,
+                tables,
                 traps <- TrapSender::new(),
                 description <- new_mutex!(()),
             }),

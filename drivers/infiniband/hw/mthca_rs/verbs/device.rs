@@ -24,7 +24,7 @@ use rdma::{
         NodeDescription,
         UserAbi, //
     },
-    port::PortOps,
+    port::TableLengths,
     sysfs::Attribute, //
 };
 
@@ -75,6 +75,14 @@ impl Node {
 
 fn node_info(hca: &Hca) -> Result<NodeInfo> {
     smp::get(hca, FIRST_PORT, attribute::NODE_INFO, 0).map(|payload| smp::parse(&payload))
+}
+
+fn table_lengths(hca: &Hca) -> TableLengths {
+    let limits = hca.limits();
+    TableLengths {
+        gids: limits.gid_table_len.try_into().unwrap_or(u16::MAX),
+        pkeys: limits.pkey_table_len.try_into().unwrap_or(u16::MAX),
+    }
 }
 
 fn capabilities(features: &Features) -> Capabilities {
@@ -130,6 +138,7 @@ impl<F: Family> DeviceOps for Verbs<F> {
             node_guid: self.node.guid,
             node_description: self.node.description(),
             ports: limits.num_ports,
+            tables: table_lengths(&self.hca),
             completion_vectors: 1,
             srq: limits.features.srq,
         }
@@ -164,7 +173,7 @@ impl<F: Family> DeviceOps for Verbs<F> {
             max_srq_sges: limits.max_srq_sge,
             max_groups: profile.multicast.count,
             max_group_members: QPS_PER_GROUP as u32,
-            max_pkeys: self.table_lengths(FIRST_PORT).pkeys,
+            max_pkeys: table_lengths(&self.hca).pkeys,
             ack_delay: limits.local_ca_ack_delay,
         })
     }

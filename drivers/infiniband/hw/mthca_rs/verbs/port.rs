@@ -16,8 +16,7 @@ use rdma::{
         Gid,
         PortChange,
         PortOps,
-        PortStatus,
-        TableLengths, //
+        PortStatus, //
     }, //
 };
 
@@ -84,14 +83,6 @@ pub(super) fn refresh_rate(hca: &Hca, port: u8) -> Result<PortInfo> {
 }
 
 impl<F: Family> PortOps for Verbs<F> {
-    fn table_lengths(&self, _port: u8) -> TableLengths {
-        let limits = self.hca.limits();
-        TableLengths {
-            gids: limits.gid_table_len.try_into().unwrap_or(u16::MAX),
-            pkeys: limits.pkey_table_len.try_into().unwrap_or(u16::MAX),
-        }
-    }
-
     fn query_port(&self, port: u8) -> Result<PortStatus> {
         let info = PortInfo::query(&self.hca, port)?;
         Ok(PortStatus {
