@@ -24,19 +24,16 @@ use super::{
     Commands, //
 };
 use crate::{
-    hw::firmware::{
-        ICM_PAGE_SHIFT,
-        ICM_PAGE_SIZE, //
-    },
+    hw::firmware::ICM_PAGE_SHIFT,
     sys::dma::{
         Be32,
-        DmaMemory,
-        DmaRange, //
+        DmaMemory, //
     }, //
 };
 
-/// Blocks in one mailbox, each with an ICM address and a bus address.
-const BLOCKS_PER_COMMAND: usize = MAILBOX_SIZE / size_of::<[u64; 2]>();
+/// A block is described by an ICM address and a bus address.
+const WORDS_PER_BLOCK: usize = 4;
+const BLOCKS_PER_COMMAND: usize = MAILBOX_SIZE / size_of::<[u32; WORDS_PER_BLOCK]>();
 
 commands! {
     /// Stops the firmware and takes its memory back.
@@ -55,81 +52,72 @@ impl Release for UnmapIcmAux {}
 impl Release for UnmapIcm {}
 
 /// Host memory of a size that is a power of two, aligned to that size, as the firmware wants it.
-#[derive(Clone, Copy)]
 struct Block {
-    /// Bytes from the start of the whole memory.
-    offset: u64,
+    /// Zero in the firmware's own areas, which it places itself.
+    icm_address: u64,
     bus_address: u64,
-    log_size: u32,
+    /// Log2 of the size in ICM pages.
+    log_pages: u32,
 }
 
-/// Cuts `range` into blocks, all of the largest size that divides its address and its size.
-fn split(range: DmaRange, offset: u64) -> impl Iterator<Item = Block> {
-    let size = range.size() as u64;
-    let log_size = (range.address() | size).trailing_zeros();
-    (0..size.checked_shr(log_size).unwrap_or(0)).map(move |i| Block {
-        offset: offset + (i << log_size),
-        bus_address: range.address() + (i << log_size),
-        log_size,
-    })
+/// Cuts each range of `memory` into blocks of the largest size that divides its address and its
+/// size. `icm_address` is where the first is to appear.
+fn cut(memory: &impl DmaMemory, mut icm_address: Option<u64>) -> Result<KVVec<Block>> {
+    let mut blocks = KVVec::new();
+    for range in memory.ranges() {
+        let size = range.size() as u64;
+        let log_size = (range.address() | size).trailing_zeros();
+        let log_pages = log_size.checked_sub(ICM_PAGE_SHIFT).ok_or(EINVAL)?;
+        for i in 0..size.checked_shr(log_size).ok_or(EINVAL)? {
+            let block = Block {
+                icm_address: icm_address.unwrap_or(0),
+                bus_address: range.address() + (i << log_size),
+                log_pages,
+            };
+            blocks.push(block, GFP_KERNEL)?;
+            icm_address = icm_address.map(|address| address.wrapping_add(1 << log_size));
+        }
+    }
+    Ok(blocks)
 }
 
-fn blocks(memory: &impl DmaMemory) -> impl Iterator<Item = Block> + '_ {
-    let mut offset = 0;
-    memory.ranges().flat_map(move |range| {
-        let start = offset;
-        offset += range.size() as u64;
-        split(range, start)
-    })
+fn pages(blocks: &[Block]) -> u64 {
+    blocks.iter().map(|block| 1 << block.log_pages).sum()
 }
 
-/// One mailbox's worth of the blocks of `memory`.
-struct Map<'a, M> {
+/// Maps one mailbox's worth of blocks.
+struct Map<'a> {
     opcode: Opcode,
-    /// Where the memory starts in ICM. The firmware places its own areas itself.
-    base: Option<u64>,
-    memory: &'a M,
-    first: usize,
-    count: usize,
+    blocks: &'a [Block],
 }
 
-impl<M: DmaMemory> Map<'_, M> {
-    fn blocks(&self) -> impl Iterator<Item = Block> + '_ {
-        blocks(self.memory).skip(self.first).take(self.count)
-    }
-
-    fn icm_address(&self, block: Block) -> u64 {
-        self.base.map_or(0, |base| base.wrapping_add(block.offset))
-    }
-}
-
-impl<M: DmaMemory> Command for Map<'_, M> {
+impl Command for Map<'_> {
     type Output = ();
 
     fn call(&self) -> Call<'_> {
-        // CAST: `count` is at most `BLOCKS_PER_COMMAND`.
-        Call::new(self.opcode).on(self.count as u32).mailbox(self)
+        // CAST: There are at most `BLOCKS_PER_COMMAND`.
+        let count = self.blocks.len() as u32;
+        Call::new(self.opcode).on(count).mailbox(self)
     }
 }
 
-impl<M: DmaMemory> Payload for Map<'_, M> {
+impl Payload for Map<'_> {
     fn store(&self, mailbox: &[Be32]) {
-        let entries = self.blocks().flat_map(|block| {
-            let log_pages = u64::from(block.log_size - ICM_PAGE_SHIFT);
-            [self.icm_address(block), block.bus_address | log_pages]
-        });
-        store_u64s(mailbox, entries);
+        for (entry, block) in mailbox.chunks(WORDS_PER_BLOCK).zip(self.blocks) {
+            let place_and_size = block.bus_address | u64::from(block.log_pages);
+            store_u64s(entry, [block.icm_address, place_and_size]);
+        }
     }
 }
 
-impl<M: DmaMemory> fmt::Display for Map<'_, M> {
+impl fmt::Display for Map<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.blocks().try_for_each(|block| {
+        self.blocks.iter().try_for_each(|block| {
             f.write_fmt(fmt!(
-                "[icm={:#x} bus={:#x} log_size={}]",
-                self.icm_address(block),
+                "{{icm_address={:#x} bus_address={:#x} log_pages={}}}",
+                block.icm_address,
                 block.bus_address,
-                block.log_size
+                block.log_pages
             ))
         })
     }
@@ -170,30 +158,23 @@ impl<T: Transport> Commands<T> {
         memory: M,
         release: impl FnOnce(u32) -> R,
     ) -> Result<Owned<R, M, T>> {
-        let total = blocks(&memory).count();
-        let bytes: usize = memory.ranges().map(DmaRange::size).sum();
-        let pages = u32::try_from(bytes / ICM_PAGE_SIZE)?;
-        if total == 0 || blocks(&memory).any(|block| block.log_size < ICM_PAGE_SHIFT) {
+        let blocks = cut(&memory, base)?;
+        let total = u32::try_from(pages(&blocks))?;
+        if total == 0 {
             return Err(EINVAL);
         }
 
-        for first in (0..total).step_by(BLOCKS_PER_COMMAND) {
-            let batch = Map {
-                opcode,
-                base,
-                memory: &memory,
-                first,
-                count: BLOCKS_PER_COMMAND.min(total - first),
-            };
-            if let Err(error) = self.run(&batch) {
-                let mapped = batch.blocks().next().map_or(0, |block| block.offset);
+        let mut mapped = 0;
+        for blocks in blocks.chunks(BLOCKS_PER_COMMAND) {
+            if let Err(error) = self.run(Map { opcode, blocks }) {
                 if mapped > 0 {
-                    // CAST: These are fewer than `pages`.
-                    self.take_back(&release((mapped >> ICM_PAGE_SHIFT) as u32));
+                    self.take_back(&release(mapped));
                 }
                 return Err(error.into());
             }
+            // CAST: These are no more than `total`.
+            mapped += pages(blocks) as u32;
         }
-        Ok(Owned::armed(self, release(pages), memory))
+        Ok(Owned::armed(self, release(total), memory))
     }
 }

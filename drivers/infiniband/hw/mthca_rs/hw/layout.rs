@@ -270,10 +270,13 @@ macro_rules! layout {
             struct Places {
                 $($field: Place,)+
             }
-            const PLACES: Places = Places {
-                $($field: Place::new::<$type>($offset, &[$($high $(, $low)?)?]),)+
+            const PLACES: Places = {
+                let places = Places {
+                    $($field: Place::new::<$type>($offset, &[$($high $(, $low)?)?]),)+
+                };
+                assert!(Place::fit(&[$(places.$field),+], $bytes), "fields overlap or overflow");
+                places
             };
-            assert!(Place::fit(&[$(PLACES.$field),+], $bytes));
 
             impl Layout for $name {
                 type Words = [u32; $bytes / size_of::<u32>()];

@@ -2,10 +2,7 @@
 
 //! Multicast chains in a pretended table.
 
-use core::cell::{
-    Cell,
-    RefCell, //
-};
+use core::cell::Cell;
 
 use super::*;
 
@@ -14,7 +11,7 @@ const BUCKETS: u32 = ENTRIES / 2;
 
 /// A table whose hash is the last byte of the address, modulo the buckets.
 struct FakeTable {
-    entries: RefCell<KVec<MgmEntry>>,
+    entries: KVec<Cell<MgmEntry>>,
     hash_offset: Cell<u32>,
     /// Commands until one fails. Those after it work again.
     fails_in: Cell<Option<u32>>,
@@ -26,9 +23,10 @@ fn gid(group: u32) -> Gid {
 
 impl FakeTable {
     fn new() -> Result<(Self, Chains)> {
-        let entries = KVec::from_elem(MgmEntry::default(), ENTRIES as usize, GFP_KERNEL)?;
+        let empty = Cell::new(MgmEntry::default());
+        let entries = KVec::from_elem(empty, ENTRIES as usize, GFP_KERNEL)?;
         let table = Self {
-            entries: RefCell::new(entries),
+            entries,
             hash_offset: Cell::new(0),
             fails_in: Cell::new(None),
         };
@@ -46,16 +44,17 @@ impl FakeTable {
 
     /// Returns one bit for each QP that the card would give a packet for `group`.
     fn receivers(&self, group: u32) -> u64 {
-        let entries = self.entries.borrow();
-        let next = |entry: &&MgmEntry| (entry.next != 0).then(|| &entries[entry.next as usize]);
-        core::iter::successors(Some(&entries[(group % BUCKETS) as usize]), next)
-            .take(ENTRIES as usize)
-            .find(|entry| entry.gid == gid(group))
-            .into_iter()
-            .flat_map(|entry| entry.members)
-            .take_while(|member| member >> 31 == 1)
-            .map(|member| 1 << (member & 63))
-            .sum()
+        let mut entry = self.entries[(group % BUCKETS) as usize].get();
+        for _ in 0..ENTRIES {
+            if entry.gid == gid(group) {
+                let members = entry.members.iter().take_while(|&member| member >> 31 == 1);
+                return members.map(|member| 1 << (member & 63)).sum();
+            }
+            if entry.next != 0 {
+                entry = self.entries[entry.next as usize].get();
+            }
+        }
+        0
     }
 }
 
@@ -67,20 +66,12 @@ impl Table for FakeTable {
 
     fn read(&self, index: u32) -> Result<MgmEntry> {
         self.command()?;
-        self.entries
-            .borrow()
-            .get(index as usize)
-            .copied()
-            .ok_or(EFAULT)
+        Ok(self.entries.get(index as usize).ok_or(EFAULT)?.get())
     }
 
     fn write(&self, index: u32, entry: &MgmEntry) -> Result {
         self.command()?;
-        *self
-            .entries
-            .borrow_mut()
-            .get_mut(index as usize)
-            .ok_or(EFAULT)? = *entry;
+        self.entries.get(index as usize).ok_or(EFAULT)?.set(*entry);
         Ok(())
     }
 }
@@ -136,17 +127,17 @@ mod suite {
 
     #[test]
     fn corrupt_table_is_refused() -> Result {
-        let (table, mut chains) = FakeTable::new()?;
+        let (mut table, mut chains) = FakeTable::new()?;
         assert_eq!(chains.attach(&table, gid(0), 1), Ok(()));
         assert_eq!(chains.attach(&table, gid(4), 1), Ok(()));
 
         // A circle, a link to a bucket, to a free entry, and out of the table.
         for next in [4, 1, 5, 1 << 25] {
-            table.entries.borrow_mut()[4].next = next;
+            table.entries[4].get_mut().next = next;
             assert_eq!(chains.attach(&table, gid(8), 1), Err(Refusal::Corrupt));
             assert_eq!(chains.detach(&table, gid(4), 1), Err(Refusal::Corrupt));
         }
-        table.entries.borrow_mut()[4] = MgmEntry::default();
+        table.entries[4].set(MgmEntry::default());
         assert_eq!(chains.attach(&table, gid(8), 1), Err(Refusal::Corrupt));
         table.hash_offset.set(BUCKETS);
         assert_eq!(chains.attach(&table, gid(1), 1), Err(Refusal::Corrupt));

@@ -2,10 +2,7 @@
 
 //! Resets of a pretended Tavor, with its bridge, and of a PCI Express card.
 
-use core::cell::{
-    Cell,
-    RefCell, //
-};
+use core::cell::Cell;
 
 use super::*;
 
@@ -14,10 +11,15 @@ const BRIDGE: usize = 1;
 const COMMAND: usize = 1;
 const BUS_NUMBERS: usize = 6;
 
+/// Returns a space as the BIOS left it, with every word different.
+fn configured(index: usize) -> [u32; 64] {
+    core::array::from_fn(|word| (0x5a44_0000 + (index << 17) + word * 0x101) as u32)
+}
+
 /// A chip with two configuration spaces. The function is out of reach until the bridge, if it is
 /// used, has its bus numbers.
 struct Chip {
-    spaces: RefCell<[[u32; 64]; 2]>,
+    spaces: [[Cell<u32>; 64]; 2],
     bridged: bool,
     /// Milliseconds since the reset, if there was one.
     since_reset: Cell<Option<i64>>,
@@ -31,9 +33,8 @@ struct Chip {
 
 impl Chip {
     fn new(bridged: bool, downtime: i64) -> Self {
-        let space = |tag: u32| core::array::from_fn(|word| tag | (word as u32 * 0x101));
         Self {
-            spaces: RefCell::new([space(0x5a44_0000), space(0x5a46_0000)]),
+            spaces: [FUNCTION, BRIDGE].map(|index| configured(index).map(Cell::new)),
             bridged,
             since_reset: Cell::new(None),
             downtime,
@@ -62,20 +63,20 @@ impl Chip {
 
     /// Tells whether a space holds its header and the `others` of its first words, and no more.
     fn restored(&self, index: usize, others: &[(usize, u32)]) -> bool {
-        let original = Self::new(false, 0).spaces.into_inner()[index];
+        let original = configured(index);
         let mut expected = [0; 64];
         expected[..16].copy_from_slice(&original[..16]);
         for &(offset, mask) in others {
             expected[offset / 4] = original[offset / 4] & mask;
         }
-        self.spaces.borrow()[index] == expected
+        self.spaces[index].iter().map(Cell::get).eq(expected)
     }
 }
 
 impl Trigger for Chip {
     fn pull(&self) {
-        for space in self.spaces.borrow_mut().iter_mut() {
-            space[1..].fill(0);
+        for space in &self.spaces {
+            space[1..].iter().for_each(|word| word.set(0));
         }
         self.since_reset.set(Some(0));
     }
@@ -103,7 +104,7 @@ impl FakeSpace<'_> {
             chip.abused.set(true);
         }
         let behind_bridge = chip.bridged && self.index == FUNCTION;
-        let routed = !behind_bridge || chip.spaces.borrow()[BRIDGE][BUS_NUMBERS] != 0;
+        let routed = !behind_bridge || chip.spaces[BRIDGE][BUS_NUMBERS].get() != 0;
         Ok(since >= chip.downtime && routed)
     }
 }
@@ -111,18 +112,18 @@ impl FakeSpace<'_> {
 impl Space for FakeSpace<'_> {
     fn read(&self, offset: u32) -> Result<u32> {
         Ok(match self.access(offset)? {
-            true => self.chip.spaces.borrow()[self.index][offset as usize / 4],
+            true => self.chip.spaces[self.index][offset as usize / 4].get(),
             false => u32::MAX,
         })
     }
 
     fn write(&self, offset: u32, value: u32) -> Result {
         if self.access(offset)? {
-            let space = &mut self.chip.spaces.borrow_mut()[self.index];
-            if space[COMMAND] != 0 {
+            let space = &self.chip.spaces[self.index];
+            if space[COMMAND].get() != 0 {
                 self.chip.abused.set(true);
             }
-            space[offset as usize / 4] = value;
+            space[offset as usize / 4].set(value);
         }
         Ok(())
     }
@@ -176,7 +177,7 @@ mod suite {
             Err(Failure::BridgeWithoutPciX)
         );
 
-        chip.spaces.borrow_mut()[FUNCTION].fill(u32::MAX);
+        chip.spaces[FUNCTION][0].set(u32::MAX);
         assert_eq!(chip.reset_tavor(), Err(Failure::Save));
         assert_eq!(chip.since_reset.get(), None);
     }
