@@ -17,6 +17,7 @@ pub(crate) mod mad;
 pub(crate) mod mgm;
 pub(crate) mod mpt;
 pub(crate) mod qp;
+pub(crate) mod record;
 pub(crate) mod regs;
 pub(crate) mod setup;
 #[cfg(mthca_kunit)]

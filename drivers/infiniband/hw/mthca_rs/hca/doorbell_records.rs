@@ -36,29 +36,12 @@ use crate::{
     }, //
 };
 
-const RECORDS_PER_PAGE: usize = ICM_PAGE_SIZE / size_of::<u64>();
+pub(crate) use crate::hw::record::Kind;
 
-/// Where a record's second word holds the object's number and the [`Kind`].
-const NUMBER_SHIFT: u32 = 8;
-const KIND_SHIFT: u32 = 5;
+const RECORDS_PER_PAGE: usize = ICM_PAGE_SIZE / size_of::<u64>();
 
 /// Pages that stay unused between the two groups.
 const GAP_PAGES: usize = 2;
-
-/// What a record counts.
-#[derive(Clone, Copy)]
-pub(crate) enum Kind {
-    /// The entries that have been taken from a CQ.
-    CqConsumer = 1,
-    /// A CQ's request for an event.
-    CqArm = 2,
-    /// The requests posted to a send queue.
-    Send = 3,
-    /// The requests posted to a receive queue.
-    Receive = 4,
-    /// The requests posted to an SRQ.
-    Srq = 5,
-}
 
 /// The end of the array that a record is counted from.
 #[derive(Clone, Copy, PartialEq)]
@@ -182,7 +165,7 @@ impl DoorbellRecords {
         let extent = &mut state.extent[group as usize];
         *extent = (distance + 1).max(*extent);
 
-        words.set(((number << NUMBER_SHIFT) | ((kind as u32) << KIND_SHIFT)).into());
+        words.set(kind.label(number).into());
         Ok(DbRecord {
             words,
             // CAST: An array's size in bytes is a `u32`.
