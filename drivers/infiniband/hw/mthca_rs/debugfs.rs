@@ -71,6 +71,7 @@ impl Folder {
             dir.read_callback_file(c"profile", card, &|card, f| show(card, f, profile));
             dir.read_callback_file(c"resources", card, &|card, f| show(card, f, resources));
             dir.read_callback_file(c"eqs", card, &|card, f| show(card, f, eqs));
+            dir.read_callback_file(c"commands", card, &|card, f| show(card, f, commands));
         });
         Ok(Self {
             _scope: KBox::pin_init(scope, GFP_KERNEL)?,
@@ -99,6 +100,13 @@ fn show(
         Some(device) => contents(&**device, f),
         None => Ok(()),
     }
+}
+
+fn commands(device: &dyn Running, f: &mut Formatter<'_>) -> fmt::Result {
+    let history = device.hca().cmd().history();
+    let (commands, errors) = (history.commands, history.errors);
+
+    f.write_fmt(fmt!("commands {commands}\nerrors {errors}\n\n{history}"))
 }
 
 fn limits(device: &dyn Running, f: &mut Formatter<'_>) -> fmt::Result {

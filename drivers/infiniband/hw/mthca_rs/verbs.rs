@@ -14,6 +14,7 @@ mod holdings;
 mod mad;
 mod mr;
 mod multicast;
+mod overrun;
 mod pd;
 mod port;
 mod qp;

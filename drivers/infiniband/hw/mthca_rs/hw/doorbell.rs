@@ -118,6 +118,7 @@ pub(crate) mod tavor {
 /// Doorbells and records of the mem-free programming model, which counts WQEs.
 pub(crate) mod memfree {
     use super::*;
+    use crate::hw::record::Kind;
 
     /// The most WQEs that one send doorbell can announce.
     pub(crate) const MAX_SENDS: u32 = 255;
@@ -125,7 +126,6 @@ pub(crate) mod memfree {
     const SEQUENCE_MASK: u32 = 3;
     const DOORBELL_SEQUENCE_SHIFT: u32 = 28;
     const RECORD_SEQUENCE_SHIFT: u32 = 3;
-    const RECORD_TYPE_ARM: u32 = 2 << 5;
 
     /// A work queue's counter as the card keeps it, in 16 bits.
     #[inline(always)]
@@ -159,7 +159,7 @@ pub(crate) mod memfree {
         let sequence = (sequence & SEQUENCE_MASK) << RECORD_SEQUENCE_SHIFT;
         (
             consumed,
-            cqn << NUMBER_SHIFT | RECORD_TYPE_ARM | sequence | arm_command(arm),
+            Kind::CqArm.label(cqn) | sequence | arm_command(arm),
         )
     }
 

@@ -103,6 +103,11 @@ impl<M: Model> KernelCq<M> {
         self.ring.memory.lkey()
     }
 
+    /// How many entries have been taken, modulo 2^32.
+    pub(crate) fn consumer_index(&self) -> u32 {
+        self.ring.consumed()
+    }
+
     /// The indices of the consumer index's and the arm request's doorbell records.
     pub(crate) fn record_indices(&self) -> (u32, u32) {
         (

@@ -10,6 +10,11 @@ use kernel::{
     prelude::*,
     static_lock_class,
     sync::{
+        atomic::{
+            Acquire,
+            AtomicFlag,
+            Release, //
+        },
         Arc,
         SpinLockIrq, //
     },
@@ -35,6 +40,10 @@ use rdma::{
     },
 };
 
+use super::overrun::{
+    Consumer,
+    Overruns, //
+};
 use crate::{
     family::Family,
     hca::{
@@ -119,8 +128,12 @@ pub(crate) struct Events<F: Family> {
     qps: SpinLockIrq<NumberMap<QpEntry>>,
     #[pin]
     srqs: SpinLockIrq<NumberMap<SrqNotifier>>,
+    #[pin]
+    overruns: Overruns,
     device: DeviceNotifier,
-    flush: Arc<Alarm>,
+    /// [`Self::fatal`] has been called.
+    flushing: AtomicFlag,
+    alarm: Arc<Alarm>,
     hca: Arc<Hca>,
 }
 
@@ -133,12 +146,14 @@ impl<F: Family> Events<F> {
             cq_errors <- new_spinlock_irq!(NumberMap::new(), "Events::cq_errors"),
             qps <- new_spinlock_irq!(NumberMap::new(), "Events::qps"),
             srqs <- new_spinlock_irq!(NumberMap::new(), "Events::srqs"),
+            overruns <- Overruns::new(),
             device: DeviceNotifier::new()?,
-            flush: Alarm::new(static_lock_class!())?,
+            flushing: AtomicFlag::new(false),
+            alarm: Alarm::new(static_lock_class!())?,
             hca,
         });
         let events = Arc::pin_init(events, GFP_KERNEL)?;
-        let worker = Worker::start(&events.flush, events.clone())?;
+        let worker = Worker::start(&events.alarm, events.clone())?;
         Ok((events, worker))
     }
 
@@ -151,7 +166,8 @@ impl<F: Family> Events<F> {
     /// errors so that nobody waits for it. The card must have been cut off from memory.
     pub(crate) fn fatal(&self) {
         self.device.fatal();
-        self.flush.ring();
+        self.flushing.store(true, Release);
+        self.alarm.ring();
     }
 
     pub(super) fn add_cq(
@@ -166,9 +182,19 @@ impl<F: Family> Events<F> {
     }
 
     pub(super) fn remove_cq(&self, cqn: u32) {
+        self.cq_errors.lock().remove(cqn);
+        self.report_overrun();
         // The entry outlives the lock, since dropping a ring may sleep.
         let _entry = self.cqs.lock().remove(cqn);
-        self.cq_errors.lock().remove(cqn);
+    }
+
+    fn report_overrun(&self) {
+        self.overruns.report(&self.hca, |cqn| {
+            Some(match &self.cqs.lock().get(cqn)?.ring {
+                Some(ring) => Consumer::Kernel(ring.consumer_index()),
+                None => Consumer::User,
+            })
+        });
     }
 
     pub(super) fn add_qp(&self, qpn: u32, handle: QpHandle) -> Result {
@@ -246,7 +272,13 @@ impl<F: Family> EventSink for Events<F> {
                 };
                 warn_limited!(self.hca.dev(), "CQ {} on CQN {:06x}\n", what, cqn);
                 match self.cq_errors.lock().get(cqn) {
-                    Some(cq) => cq.error(),
+                    Some(cq) => {
+                        if overrun {
+                            self.overruns.note(cqn);
+                            self.alarm.ring();
+                        }
+                        cq.error();
+                    }
                     None => self.unclaimed("CQ", cqn),
                 }
             }
@@ -275,9 +307,13 @@ impl<F: Family> EventSink for Events<F> {
     }
 }
 
-/// Raises the events that a dead card owes.
+/// Reports an overrun, and raises the events that a dead card owes.
 impl<F: Family> Job for Events<F> {
     fn run(&self) {
+        self.report_overrun();
+        if !self.flushing.load(Acquire) {
+            return;
+        }
         for qp in self
             .qps
             .lock()
@@ -291,7 +327,7 @@ impl<F: Family> Job for Events<F> {
                 cq.notify();
             }
         }
-        self.flush.schedule(FLUSH_PERIOD);
+        self.alarm.schedule(FLUSH_PERIOD);
     }
 }
 
