@@ -118,6 +118,7 @@ def module(target: Kernel, name: str, source: Path, kunit: bool = False) -> Path
         command = [
             *("make", f"-j{os.process_cpu_count()}", "-C", str(target.folder / "build")),
             *(target.folder / "make-flags").read_text().splitlines(),
+            "KRUSTFLAGS=-Cdebuginfo=0",
             *(f"M={source}", f"MO={output}", *(["MTHCA_KUNIT=y"] if kunit else []), "modules"),
         ]
         run_tool(f"building {name} for Linux {target.release}", command)

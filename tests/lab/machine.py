@@ -2,6 +2,7 @@
 """What a guest is made of, and the command lines that make it so."""
 
 import json
+import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -90,11 +91,12 @@ class Machine:
         def option(path: Path) -> str:
             return str(path).replace(",", ",,")
 
+        threads = "single" if os.environ.get("LAB_ONE_THREAD") else "multi"
         command = [
             *("qemu-system-x86_64", "-nodefaults", "-no-user-config", "-no-reboot"),
             *("-display", "none", "-nic", "none"),
             *("-machine", "q35,memory-backend=ram,sata=off,smbus=off,i8042=off"),
-            *("-accel", "tcg,thread=multi", "-cpu", "max,la57=off", "-smp", "2"),
+            *("-accel", f"tcg,thread={threads}", "-cpu", "max,la57=off", "-smp", "2"),
             *("-object", f"memory-backend-memfd,id=ram,size={MEMORY},share=on"),
             *("-kernel", str(image), "-initrd", str(work / "initramfs")),
             *("-append", " ".join(self.kernel_arguments())),
