@@ -230,7 +230,7 @@ pub(super) fn set(port: &mut Port, data: &[u8]) -> Result<(), Refusal> {
     link.down_default = down_default.unwrap_or(link.down_default);
     match (physical, state) {
         (Some(physical), _) => link.drop_to(physical),
-        (None, Some(Down)) if link.state() != Down => link.drop_to(link.down_default),
+        (None, Some(Down)) if link.state() != Down => link.restart(),
         (None, Some(state)) => link.set_state(state),
         (None, None) => {}
     }

@@ -127,6 +127,13 @@ impl Link {
         }
     }
 
+    /// Sends both ends back to the state of a new link. That is over before the agent answers, and
+    /// OpenSM ignores the rest of an answer that says the link is down.
+    pub fn restart(&mut self) {
+        self.dropped = true;
+        self.set_state(LinkState::Init);
+    }
+
     /// Notes that a data packet has arrived, and says whether it may enter.
     pub fn admit_data(&mut self) -> bool {
         if self.state == LinkState::Armed {
@@ -138,13 +145,17 @@ impl Link {
     pub fn signal(&self) -> Option<Signal> {
         match self.physical {
             PhysicalState::Polling if !self.dropped => Some(self.enabled),
-            PhysicalState::LinkUp => Some(self.active),
+            PhysicalState::LinkUp if !self.dropped => Some(self.active),
             _ => None,
         }
     }
 
     pub fn sense(&mut self, peer: Option<Signal>) -> bool {
         if std::mem::take(&mut self.dropped) {
+            if self.physical == PhysicalState::LinkUp {
+                self.physical = PhysicalState::Polling;
+                self.set_state(LinkState::Down);
+            }
             return true;
         }
         match (self.physical, peer) {
