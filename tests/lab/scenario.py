@@ -136,4 +136,5 @@ def load(files: Iterable[Path]) -> list[Case]:
             cases |= parse(path, path.read_text())
         except ValueError as error:
             raise LabError(f"scenario {path.name}: {error}") from None
-    return sorted(cases)
+    # The stock kernel is ready first, and finds most faults sooner.
+    return sorted(cases, key=lambda case: (KERNELS.index(case.machine.kernel), case))
