@@ -190,6 +190,9 @@ impl Card {
         let mut request = Request::new(&posted.words);
         let name = table::name(request.opcode);
         let admitted = self.admit(&mut request);
+        let is_transition = admitted.is_ok() && name.contains('2') && name.ends_with("_QP");
+        let qp = (is_transition && self.report.watches(Category::Command))
+            .then(|| self.describe_qp(request.modifier));
         let outcome = match (posted.failure, &admitted) {
             (Some(status), _) => Err(Refusal {
                 status,
@@ -212,6 +215,7 @@ impl Card {
                 "path": if posted.by_doorbell { "doorbell" } else { "hcr" },
                 "fields": hcr::LAYOUT.decode(&posted.words),
                 "mailbox": mailbox,
+                "qp": qp,
                 "status": status,
             })
         });

@@ -15,6 +15,7 @@ use std::{
 };
 
 use fabric::{Delivery, Destination, Node, Service, State};
+use serde_json::{json, Value};
 
 use self::{backend::Backend, receive::ReceiveQueue, send::SendQueue};
 pub use self::{
@@ -90,6 +91,16 @@ impl Card {
             .table
             .get_mut(&self.hca.profile.qps.index(qpn))?;
         (qp.queues.number == qpn).then_some(qp)
+    }
+
+    /// A QP's service and state, as the transcript shows them. One in reset has neither.
+    pub fn describe_qp(&self, modifier: u32) -> Option<Value> {
+        let index = self.hca.profile.qps.index(modifier);
+        let transport = &self.hca.qps.table.get(&index)?.transport;
+        Some(json!({
+            "service": format!("{:?}", transport.service()),
+            "state": format!("{:?}", transport.state()),
+        }))
     }
 
     /// Takes a QP out of the table while `work` uses it together with the card, and then has it
