@@ -127,7 +127,7 @@ class Guest:
 
     @property
     def model_change_mark(self) -> Path:
-        """Exists once a script has injected a fault or changed a card or the cable."""
+        """Exists once a script has done to a card what only a new model undoes."""
         return self.logs / "steps/model-changed"
 
     def _start_model(self, stack: ExitStack) -> None:
