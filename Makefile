@@ -12,7 +12,7 @@ option = $(if $(filter command line,$(origin $(2))),--$(1)=$(call quote,$($(2)))
 guest_options = $(call option,driver,DRIVER) $(call option,card,CARD) $(call option,kernel,KERNEL)
 test_names = $(foreach name,$(TEST),$(call quote,$(name)))
 
-.PHONY: module demo test conformance lint clean help
+.PHONY: module demo test parity conformance lint clean help
 
 module:
 	@scripts/check-kdir $(call quote,$(KDIR)) $(call quote,$(OUTPUT))
@@ -24,6 +24,9 @@ demo:
 
 test:
 	@scripts/lab test $(guest_options) $(test_names)
+
+parity:
+	@scripts/lab test $(call option,card,CARD) parity
 
 conformance:
 	@scripts/lab test $(guest_options) 'conformance-*'
@@ -38,8 +41,9 @@ define help
 make [KDIR=TREE]   Build build/ib_mthca_rs.ko against a prepared Linux 7.3 tree
                    (default: the running kernel's). LLVM= and CC= are passed on.
 make demo          Carry IPoIB traffic between two modelled cards in QEMU.
-make test          Run the unit tests and the scenarios.
+make test          Run the unit tests, the scenarios and parity.
 make test TEST=X   Run only X: a scenario's name, or kunit, model or lab.
+make parity        Compare what the cards and users see with each driver. Takes CARD=.
 make conformance   Run unmodified RDMA programs on every card, with both drivers.
 make lint          Run the linters and check the formatting.
 make clean         Remove build/. The lab's cache stays.

@@ -115,7 +115,7 @@ def make_parser() -> argparse.ArgumentParser:
 
     test = commands.add_parser("test", help="run tests")
     add = test.add_argument
-    add("names", nargs="*", metavar="NAME", help=f"a scenario, or {', '.join(runner.UNIT_SUITES)}")
+    add("names", nargs="*", metavar="NAME", help=f"a scenario, or {', '.join(runner.SUITE_NAMES)}")
     add("--driver", choices=DRIVERS, help="only with this driver")
     add("--card", type=checked(check_card), help="only on this card")
     add("--kernel", choices=KERNELS, help="only on this kernel")

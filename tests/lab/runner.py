@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""`lab test`: the unit tests, then the scenarios, with as few boots as isolation allows."""
+"""`lab test`: the unit tests, the scenarios in as few boots as isolation allows, then parity."""
 
 import fnmatch
 import itertools
@@ -7,6 +7,8 @@ import time
 from collections import deque
 from collections.abc import Sequence
 from pathlib import Path
+
+from parity import suite as parity
 
 from . import paths, scenario, units
 from .errors import LabError
@@ -17,12 +19,13 @@ from .results import Result, Tally
 from .scenario import Case, Selection
 
 UNIT_SUITES = {"lab": units.lab_tests, "model": units.model_tests, "kunit": units.kunit_tests}
+SUITE_NAMES = (*UNIT_SUITES, "parity")
 
 
-def choose(selection: Selection) -> tuple[list[str], list[Case]]:
-    """The unit suites and the cases to run."""
+def choose(selection: Selection) -> tuple[list[str], list[Case], list[str]]:
+    """The unit suites, the cases, and the cards on which to compare the drivers."""
     files = sorted(paths.SOURCE.glob("tests/scenarios/*.sh"))
-    known = [*UNIT_SUITES, *(file.stem for file in files)]
+    known = [*SUITE_NAMES, *(file.stem for file in files)]
     for name in selection.names:
         if not fnmatch.filter(known, name):
             raise LabError(f"there is no test named '{name}'; there are: {' '.join(known)}")
@@ -36,12 +39,19 @@ def choose(selection: Selection) -> tuple[list[str], list[Case]]:
         if selection.admits_name(name, "test")
         and (selection.admits_machine(units.KUNIT_MACHINE) if name == "kunit" else not filtered)
     ]
-    chosen = {*suites, *(case.name for case in cases)}
+    cards = [
+        card
+        for card in parity.CARDS
+        if selection.admits_name("parity", "test")
+        and not selection.driver
+        and selection.admits_machine(Machine("stock", "rs", card))
+    ]
+    chosen = {*suites, *(case.name for case in cases), *("parity" for _ in cards)}
     if missing := [name for name in selection.names if not fnmatch.filter(chosen, name)]:
         raise LabError(f"these options select no run of {', '.join(missing)}")
     if not chosen:
         raise LabError("these options select no test")
-    return suites, cases
+    return suites, cases, cards
 
 
 def describe(problems: Sequence[Problem]) -> str:
@@ -116,13 +126,13 @@ class Session:
 
 
 def list_tests(selection: Selection) -> int:
-    suites, cases = choose(selection)
-    print(*suites, *cases, sep="\n")
+    suites, cases, cards = choose(selection)
+    print(*suites, *cases, *(f"parity {card}" for card in cards), sep="\n")
     return 0
 
 
 def run_tests(selection: Selection, chosen_logs: Path | None, verbose: bool) -> int:
-    suites, cases = choose(selection)
+    suites, cases, cards = choose(selection)
     logs, tally = Logs(chosen_logs), Tally()
     for name in suites:
         try:
@@ -131,6 +141,9 @@ def run_tests(selection: Selection, chosen_logs: Path | None, verbose: bool) -> 
             tally.add(Result(f"{name} (could not start)", False, str(error)))
     for machine, group in itertools.groupby(cases, lambda case: case.machine):
         Session(machine, list(group), tally, verbose).run(logs.folder)
+    for card in cards:
+        for result in parity.run(card, logs.folder):
+            tally.add(result)
     if tally.failed:
         print("\nFailed:", *tally.failed, sep="\n  ", flush=True)
     logs.close(failed=bool(tally.failed))

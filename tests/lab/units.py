@@ -36,14 +36,14 @@ def check_status(results: list[Result], status: int, output: str) -> list[Result
 
 
 def lab_tests(_logs: Path) -> list[Result]:
-    folder = paths.SOURCE / "tests/lab/tests"
+    files = sorted(paths.SOURCE.glob("tests/*/tests/test_*.py"))
     with tempfile.NamedTemporaryFile("r") as report:
         status, output = run_tool(
-            ["pytest-3", "-p", "no:cacheprovider", f"--junit-xml={report.name}", str(folder)]
+            ["pytest-3", "-p", "no:cacheprovider", f"--junit-xml={report.name}", *map(str, files)]
         )
         xml = report.read()
     results = read_junit(xml) if xml else []
-    declared = count_declared(folder.glob("*.py"), "def test_")
+    declared = count_declared(files, "def test_")
     return [*results, *check_status(results, status, output), *check_count(len(results), declared)]
 
 

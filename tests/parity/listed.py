@@ -1,0 +1,61 @@
+# SPDX-License-Identifier: GPL-2.0
+"""The differences that have a reason. differences.toml describes its own form."""
+
+import itertools
+import tomllib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+
+from .compare import Difference
+
+REQUIRED = {"reason", "entry", "field", "c", "rs"}
+OPTIONAL = {"place", "cards"}
+
+
+@dataclass(frozen=True)
+class Listed:
+    """Shell patterns for the parts of a difference."""
+
+    entry: str
+    field: str
+    c: str
+    rs: str
+    place: str
+
+    def covers(self, it: Difference) -> bool:
+        texts = it.subject, it.field, it.c, it.rs, str(it.place)
+        return all(map(fnmatchcase, texts, (self.entry, self.field, self.c, self.rs, self.place)))
+
+    def __str__(self) -> str:
+        return f"{self.entry}: {self.field} is {self.c} with C and {self.rs} with Rust"
+
+
+def several(value: str | list[str]) -> list[str]:
+    return [value] if isinstance(value, str) else value
+
+
+def parse(text: str, kind: str, kinds: Sequence[str]) -> list[Listed]:
+    """What is listed for the card `kind`, which is one of `kinds`."""
+    found = []
+    for number, table in enumerate(tomllib.loads(text).get("difference", []), start=1):
+        if wrong := (table.keys() - OPTIONAL) ^ REQUIRED:
+            raise ValueError(f"difference {number} lacks or must not have: {sorted(wrong)}")
+        cards = table.get("cards", kinds)
+        if not table["reason"].strip() or not cards or set(cards) - set(kinds):
+            raise ValueError(f"difference {number} needs a reason, and cards out of {kinds}")
+        if kind in cards:
+            names = itertools.product(several(table["entry"]), several(table["field"]))
+            found += [
+                Listed(entry, field, table["c"], table["rs"], table.get("place", "*"))
+                for entry, field in names
+            ]
+    return found
+
+
+def unlisted(differences: Sequence[Difference], listed: Sequence[Listed]) -> list[Difference]:
+    return [it for it in differences if not any(rule.covers(it) for rule in listed)]
+
+
+def outdated(differences: Sequence[Difference], listed: Sequence[Listed]) -> list[Listed]:
+    return [rule for rule in listed if not any(map(rule.covers, differences))]
