@@ -234,7 +234,7 @@ impl Card {
                     let value = data
                         .iter()
                         .rev()
-                        .fold(0, |all, &byte| all << 8 | u64::from(byte));
+                        .fold(0, |all, &byte| (all << 8) | u64::from(byte));
                     json!({"kind": "config", "offset": offset, "size": data.len(), "value": value})
                 });
                 self.config.write(offset as usize, data);

@@ -102,7 +102,11 @@ impl Config {
         };
         config.identify(variant);
         config.define(COMMAND, STATUS_CAPABILITIES, COMMAND_WRITABLE);
-        config.define(0x08, CLASS_INFINIBAND << 8 | u32::from(variant.revision), 0);
+        config.define(
+            0x08,
+            (CLASS_INFINIBAND << 8) | u32::from(variant.revision),
+            0,
+        );
         // Cache line size and latency timer.
         config.define(0x0c, 0, 0xffff);
         let [registers, uars] = variant.bar_sizes;
@@ -128,7 +132,7 @@ impl Config {
 
     /// Sets the vendor and device, and the subsystem's likewise.
     pub fn identify(&mut self, variant: &Variant) {
-        let id = u32::from(variant.device) << 16 | u32::from(variant.vendor);
+        let id = (u32::from(variant.device) << 16) | u32::from(variant.vendor);
         self.define(0x00, id, 0);
         self.define(0x2c, id, 0);
     }
@@ -169,7 +173,7 @@ impl Config {
     /// The bus address of a BAR.
     pub fn bar(&self, bar: usize) -> u64 {
         let offset = BARS + 4 * bar;
-        (u64::from(self.word(offset + 4)) << 32 | u64::from(self.word(offset))) & !BAR_FLAGS
+        ((u64::from(self.word(offset + 4)) << 32) | u64::from(self.word(offset))) & !BAR_FLAGS
     }
 
     /// Whether the card would answer an access to a BAR.

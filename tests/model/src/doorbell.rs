@@ -7,7 +7,7 @@ use std::{fmt::Display, ops::Range};
 use serde_json::json;
 
 use crate::{
-    card::Card,
+    card::{Card, Phase},
     command::Refusal,
     layout::{self, record, Layout},
     memory::Abort,
@@ -59,12 +59,14 @@ impl Card {
         if offset < PAGE {
             return self.write_command_doorbell(offset, data);
         }
-        if !self.working() {
+        let shift = self.hca.profile.uar_shift;
+        let (uar, place) = ((offset >> shift) as u32, offset & ((1 << shift) - 1));
+        // After a fatal error the queues stand still, but commands may still end with an event.
+        let serves_events = place == EQ && self.firmware.phase == Phase::Open;
+        if !self.working() && !serves_events {
             self.counters.ignored_doorbells += 1;
             return;
         }
-        let shift = self.hca.profile.uar_shift;
-        let (uar, place) = ((offset >> shift) as u32, offset & ((1 << shift) - 1));
         let (name, layout, handler): (_, &Layout, Handler) = match (place, self.variant.memfree()) {
             (SEND, true) => (
                 "send",

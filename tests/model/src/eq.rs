@@ -313,7 +313,7 @@ impl Card {
         if !events.eqs.contains_key(&eqn) {
             return Err(request.not_owned());
         }
-        for kind in (0..u64::BITS as u8).filter(|kind| request.in_param >> kind & 1 != 0) {
+        for kind in (0..u64::BITS as u8).filter(|kind| (request.in_param >> kind) & 1 != 0) {
             if request.modifier & UNMAP == 0 {
                 events.routes.insert(kind, eqn);
             } else if events.routes.get(&kind) == Some(&eqn) {

@@ -70,7 +70,7 @@ impl Fatal {
     /// A word of the error buffer. The first starts with the kind of error; the rest is assumed.
     pub fn word(self, index: u64) -> u32 {
         let kind = if index == 0 { self.kind } else { 0 };
-        u32::from(kind) << 24 | 0x00ba_d000 | index as u32
+        (u32::from(kind) << 24) | 0x00ba_d000 | index as u32
     }
 }
 

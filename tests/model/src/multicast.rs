@@ -12,7 +12,7 @@ use crate::{
 };
 
 fn gid_of(entry: &[u8]) -> u128 {
-    u128::from(mgm::MGID_H.get64(entry)) << 64 | u128::from(mgm::MGID_L.get64(entry))
+    (u128::from(mgm::MGID_H.get64(entry)) << 64) | u128::from(mgm::MGID_L.get64(entry))
 }
 
 /// The members of a group. The list ends at the first word that is not in use.

@@ -68,7 +68,7 @@ impl Card {
         } else if EVENT_CAUSE.contains(&offset) && !self.variant.memfree() {
             (self.hca.events.causes >> half(offset)) as u32
         } else if offset == HARDWARE_ID {
-            u32::from(self.variant.revision) << 16 | u32::from(self.variant.part())
+            (u32::from(self.variant.revision) << 16) | u32::from(self.variant.part())
         } else {
             0
         }
@@ -105,7 +105,7 @@ impl Card {
             self.reset();
         } else if CLEAR_INTERRUPT.contains(&offset) {
             saw(self, "clear_interrupt");
-            if bits >> INTERRUPT_PIN & 1 != 0 {
+            if (bits >> INTERRUPT_PIN) & 1 != 0 {
                 self.interrupts.lower();
             }
         } else if CLEAR_EVENT_CAUSE.contains(&offset) && !memfree {
@@ -114,7 +114,7 @@ impl Card {
         } else if EQ_ARM.contains(&offset) && memfree {
             saw(self, "eq_arm");
             (0..u64::BITS)
-                .filter(|eqn| bits >> eqn & 1 != 0)
+                .filter(|eqn| (bits >> eqn) & 1 != 0)
                 .for_each(|eqn| self.arm_eq(eqn));
         } else if EQ_INDEX.contains(&offset) && offset % EQ_INDEX_STRIDE == 0 && memfree {
             saw(self, "eq_set_ci");

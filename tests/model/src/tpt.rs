@@ -175,7 +175,7 @@ impl Card {
             return Err(Refusal::bad_parameter(Rule::Command, text));
         }
         let optimized = self.variant.chip == Chip::Sinai && self.hca.profile.key_optimization;
-        if optimized && (key >> TWIN_BITS.0 ^ key >> TWIN_BITS.1) & 1 != 0 {
+        if optimized && ((key >> TWIN_BITS.0) ^ (key >> TWIN_BITS.1)) & 1 != 0 {
             let text = format!("bits 3 and 23 of key index {key:#x} differ");
             self.report.violation(Rule::SinaiKey, text);
         }

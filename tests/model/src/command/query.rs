@@ -26,7 +26,7 @@ impl Card {
         let Version(major, minor, subminor) = self.variant.firmware;
         let (bar0, bar2) = (self.config.bar(0), self.config.bar(2));
         let offsets = self.variant.command_doorbell();
-        let pack = |offsets: &[u64]| offsets.iter().fold(0, |all, offset| all << 16 | offset);
+        let pack = |offsets: &[u64]| offsets.iter().fold(0, |all, offset| (all << 16) | offset);
         let errors = registers::ERROR_BUFFER;
         let mut out = [0; query_fw::SIZE];
         put!(

@@ -107,7 +107,7 @@ impl Field {
         let bytes = &buffer[self.offset..self.offset + self.bytes];
         bytes
             .iter()
-            .fold(0, |value, &byte| value << 8 | u64::from(byte))
+            .fold(0, |value, &byte| (value << 8) | u64::from(byte))
     }
 
     /// Reads a field of any width.
@@ -127,7 +127,7 @@ impl Field {
 
     /// Writes as much of `value` as the field holds.
     pub fn set(self, buffer: &mut [u8], value: impl Into<u64>) {
-        let whole = self.load(buffer) & !self.mask | value.into() << self.shift & self.mask;
+        let whole = self.load(buffer) & !self.mask | (value.into() << self.shift) & self.mask;
         buffer[self.offset..self.offset + self.bytes]
             .copy_from_slice(&whole.to_be_bytes()[8 - self.bytes..]);
     }

@@ -21,7 +21,7 @@ const MIGRATED: u32 = 3;
 
 /// The destination in a path or an address vector.
 pub fn address(bytes: &[u8]) -> Address {
-    let gid = u128::from(path::RGID_H.get64(bytes)) << 64 | u128::from(path::RGID_L.get64(bytes));
+    let gid = (u128::from(path::RGID_H.get64(bytes)) << 64) | u128::from(path::RGID_L.get64(bytes));
     Address {
         dlid: path::RLID.get(bytes) as u16,
         source_path_bits: path::MY_LID_PATH_BITS.get(bytes) as u8,

@@ -149,7 +149,7 @@ impl Transition {
         let mask = qp_transition::OPT_PARAM_MASK.get(mailbox);
         let optional = OPTIONAL
             .iter()
-            .filter(|(bit, _)| mask >> bit & 1 != 0)
+            .filter(|(bit, _)| (mask >> bit) & 1 != 0)
             .map(|it| it.1);
         for field in required.iter().copied().chain(optional).flatten() {
             field.copy(&mailbox[qp_transition::QPC..], context);
@@ -259,8 +259,8 @@ impl Card {
             ..Default::default()
         };
         let extension = profile.extended_qps.address(index);
-        let mut held = vec![extension..extension + profile.extended_qps.entry];
-        held.extend(send.array.map(|array| array.record.range()));
+        let mut held = Vec::from_iter(send.array.map(|array| array.record.range()));
+        held.push(extension..extension + profile.extended_qps.entry);
         let receive = if qpc::SRQ.is_set(&context) {
             let srqn = qpc::SRQN.get(&context);
             if !self.hca.srqs.contains_key(&srqn) || !qpc::RIC.is_set(&context) {

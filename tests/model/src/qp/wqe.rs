@@ -52,7 +52,7 @@ pub struct Descriptors {
 
 impl Descriptors {
     pub fn address(&self, low: u32) -> u64 {
-        u64::from(self.high) << 32 | u64::from(low)
+        (u64::from(self.high) << 32) | u64::from(low)
     }
 }
 
@@ -72,8 +72,8 @@ impl Tag {
     const SIZE_MASK: u32 = SMALLEST_STRIDE as u32 - 1;
 
     fn pack(self) -> u64 {
-        let high = self.batch << 8 | u32::from(self.opcode);
-        u64::from(high) << 32 | u64::from(self.address | u32::from(self.size) & Self::SIZE_MASK)
+        let high = (self.batch << 8) | u32::from(self.opcode);
+        (u64::from(high) << 32) | u64::from(self.address | u32::from(self.size) & Self::SIZE_MASK)
     }
 
     pub fn unpack(id: u64) -> Self {
