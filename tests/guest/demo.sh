@@ -32,7 +32,7 @@ is_listening() {
 }
 
 measure() {
-	local mode=$1 side pings rate time
+	local mode=$1 side rate time
 	for side in "${SIDES[@]}"; do
 		ip -n "$side" link set "${interface[$side]}" down
 		ip -n "$side" link set "${interface[$side]}" type ipoib mode "$mode"
@@ -43,11 +43,13 @@ measure() {
 	done
 
 	echo "== $mode mode, MTU ${mtu[$mode]}"
-	pings=$(ip netns exec left ping -c 5 -i 0.2 -W 10 -M "do" \
-		-s $((mtu[$mode] - IP_AND_ICMP_HEADERS)) "${address[right]}") || fail "$pings"
-	echo "$pings"
-	[[ $pings == *" 0% packet loss"* ]] || fail "pings were lost"
-	time=$(sed -n 's|^rtt [^=]*= \([0-9.]*\)/.*|\1|p' <<<"$pings")
+	# One at a time, because IPoIB holds only three packets while it finds a path and connects.
+	for _ in {1..5}; do
+		ip netns exec left ping -c 1 -W 30 -M "do" -s $((mtu[$mode] - IP_AND_ICMP_HEADERS)) \
+			"${address[right]}" | grep "bytes from" || fail "a ping was not answered"
+	done >/tmp/pings
+	cat /tmp/pings
+	time=$(sed 's/.*time=//' /tmp/pings | sort -g | sed -n 1p)
 
 	ip netns exec right iperf3 --server --one-off >/dev/null &
 	wait_for 30 "iperf3 to listen" is_listening
@@ -56,7 +58,7 @@ measure() {
 	rate=$(awk '$NF == "receiver" && $(NF - 2) > 0 { print $(NF - 2) }' /tmp/iperf3)
 	[[ $rate ]] || fail "iperf3 carried no data"
 	echo
-	summary+=("$(printf '%-9s  MTU %5d  ping 5/5, best %s ms  iperf3 %s Mbit/s' \
+	summary+=("$(printf '%-9s  MTU %5d  ping 5/5, best %s  iperf3 %s Mbit/s' \
 		"$mode" "${mtu[$mode]}" "$time" "$rate")")
 }
 
