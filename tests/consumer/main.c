@@ -22,7 +22,7 @@ struct known_device {
 
 static const struct test_case *const tables[] = {
 	opcode_cases, flag_cases, list_cases, error_cases, srq_cases,
-	state_cases, multicast_cases, query_cases, stress_cases,
+	state_cases, multicast_cases, query_cases, stress_cases, survival_cases,
 };
 
 /* Held while a case runs, which keeps its devices registered.  Guards all below. */

@@ -209,7 +209,7 @@ static void reads(struct rig *rig)
 	}
 }
 
-/* The cards keep an atomic's operand big-endian, at the target and in the result. */
+/* The driver tells the card the host's byte order, which both target and result are in. */
 static void atomics(struct rig *rig)
 {
 	static const struct {
@@ -222,11 +222,11 @@ static void atomics(struct rig *rig)
 		{ IB_WR_ATOMIC_CMP_AND_SWP, 0x200000000, 0x0102030405060708, 0x0102030405060708 },
 		{ IB_WR_ATOMIC_FETCH_AND_ADD, U64_MAX, 0, 0x0102030405060707 },
 	};
-	__be64 *result = (__be64 *)rig->a.buffer, *target = (__be64 *)rig->b.buffer;
+	u64 *result = (u64 *)rig->a.buffer, *target = (u64 *)rig->b.buffer;
 	struct link link = make_link(rig, 4);
 	u64 before = 0;
 
-	*target = cpu_to_be64(before);
+	*target = before;
 	for (u32 n = 0; n < ARRAY_SIZE(ops); before = ops[n++].after) {
 		bool add = ops[n].opcode == IB_WR_ATOMIC_FETCH_AND_ADD;
 		struct send *send = build_sends(link.tx, n, 1);
@@ -243,8 +243,8 @@ static void atomics(struct rig *rig)
 		post_sends(link.tx, send);
 		wc = expect_done(link.tx, n, add ? IB_WC_FETCH_ADD : IB_WC_COMP_SWAP);
 		expect_eq(rig, wc.byte_len, sizeof(*result));
-		expect_eq(rig, be64_to_cpu(*result), before);
-		expect_eq(rig, be64_to_cpu(*target), ops[n].after);
+		expect_eq(rig, *result, before);
+		expect_eq(rig, *target, ops[n].after);
 	}
 }
 

@@ -1,0 +1,44 @@
+# SPDX-License-Identifier: GPL-2.0
+# What a subnet manager sets, and what happens to the cable, reaches consumers as events.
+# cards: sinai tavor
+# shellcheck source=tests/guest/scenario.sh
+. /src/tests/guest/scenario.sh
+
+port=$(sysfs_of 1)/ports/1
+
+has_seen() {
+	grep -q "$1" /tmp/events
+}
+
+# expect_event NAME: waits for the event, and forgets all events so far.
+expect_event() {
+	wait_for 60 "$1" has_seen "IBV_EVENT_$1 .*port 1"
+	: >/tmp/events
+}
+
+ibv_asyncwatch -d mthca1 >>/tmp/events &
+wait_for 30 "the watcher" has_seen 'async event FD'
+stop_sm
+
+echo "a new LID"
+ibportstate -C mthca0 -D 0,1 1 lid 77 >/dev/null
+expect_event LID_CHANGE
+expect "the LID" "$(<"$port/lid")" 0x4d
+
+echo "a new subnet manager, with a new partition"
+printf '%s\n' 'Default=0x7fff, ipoib: ALL=full;' 'Second=0x0123: ALL=full;' >/tmp/partitions
+OSM_CACHE_DIR=/tmp opensm --once --Pconfig /tmp/partitions --timeout 1000 \
+	--log_file /out/opensm.log >/dev/null
+wait_for 60 "CLIENT_REREGISTER" has_seen IBV_EVENT_CLIENT_REREGISTER
+expect_event PKEY_CHANGE
+expect "the second P_Key" "$(<"$port/pkeys/1")" 0x8123
+
+echo "the cable"
+model cable down
+expect_event PORT_ERR
+expect "the state" "$(<"$port/state")" "1: DOWN"
+model cable up
+start_sm
+expect_event PORT_ACTIVE
+expect "the state" "$(<"$port/state")" "4: ACTIVE"
+unload_driver

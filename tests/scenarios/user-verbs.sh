@@ -1,0 +1,8 @@
+# SPDX-License-Identifier: GPL-2.0
+# Through libmthca: CQ resize, SRQ limits and asynchronous events.
+# cards: sinai arbel arbel-compat tavor tavor,hidden-ddr
+# also: debug/sinai
+# shellcheck source=tests/guest/scenario.sh
+. /src/tests/guest/scenario.sh
+
+python3 -B /src/tests/guest/user_verbs.py "$(name_of 0)" "$(name_of 1)"
