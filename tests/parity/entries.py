@@ -6,6 +6,7 @@ tokens, the place of a region's translations, and the number of a MAD's agent. T
 CQs, SRQs, PDs, UARs, keys and doorbell records are kept: both drivers must choose the same.
 """
 
+import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -89,7 +90,11 @@ def command(seen: Json) -> Entry:
         mailbox["stray"] = [it for it in mappings if it.keys() - {"va", "pa", "log2size"}]
     elif name == "MAD_IFC":
         mailbox["tid"] &= TRANSACTION_MASK
-    elif mailbox and mailbox.get("mtt_adr"):
+    elif name == "WRITE_MTT":
+        # The modifier counts them.
+        forms = (dict(flatten(entry)) for entry in mailbox["entries"])
+        mailbox["entries"] = [form for form, _ in itertools.groupby(forms)]
+    if mailbox and mailbox.get("mtt_adr"):
         mailbox["mtt_adr"] = "allocated"
     fields = {**dict(flatten(words)), **dict(flatten({"mailbox": mailbox, "qp": seen["qp"]}))}
     return Entry(f"command {name}", fields)

@@ -136,6 +136,10 @@ class Sorter:
             case "register", "reset":
                 for place in (step, step.beside("configuration")):
                     self.ordered[place].append(entries.register(seen))
+            case "register", "clear_event_cause":
+                # It has a bit for each EQ that the interrupt found waiting.
+                for bit in (1 << n for n in range(32) if seen["value"] >> n & 1):
+                    self._add_background(step, entries.register({**seen, "value": bit}))
             case ("register", _) | ("doorbell", "eq"):
                 self._add_background(step, interrupt_work(seen))
             case "doorbell", "cq" if self._is_special(event, "cqn", seen["fields"]["cqn"]):

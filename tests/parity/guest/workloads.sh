@@ -68,6 +68,11 @@ describe_node() {
 if [[ $LAB_CARD == tavor* ]]; then tuned=CAP_PCIX+2.w; else tuned=CAP_EXP+8.w; fi
 untuned=$(setpci -s "$LAB_PCI0" "$tuned")
 
+# The kernel would otherwise set this for the first driver alone.
+for address in "$LAB_PCI0" "$LAB_PCI1"; do
+	setpci -s "$address" LATENCY_TIMER=40
+done
+
 # Without ib_cm, whose farewell raises a trap that races with the unloading.
 modprobe --all ib_umad ib_uverbs
 

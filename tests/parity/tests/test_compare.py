@@ -68,6 +68,15 @@ def test_the_firmware_area_may_take_several_commands():
     assert differences([half], [half, half])
 
 
+def test_translations_may_lie_anywhere_but_must_be_present():
+    def write(place, *present):
+        pages = [{"ptag": place << 12, "p": it} for it in present]
+        return [command("WRITE_MTT", {"mtt_adr": place, "entries": pages})]
+
+    assert not differences(write(0x40, 1, 1), write(0x80, 1, 1))
+    assert differences(write(0x40, 1, 1), write(0x40, 1, 0))
+
+
 def test_an_extra_command_does_not_upset_the_rest():
     first, last = command("SW2HW_CQ", input_modifier=1), command("HW2SW_CQ", input_modifier=1)
     assert differences([first, last], [first, command("QUERY_CQ"), last]) == [
@@ -96,6 +105,12 @@ def test_only_the_forms_of_interrupt_work_count():
     assert not differences([arm, register("eq_set_ci", 5)], [register("eq_set_ci", 9), arm, arm])
     assert differences([arm], [register("eq_arm", 4)])
     assert differences([arm, register("eq_set_ci", 5)], [arm])
+
+
+def test_event_causes_may_be_cleared_together():
+    apart = [register("clear_event_cause", bit) for bit in (2, 8)]
+    assert not differences(apart, [register("clear_event_cause", 10)])
+    assert differences(apart, [register("clear_event_cause", 14)])
 
 
 def test_only_the_cqs_of_special_qps_are_left_to_chance():
