@@ -83,7 +83,10 @@ pub(crate) use self::{
         Region, //
     },
     rate::StaticRate,
-    ring_memory::RingMemory,
+    ring_memory::{
+        Entries,
+        RingMemory, //
+    },
     uar::Uar, //
 };
 use crate::{

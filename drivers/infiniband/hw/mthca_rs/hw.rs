@@ -24,3 +24,6 @@ pub(crate) mod setup;
 mod tests;
 pub(crate) mod ud_header;
 pub(crate) mod wqe;
+
+/// The bits of the number of a QP, CQ, SRQ or PD. Flags often share its word.
+pub(crate) const NUMBER_MASK: u32 = 0x00ff_ffff;

@@ -7,8 +7,9 @@ use kernel::{
     prelude::*, //
 };
 
-/// QP numbers and ports share the input modifier with flags, which sit above these bits.
-const NUMBER_MASK: u32 = 0xff_ffff;
+use crate::hw::NUMBER_MASK;
+
+/// A port shares the input modifier with flags, which sit above these bits.
 const PORT_MASK: u32 = 0xff;
 
 /// What a command's input modifier names.

@@ -85,7 +85,7 @@ impl<R: Release, M, T: Transport> Drop for Owned<R, M, T> {
 
 impl<T: Transport> Commands<T> {
     /// Runs `release`, and makes sure by other means if that fails.
-    pub(super) fn take_back(&self, release: &impl Release) {
+    pub(crate) fn take_back(&self, release: &impl Release) {
         if self.run(release).is_err() {
             self.mark_dead(Cause::NotReleased(release.call().header.opcode.name()));
         }

@@ -16,10 +16,10 @@ use super::{
     Profile,
     Table, //
 };
-use crate::cmd::SpecialQp;
-
-/// QP, CQ and PD numbers have 24 bits.
-const NUMBER_MASK: u32 = (1 << 24) - 1;
+use crate::{
+    cmd::SpecialQp,
+    hw::NUMBER_MASK, //
+};
 
 /// The kinds of object that are known to the card by a number.
 #[derive(Clone, Copy)]

@@ -90,3 +90,17 @@ impl RingMemory {
         self.memory.words(offset, count)
     }
 }
+
+/// Memory that holds the entries of a CQ or an EQ, of `WORDS` each.
+pub(crate) trait Entries<const WORDS: usize> {
+    /// The entry in `slot`.
+    fn entry(&self, slot: u32) -> Option<&[Be32; WORDS]>;
+}
+
+impl<const WORDS: usize> Entries<WORDS> for RingMemory {
+    #[inline(always)]
+    fn entry(&self, slot: u32) -> Option<&[Be32; WORDS]> {
+        self.words(slot as usize * size_of::<[Be32; WORDS]>(), WORDS)?
+            .first_chunk()
+    }
+}

@@ -5,15 +5,15 @@
 //! A CQE is eight words, which the card writes with the ownership bit last. The poll loop reads
 //! only the words that it needs, so each word that packs several fields has a type of its own.
 
-use super::wqe::Opcode;
+use super::{
+    wqe::Opcode,
+    NUMBER_MASK, //
+};
 
 /// Bytes in a CQE.
 pub(crate) const BYTES: u32 = 32;
 /// Words in a CQE.
 pub(crate) const WORDS: usize = 8;
-
-/// The low 24 bits of a word, which hold a QP's number.
-pub(crate) const QPN_MASK: u32 = 0x00ff_ffff;
 
 /// The words of a CQE.
 pub(crate) mod word {
@@ -146,7 +146,7 @@ impl Source {
 /// Whether the checksum that is split over these two words is that of an intact payload.
 #[inline(always)]
 pub(crate) fn checksum_ok(checksum: u32, remote_qpn: u32) -> bool {
-    checksum & remote_qpn & !QPN_MASK == !QPN_MASK
+    checksum & remote_qpn & !NUMBER_MASK == !NUMBER_MASK
 }
 
 /// The P_Key index in the [`word::IMMEDIATE`] word.

@@ -2,6 +2,7 @@
 
 //! Event queue entries (EQE).
 
+use super::NUMBER_MASK;
 use crate::sys::dma::Be32;
 
 /// Words in an entry.
@@ -11,8 +12,6 @@ pub(crate) const EQE_WORDS: usize = 8;
 const OWNER_WORD: usize = EQE_WORDS - 1;
 const HARDWARE_OWNED: u32 = 1 << 7;
 
-/// QP, CQ and SRQ numbers have 24 bits.
-const NUMBER_MASK: u32 = 0xff_ffff;
 const PORT_SHIFT: u32 = 28;
 const PORT_MASK: u32 = 0x3;
 const SUBTYPE_PORT_ACTIVE: u8 = 4;

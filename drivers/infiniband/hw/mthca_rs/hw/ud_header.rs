@@ -29,7 +29,7 @@ const GRH_VERSION: u32 = 6;
 const GRH_NEXT_IS_BTH: u32 = 0x1b;
 const SEND_ONLY: u32 = 0x64;
 const SEND_ONLY_IMMEDIATE: u32 = 0x65;
-const LOW_24_BITS: u32 = 0x00ff_ffff;
+const PSN_MASK: u32 = 0x00ff_ffff;
 
 /// The fields of a global route header.
 #[derive(Clone, Copy)]
@@ -95,8 +95,8 @@ impl UdHeader {
             None => SEND_ONLY,
         };
         emit(opcode << 24 | u32::from(self.solicited) << 23 | padding << 20 | u32::from(self.pkey));
-        emit(self.destination_qp & LOW_24_BITS);
-        emit(self.psn & LOW_24_BITS);
+        emit(self.destination_qp & super::NUMBER_MASK);
+        emit(self.psn & PSN_MASK);
 
         emit(self.qkey);
         emit(self.source_qp);

@@ -31,6 +31,7 @@ use super::{
 };
 use crate::{
     hw::{
+        self,
         cqe::{
             self,
             syndrome,
@@ -248,7 +249,7 @@ fn received(entry: &Entry, status: Status, room: u64, kind: QpType) -> Option<Re
     Some(Received {
         arrival,
         length: length_within(entry, room)?,
-        source_qpn: remote & cqe::QPN_MASK,
+        source_qpn: remote & hw::NUMBER_MASK,
         slid: source.lid(),
         pkey_index: cqe::pkey_index(immediate),
         sl: source.service_level(),

@@ -44,6 +44,7 @@ use crate::{
         RingMemory, //
     },
     hw::{
+        self,
         cqe::{
             self,
             word, //
@@ -59,7 +60,7 @@ use crate::{
 /// The QP that `entry` is about.
 #[inline(always)]
 fn qpn(entry: &Entry) -> u32 {
-    entry[word::QPN].get() & cqe::QPN_MASK
+    entry[word::QPN].get() & hw::NUMBER_MASK
 }
 
 /// The ring of a CQ, and the QPs that complete on it. Dropping it may sleep.

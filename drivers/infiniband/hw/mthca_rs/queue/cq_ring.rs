@@ -6,7 +6,7 @@
 //! in the same order, sets the bit again, and reports how far it has got.
 
 use crate::{
-    hca::RingMemory,
+    hca::Entries,
     hw::cqe::{
         self,
         word,
@@ -25,21 +25,6 @@ use crate::{
 /// The words of a CQE.
 pub(super) type Entry = [Be32; cqe::WORDS];
 
-/// Memory that holds CQEs.
-pub(super) trait Entries {
-    /// The entry in `slot`.
-    fn entry(&self, slot: u32) -> Option<&Entry>;
-}
-
-impl Entries for RingMemory {
-    #[inline(always)]
-    fn entry(&self, slot: u32) -> Option<&Entry> {
-        self.words(slot as usize * cqe::BYTES as usize, cqe::WORDS)?
-            .try_into()
-            .ok()
-    }
-}
-
 /// A ring of CQEs. Methods that change it are for the holder of the CQ's lock.
 pub(super) struct CqRing<E> {
     pub(super) memory: E,
@@ -49,7 +34,7 @@ pub(super) struct CqRing<E> {
     consumed: Shared<u32>,
 }
 
-impl<E: Entries> CqRing<E> {
+impl<E: Entries<{ cqe::WORDS }>> CqRing<E> {
     /// Hands all `size` entries of `memory` to the card.
     pub(super) fn new(memory: E, size: u32) -> Self {
         for entry in (0..size).filter_map(|slot| memory.entry(slot)) {
@@ -148,7 +133,7 @@ mod tests {
 
     const SIZE: u32 = 8;
 
-    impl Entries for [Entry; SIZE as usize] {
+    impl Entries<{ cqe::WORDS }> for [Entry; SIZE as usize] {
         fn entry(&self, slot: u32) -> Option<&Entry> {
             self.get(slot as usize)
         }

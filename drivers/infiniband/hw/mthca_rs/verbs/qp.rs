@@ -41,7 +41,6 @@ use super::{
 use crate::{
     cmd::{
         Commands,
-        Owned,
         ResetQp,
         SpecialQp, //
     },
@@ -99,7 +98,7 @@ struct State {
 impl Drop for State {
     fn drop(&mut self) {
         if self.lent {
-            drop(Owned::armed(&self.commands, ResetQp { qpn: self.qpn }, ()));
+            self.commands.take_back(&ResetQp { qpn: self.qpn });
         }
     }
 }

@@ -3,7 +3,7 @@
 //! The consuming end of an EQ's ring.
 
 use crate::{
-    hca::RingMemory,
+    hca::Entries,
     hw::eqe::{
         Eqe,
         EQE_WORDS, //
@@ -25,19 +25,6 @@ pub(super) const BUDGET: u32 = 64;
 
 pub(super) type Entry = [Be32; EQE_WORDS];
 
-/// Memory that holds entries.
-pub(super) trait Entries {
-    fn entry(&self, slot: u32) -> Option<&Entry>;
-}
-
-impl Entries for RingMemory {
-    #[inline(always)]
-    fn entry(&self, slot: u32) -> Option<&Entry> {
-        self.words(slot as usize * size_of::<Entry>(), EQE_WORDS)?
-            .first_chunk()
-    }
-}
-
 /// How far software has got in a ring.
 pub(super) struct Cursor {
     mask: u32,
@@ -47,7 +34,7 @@ pub(super) struct Cursor {
 
 impl Cursor {
     /// Hands the `size` entries of `memory`, a power of two, to the card.
-    pub(super) fn new(memory: &impl Entries, size: u32) -> Self {
+    pub(super) fn new(memory: &impl Entries<EQE_WORDS>, size: u32) -> Self {
         (0..size)
             .filter_map(|slot| memory.entry(slot))
             .for_each(Eqe::release);
@@ -72,7 +59,7 @@ impl Cursor {
     #[inline(always)]
     pub(super) fn drain(
         &self,
-        memory: &impl Entries,
+        memory: &impl Entries<EQE_WORDS>,
         mut handle: impl FnMut(&Entry),
     ) -> Option<u32> {
         let first = self.consumed.get();
@@ -110,7 +97,7 @@ mod tests {
 
     const SIZE: u32 = 256;
 
-    impl Entries for KVec<Entry> {
+    impl Entries<EQE_WORDS> for KVec<Entry> {
         fn entry(&self, slot: u32) -> Option<&Entry> {
             self.get(slot as usize)
         }
