@@ -48,7 +48,8 @@ static void dead_card(struct rig *rig)
 {
 	struct cq managed = { &rig->a, ib_alloc_cq(rig->a.device, NULL, 8, 0, IB_POLL_SOFTIRQ) };
 	struct qp_shape shape = {
-		.type = IB_QPT_RC, .sends = 2, .receives = 2, .send_cq = &managed, .recv_cq = &managed,
+		.type = IB_QPT_RC, .sends = 2, .receives = 2,
+		.send_cq = &managed, .recv_cq = &managed,
 	};
 	struct link link = pair_link(rig, PENDING);
 	struct ib_port_attr port;

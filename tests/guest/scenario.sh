@@ -184,31 +184,38 @@ has_carrier() {
 	[[ $(ip -n "card$1" link show ib) == *LOWER_UP* ]]
 }
 
-# ipoib_up datagram|connected [PORT]: gives each card a namespace with an interface "ib", whose
-# addresses are 192.0.2.1 and 2001:db8::1 on card 0, and end in 2 on card 1.
+# ipoib_attach CARD datagram|connected [PORT]: makes the card's interface "ib" in its namespace,
+# with the addresses 192.0.2.1 and 2001:db8::1 on card 0, and those that end in 2 on card 1.
+ipoib_attach() {
+	local mtu=2044
+	[[ $2 == datagram ]] || mtu=65520
+	ip link set "$(interface_of "$1" "${3:-1}")" netns "card$1" name ib
+	ip -n "card$1" -batch - <<-END
+		link set ib type ipoib mode $2
+		link set ib mtu $mtu up
+		address add 192.0.2.$(($1 + 1))/24 dev ib
+		address add 2001:db8::$(($1 + 1))/64 dev ib nodad
+	END
+}
+
+# ipoib_up datagram|connected [PORT]: gives each card a namespace with such an interface.
 ipoib_up() {
-	local card mtu=2044
-	[[ $1 == datagram ]] || mtu=65520
+	local card
 	for card in 0 1; do
 		ip netns add "card$card"
-		ip link set "$(interface_of "$card" "${2:-1}")" netns "card$card" name ib
-		ip -n "card$card" -batch - <<-END
-			link set ib type ipoib mode $1
-			link set ib mtu $mtu up
-			address add 192.0.2.$((card + 1))/24 dev ib
-			address add 2001:db8::$((card + 1))/64 dev ib nodad
-		END
+		ipoib_attach "$card" "$@"
 	done
 	for card in 0 1; do
 		wait_for 60 "a carrier on card $card" has_carrier "$card"
 	done
 }
 
-# expect_ping CARD ARGUMENT...: three requests get three intact replies.
+# expect_ping CARD ARGUMENT...: a request gets an intact reply. There is only one, because ping
+# waits for later ones no longer than twice the first one's time.
 expect_ping() {
 	local output
-	output=$(on "$1" ping -c 3 -i 0.05 -W 20 "${@:2}") || true
-	expect_match "the output of ping ${*:2}" "$output" ' 3 received, 0% packet loss'
+	output=$(on "$1" ping -c 1 -W 30 "${@:2}") || true
+	expect_match "the output of ping ${*:2}" "$output" ' 1 received, 0% packet loss'
 	[[ $output != *wrong* ]] || fail "ping saw wrong data: $output"
 }
 
@@ -229,6 +236,7 @@ stream() {
 # expect_intact MIB: so many MiB cross by TCP in each direction, and their checksums match.
 expect_intact() {
 	local sent receiver listener
+	(($1 > 0 && $1 % 4 == 0)) || fail "$1 MiB is not a positive multiple of 4"
 	sent=$(stream "$1" | md5sum)
 	for receiver in 1 0; do
 		on "$receiver" socat -b 262144 -u TCP-LISTEN:5001,reuseaddr - | md5sum >/tmp/received &

@@ -128,6 +128,17 @@ def module(target: Kernel, name: str, source: Path, kunit: bool = False) -> Path
         return copy
 
 
+@cache
+def guest_program(name: str, source: Path) -> Path:
+    """Builds the C files of a folder against rdma-core."""
+    program = products() / name
+    dialect = ["-std=gnu23", "-D_GNU_SOURCE"]
+    warnings = ["-Wall", "-Wextra", "-Wno-missing-field-initializers", "-Wno-psabi", "-Werror"]
+    inputs: list[str | Path] = [*sorted(source.glob("*.c")), "-libverbs", "-libumad"]
+    run_tool(f"building {name}", ["gcc", *dialect, *warnings, "-o", program, *inputs])
+    return program
+
+
 def extra_modules(machine: Machine) -> list[Path]:
     """The modules from this checkout that a machine gets."""
     target = kernel(machine.kernel)

@@ -3,6 +3,7 @@
 
 import select
 import shlex
+import shutil
 import socket
 import subprocess
 import tempfile
@@ -117,6 +118,8 @@ class Guest:
             self.console = Tail(self.logs / "console.log")
             self.violations = Tail(self.logs / "violations.log")
             if self.machine.card:
+                faults = build.guest_program("faults", paths.SOURCE / "tests/faults")
+                shutil.copy(faults, self.work / "lab")
                 self._start_model(stack)
             self._start_qemu(stack, kernel.image)
             self.cleanup = stack.pop_all()

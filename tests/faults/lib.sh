@@ -1,0 +1,107 @@
+# SPDX-License-Identifier: GPL-2.0
+# shellcheck shell=bash
+# What the scenarios about failures share. /lab/faults is built from this folder.
+# shellcheck source=tests/guest/scenario.sh
+. /src/tests/guest/scenario.sh
+
+# The smallest tables that probe and a few queues fit in. They make a probe cheap.
+export SMALL=(num_qp=2048 num_cq=256 num_mcg=64 num_mpt=256 num_mtt=1024 fmr_reserved_mtts=1)
+
+# Less than one command's time-out, so a step that takes no longer has waited for none.
+export PROMPTLY=50
+
+# debug_file CARD NAME: waits for a restart in progress.
+debug_file() {
+	echo "$(<"/sys/kernel/debug/ib_mthca_rs/$(address_of "$1")/$2")"
+}
+
+# health_is CARD STATE RESETS
+health_is() {
+	[[ $(debug_file "$1" health) == "state $2"$'\n'"resets $3"* ]]
+}
+
+# within SECONDS WHAT COMMAND...: the command must succeed, and in time.
+within() {
+	local start=${EPOCHREALTIME/./} taken
+	"${@:3}"
+	taken=$(((${EPOCHREALTIME/./} - start) / 1000))
+	echo "$2: $taken ms"
+	expect_true "the time for $2" "$taken < $1 * 1000"
+}
+
+# break_card CARD RESETS OPTION...: a fatal error, and a wait for the reset with that number.
+break_card() {
+	model fault "$1" fatal "${@:3}"
+	wait_for 120 "card $1 to come back" health_is "$1" running "$2"
+}
+
+# Leaves the cards to the script alone, with their ports still ACTIVE.
+quieten() {
+	rmmod ib_ipoib
+	stop_sm
+}
+
+# hold CARD: starts a process that keeps objects on both cards, and never closes them.
+hold() {
+	: >/tmp/holder
+	/lab/faults hold "$1" >>/tmp/holder &
+	holder=$!
+	wait_for 60 "the holder" test -s /tmp/holder
+}
+
+# The holder must have had DEVICE_FATAL, get errors, and have its memory back.
+expect_holder_cut_off() {
+	kill -USR1 "$holder"
+	wait "$holder" || fail "the holder was not cut off properly"
+}
+
+has_busy_user_cq() {
+	model cqs "$1" | jq --exit-status '.cqs | any(.uar > 2 and .produced > 16)' >/dev/null
+}
+
+has_perftest_server() {
+	grep -q ':4853 0*:0000 0A ' /proc/net/tcp /proc/net/tcp6
+}
+
+# Loads card 1 with IPoIB traffic, a perftest and a holder. Call ipoib_up first.
+start_load() {
+	local perftest=(ib_read_bw --CPU-freq --events --size 4096 --tx-depth 2 --iters 200000)
+	load=()
+	hold 1
+	"${perftest[@]}" --ib-dev "$(name_of 0)" >/out/perftest-server 2>&1 &
+	load+=($!)
+	wait_for 60 "the perftest server" has_perftest_server
+	"${perftest[@]}" --ib-dev "$(name_of 1)" 127.0.0.1 >/out/perftest-client 2>&1 &
+	load+=($!)
+	: >/tmp/pings
+	ip netns exec card1 ping -i 0.1 -s 8000 192.0.2.1 >>/tmp/pings 2>&1 &
+	load+=($!)
+	wait_for 60 "IPoIB traffic" grep -q 'bytes from' /tmp/pings
+	wait_for 60 "the perftest's traffic" has_busy_user_cq 1
+}
+
+# Some of these programs end by themselves when their card fails.
+stop_load() {
+	kill -KILL "${load[@]}" 2>/dev/null || true
+	wait "${load[@]}" 2>/dev/null || true
+}
+
+answers_ping() {
+	on "$1" ping -c 1 -W 2 "192.0.2.$((2 - $1))" >/dev/null
+}
+
+# readdress CARD MODE: configures the interface that has replaced the card's old one.
+readdress() {
+	wait_active
+	ipoib_attach "$1" "$2"
+	wait_for 90 "a reply to card $1" answers_ping "$1"
+}
+
+# fail_only_allocations: makes /proc/self/fail-nth count allocations, of any kind, and no more.
+fail_only_allocations() {
+	cd /sys/kernel/debug
+	echo 0 | tee {failslab,fail_page_alloc}/{ignore-gfp-wait,verbose} \
+		fail_page_alloc/{ignore-gfp-highmem,min-order} >/dev/null
+	echo 0xffffffffffffffff >fail_usercopy/reject-end
+	cd "$OLDPWD"
+}

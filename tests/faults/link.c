@@ -1,0 +1,220 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Processes that use both cards as an application does. */
+#include <poll.h>
+#include <signal.h>
+#include <stdint.h>
+#include <sys/wait.h>
+#include <time.h>
+
+#include "faults.h"
+
+#define BUFFER_BYTES (16 * PAGE)
+#define ACCESS (IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_WRITE)
+#define DEPTH 4
+/* 4.096 us << 18, a second: an emulated card on a busy host answers late. */
+#define ACK_TIMEOUT 18
+#define RETRIES 7
+#define PATIENCE_SECONDS 20
+#define POLL_US 2000
+#define EXCHANGES_PER_ROUND 16
+
+#define need(truth) need_at(truth, #truth)
+
+static void need_at(bool truth, const char *what)
+{
+	if (!truth)
+		err(VERB_FAILED, "%s", what);
+}
+
+static struct end open_end(struct ibv_device **devices, int card)
+{
+	struct ibv_qp_init_attr init = { .cap = { DEPTH, DEPTH, 1, 1 }, .qp_type = IBV_QPT_RC };
+	struct text name = child_of(card, "infiniband");
+	struct end end = {};
+
+	for (; *devices; devices++)
+		if (!strcmp(ibv_get_device_name(*devices), name.s))
+			end.context = ibv_open_device(*devices);
+	need(end.context);
+	end.pd = ibv_alloc_pd(end.context);
+	need(end.pd);
+	end.mr = ibv_reg_mr(end.pd, calloc(1, BUFFER_BYTES), BUFFER_BYTES, ACCESS);
+	need(end.mr);
+	end.cq = ibv_create_cq(end.context, 2 * DEPTH, NULL, NULL, 0);
+	need(end.cq);
+	init.send_cq = end.cq;
+	init.recv_cq = end.cq;
+	end.qp = ibv_create_qp(end.pd, &init);
+	need(end.qp);
+	return end;
+}
+
+static void connect_end(struct end *end, struct end *peer)
+{
+	struct ibv_port_attr port;
+	struct ibv_qp_attr attr = {
+		.path_mtu = IBV_MTU_2048,
+		.dest_qp_num = peer->qp->qp_num,
+		.qp_access_flags = ACCESS,
+		.max_rd_atomic = 1,
+		.max_dest_rd_atomic = 1,
+		.port_num = PORT,
+		.timeout = ACK_TIMEOUT,
+		.retry_cnt = RETRIES,
+		.rnr_retry = RETRIES,
+		.min_rnr_timer = 1,
+	};
+
+	need(!ibv_query_port(peer->context, PORT, &port) && port.state == IBV_PORT_ACTIVE);
+	attr.ah_attr = (struct ibv_ah_attr){ .dlid = port.lid, .port_num = PORT };
+	for (attr.qp_state = IBV_QPS_INIT; attr.qp_state <= IBV_QPS_RTS; attr.qp_state++)
+		need(!ibv_modify_qp(end->qp, &attr,
+				    plain_step(IBV_QPT_RC, attr.qp_state).attr_mask));
+}
+
+/* It lasts until the process ends. */
+struct link open_link(void)
+{
+	struct ibv_device **devices = ibv_get_device_list(NULL);
+	struct link link;
+
+	need(devices);
+	for (int card = 0; card < 2; card++)
+		link.ends[card] = open_end(devices, card);
+	for (int card = 0; card < 2; card++)
+		connect_end(&link.ends[card], &link.ends[!card]);
+	return link;
+}
+
+static void complete(struct end *end)
+{
+	time_t deadline = time(NULL) + PATIENCE_SECONDS;
+	struct ibv_wc wc;
+	int polled;
+
+	while (!(polled = ibv_poll_cq(end->cq, 1, &wc))) {
+		need(time(NULL) < deadline);
+		usleep(POLL_US);
+	}
+	need(polled == 1);
+	if (wc.status)
+		errx(VERB_FAILED, "a request failed: %s", ibv_wc_status_str(wc.status));
+}
+
+/* Moves random bytes in a random direction, by a random kind of request. */
+void exchange(struct link *link)
+{
+	static const int opcodes[] = { IBV_WR_SEND, IBV_WR_RDMA_WRITE, IBV_WR_RDMA_READ };
+	int card = random() % 2, opcode = opcodes[random() % ARRAY_SIZE(opcodes)];
+	struct end *from = &link->ends[card], *to = &link->ends[!card];
+	size_t length = 1 + random() % (BUFFER_BYTES >> random() % 12);
+	struct ibv_sge source = { (uintptr_t)from->mr->addr, length, from->mr->lkey };
+	struct ibv_sge target = { (uintptr_t)to->mr->addr, length, to->mr->lkey };
+	bool reads = opcode == IBV_WR_RDMA_READ;
+	struct ibv_send_wr *bad_send, send = {
+		.sg_list = reads ? &target : &source,
+		.num_sge = 1,
+		.opcode = opcode,
+		.send_flags = IBV_SEND_SIGNALED,
+		.wr.rdma = { (reads ? source : target).addr, (reads ? from : to)->mr->rkey },
+	};
+	struct ibv_recv_wr *bad_receive, receive = { .sg_list = &target, .num_sge = 1 };
+	unsigned char *data = from->mr->addr;
+	unsigned int noise = random();
+
+	for (size_t i = 0; i < length; i++)
+		data[i] = rand_r(&noise);
+	if (opcode == IBV_WR_SEND)
+		need(!ibv_post_recv(to->qp, &receive, &bad_receive));
+	need(!ibv_post_send((reads ? to : from)->qp, &send, &bad_send));
+	complete(reads ? to : from);
+	if (opcode == IBV_WR_SEND)
+		complete(to);
+	expect_ok(memcmp(to->mr->addr, data, length));
+}
+
+/* Keeps the device open.  Once SIGUSR1 says that the device has gone, it must get errors. */
+void hold(int card, char **)
+{
+	struct link link = open_link();
+	struct end *end = &link.ends[card];
+	struct pollfd events = { end->context->async_fd, POLLIN };
+	struct ibv_send_wr *bad, send = { .opcode = IBV_WR_SEND };
+	struct ibv_async_event event;
+	struct ibv_port_attr port;
+	long pinned = pinned_pages();
+	sigset_t gone;
+
+	sigemptyset(&gone);
+	sigaddset(&gone, SIGUSR1);
+	expect_ok(sigprocmask(SIG_BLOCK, &gone, NULL));
+	exchange(&link);
+	puts("holding");
+	expect_eq(sigwaitinfo(&gone, NULL), SIGUSR1);
+
+	do {
+		expect_eq(poll(&events, 1, 0), 1);
+		expect_ok(ibv_get_async_event(end->context, &event));
+		ibv_ack_async_event(&event);
+	} while (event.event_type != IBV_EVENT_DEVICE_FATAL);
+	expect_eq(ibv_query_port(end->context, PORT, &port), EIO);
+	expect(!ibv_alloc_pd(end->context) && errno == EIO);
+	/* This card's half at least. */
+	expect(pinned_pages() < pinned - (long)(BUFFER_BYTES / PAGE));
+	/* The doorbell must reach neither a dead mapping nor the card, whose model would object. */
+	expect_ok(ibv_post_send(end->qp, &send, &bad));
+}
+
+static void renew_region(struct end *end)
+{
+	struct ibv_mr *old = end->mr;
+
+	end->mr = ibv_reg_mr(end->pd, old->addr, old->length, ACCESS);
+	need(end->mr && !ibv_dereg_mr(old));
+}
+
+/* Some objects are destroyed, and the rest are left to the end of the process. */
+static void play_round(int card)
+{
+	struct link link = open_link();
+
+	for (int i = 0; i < EXCHANGES_PER_ROUND; i++) {
+		struct end *end = &link.ends[(card + i) % 2];
+		struct ibv_srq_init_attr init = { .attr = { 1 + random() % 64, 1 } };
+		struct ibv_srq *srq = ibv_create_srq(end->pd, &init);
+
+		need(srq);
+		renew_region(end);
+		need(!ibv_resize_cq(end->cq, 2 * DEPTH + random() % 256));
+		exchange(&link);
+		need(random() % 2 || !ibv_destroy_srq(srq));
+	}
+}
+
+/*
+ * Prints a line for each good round, until it is killed.  The weather file names the period.  A
+ * verb may fail unless the whole round lies in one that is "calm"; data may never be wrong.
+ */
+void churn(int card, char **words)
+{
+	for (unsigned int seed = atoi(words[0]);; seed++) {
+		struct text weather = read_text(format("%s", words[1]));
+		int status;
+
+		if (!fork()) {
+			srandom(seed);
+			play_round(card);
+			exit(EXIT_SUCCESS);
+		}
+		expect(wait(&status) > 0 && WIFEXITED(status));
+		if (!WEXITSTATUS(status)) {
+			printf("%s", weather.s);
+			continue;
+		}
+		expect_eq(WEXITSTATUS(status), VERB_FAILED);
+		if (strstr(weather.s, "calm") &&
+		    !strcmp(weather.s, read_text(format("%s", words[1])).s))
+			errx(EXIT_FAILURE, "the round with seed %u failed without cause", seed);
+		sleep(1);
+	}
+}
