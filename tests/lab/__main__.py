@@ -4,6 +4,7 @@
 import argparse
 import math
 import os
+import random
 import signal
 import sys
 from collections.abc import Callable
@@ -17,6 +18,7 @@ from .machine import CARDS, DRIVERS, KERNELS, Machine, check_card, check_paramet
 from .scenario import SUITES, Selection
 
 DEFAULT_SECONDS = 900
+SEEDS = 2**31
 
 
 def checked[T](convert: Callable[[str], T]) -> Callable[[str], T]:
@@ -37,6 +39,12 @@ def seconds(text: str) -> float:
     if not 0 < float(text) < math.inf:
         raise ValueError(f"'{text}' is not a positive number of seconds")
     return float(text)
+
+
+def seed(text: str) -> int:
+    if not 0 <= int(text) < SEEDS:
+        raise ValueError(f"'{text}' is not a number from 0 to {SEEDS - 1}")
+    return int(text)
 
 
 def script(name: str) -> tuple[str, bytes]:
@@ -120,6 +128,7 @@ def make_parser() -> argparse.ArgumentParser:
     add("--card", type=checked(check_card), help="only on this card")
     add("--kernel", choices=KERNELS, help="only on this kernel")
     add("--suite", choices=SUITES, help="(default: test, or any if tests are named)")
+    add("--seed", type=checked(seed), help="(default: 0, or a random one with --suite soak)")
     add("--list", action="store_true", help="show what would run")
     add("--verbose", action="store_true", help="show the output of scenarios that pass too")
     add_logs_option(test)
@@ -148,6 +157,14 @@ def launch(options: argparse.Namespace) -> Launch:
     )
 
 
+def choose_seed(options: argparse.Namespace) -> int:
+    if options.seed is not None or options.suite != "soak":
+        return options.seed or 0
+    chosen = random.randrange(SEEDS)
+    say(f"the seed is {chosen}")
+    return chosen
+
+
 def dispatch(options: argparse.Namespace) -> int:
     match options.command:
         case "run":
@@ -163,7 +180,7 @@ def dispatch(options: argparse.Namespace) -> int:
             )
             if options.list:
                 return runner.list_tests(selection)
-            return runner.run_tests(selection, options.logs, options.verbose)
+            return runner.run_tests(selection, options.logs, options.verbose, choose_seed(options))
         case _:
             os.chdir(paths.from_host("."))
             signal.signal(signal.SIGPIPE, signal.SIG_DFL)

@@ -5,7 +5,8 @@ import fnmatch
 import itertools
 import time
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 from parity import suite as parity
@@ -18,7 +19,12 @@ from .machine import Machine
 from .results import Result, Tally
 from .scenario import Case, Selection
 
-UNIT_SUITES = {"lab": units.lab_tests, "model": units.model_tests, "kunit": units.kunit_tests}
+UNIT_SUITES: dict[str, Callable[[Path, int], list[Result]]] = {
+    "lab": lambda logs, _: units.lab_tests(logs),
+    "model": lambda logs, _: units.model_tests(logs),
+    "kunit": units.kunit_tests,
+    "soak-kunit": partial(units.kunit_tests, effort=units.SOAK_EFFORT),
+}
 SUITE_NAMES = (*UNIT_SUITES, "parity")
 
 
@@ -36,8 +42,8 @@ def choose(selection: Selection) -> tuple[list[str], list[Case], list[str]]:
     suites = [
         name
         for name in UNIT_SUITES
-        if selection.admits_name(name, "test")
-        and (selection.admits_machine(units.KUNIT_MACHINE) if name == "kunit" else not filtered)
+        if selection.admits_name(name, "soak" if name.startswith("soak-") else "test")
+        and (selection.admits_machine(units.KUNIT_MACHINE) if "kunit" in name else not filtered)
     ]
     cards = [
         card
@@ -61,11 +67,14 @@ def describe(problems: Sequence[Problem]) -> str:
 class Session:
     """Runs the cases of one machine, with a new guest whenever the last may be spoilt."""
 
-    def __init__(self, machine: Machine, cases: Sequence[Case], tally: Tally, verbose: bool):
+    def __init__(
+        self, machine: Machine, cases: Sequence[Case], tally: Tally, verbose: bool, seed: int
+    ):
         self.machine = machine
         self.waiting = deque(cases)
         self.tally = tally
         self.verbose = verbose
+        self.seed = seed
 
     def run(self, logs: Path) -> None:
         boots = itertools.count(1)
@@ -112,7 +121,7 @@ class Session:
             guest.add_script(case.path.name, case.path.read_bytes()),
             "running the scenario",
             case.seconds,
-            variables={"LAB_PARAMS": " ".join(case.parameters)},
+            variables={"LAB_PARAMS": " ".join(case.parameters), "LAB_SEED": str(self.seed)},
             out=folder,
         )
         (guest.logs / f"{folder}.log").write_text(outcome.output)
@@ -131,16 +140,16 @@ def list_tests(selection: Selection) -> int:
     return 0
 
 
-def run_tests(selection: Selection, chosen_logs: Path | None, verbose: bool) -> int:
+def run_tests(selection: Selection, chosen_logs: Path | None, verbose: bool, seed: int) -> int:
     suites, cases, cards = choose(selection)
     logs, tally = Logs(chosen_logs), Tally()
     for name in suites:
         try:
-            tally.add_suite(name, UNIT_SUITES[name](logs.folder))
+            tally.add_suite(name, UNIT_SUITES[name](logs.folder, seed))
         except LabError as error:
             tally.add(Result(f"{name} (could not start)", False, str(error)))
     for machine, group in itertools.groupby(cases, lambda case: case.machine):
-        Session(machine, list(group), tally, verbose).run(logs.folder)
+        Session(machine, list(group), tally, verbose, seed).run(logs.folder)
     for card in cards:
         for result in parity.run(card, logs.folder):
             tally.add(result)
