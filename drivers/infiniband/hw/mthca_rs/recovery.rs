@@ -9,6 +9,10 @@ use kernel::{
     prelude::*,
     static_lock_class,
     sync::{
+        atomic::{
+            AtomicFlag,
+            Relaxed, //
+        },
         Arc,
         Mutex,
         MutexGuard, //
@@ -74,6 +78,8 @@ pub(crate) struct Card {
     pci: Arc<Function>,
     chip: Chip,
     alarm: Arc<Alarm>,
+    /// The driver is being unbound, which should not wait for a reset.
+    leaving: AtomicFlag,
     /// Held for the whole of a restart, and so outside every other lock of the driver.
     #[pin]
     state: Mutex<State>,
@@ -149,7 +155,7 @@ impl Job for Card {
         if state.phase == Phase::Running {
             self.retire(&mut state);
         }
-        if state.phase == Phase::Resetting {
+        if state.phase == Phase::Resetting && !self.leaving.load(Relaxed) {
             self.restart(&mut state);
         }
     }
@@ -177,6 +183,7 @@ impl Supervisor {
             pci: pci.clone(),
             chip,
             alarm,
+            leaving: AtomicFlag::new(false),
             state <- new_mutex!(state),
         });
         let card = Arc::pin_init(card, GFP_KERNEL)?;
@@ -192,5 +199,11 @@ impl Supervisor {
 
     pub(crate) fn card(&self) -> Arc<Card> {
         self.card.clone()
+    }
+}
+
+impl Drop for Supervisor {
+    fn drop(&mut self) {
+        self.card.leaving.store(true, Relaxed);
     }
 }

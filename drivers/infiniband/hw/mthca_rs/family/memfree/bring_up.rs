@@ -97,7 +97,7 @@ fn allocate(link: &Link, icm_pages: u64, purpose: &str) -> Result<DmaBlocks> {
     let dev = link.pci.dev();
     let bytes = icm_pages as usize * ICM_PAGE_SIZE;
 
-    debug!(dev, "{} takes {} KiB\n", purpose, bytes >> 10);
+    debug!(dev, "{} KiB for {}\n", bytes >> 10, purpose);
     DmaBlocks::new(&link.pci, bytes)
         .inspect_err(|_| dev_err!(dev, "cannot allocate {} KiB for {}\n", bytes >> 10, purpose))
 }
