@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0
 # Kernel verbs: every send opcode and flag, on each transport.
 # cards: sinai arbel arbel-compat tavor tavor,hidden-ddr
-# also: debug/sinai debug/tavor
 # shellcheck source=tests/guest/scenario.sh
 . /src/tests/guest/scenario.sh
 

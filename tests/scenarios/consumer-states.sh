@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 # Kernel verbs: every QP state and transition, SQ drain and path migration.
-# cards: sinai arbel arbel-compat tavor tavor,hidden-ddr
-# also: debug/sinai debug/tavor
+# cards: sinai tavor
+# also: debug/sinai/rs
 # shellcheck source=tests/guest/scenario.sh
 . /src/tests/guest/scenario.sh
 

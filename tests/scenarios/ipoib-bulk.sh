@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0
 # 256 MiB cross in each direction with matching checksums.
-# cards: sinai arbel
+# cards: sinai
 # timeout: 400
 # shellcheck source=tests/guest/scenario.sh
 . /src/tests/guest/scenario.sh

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 # IPoIB carries its largest packets in connected mode, over RC and an SRQ.
-# cards: sinai-old arbel-compat tavor
-# also: debug/sinai
+# cards: sinai arbel tavor
+# also: debug/sinai/rs
 # shellcheck source=tests/guest/scenario.sh
 . /src/tests/guest/scenario.sh
 

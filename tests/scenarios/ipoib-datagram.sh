@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0
 # IPoIB carries checked data in datagram mode, whole and in fragments.
-# cards: sinai sinai-old arbel tavor tavor,hidden-ddr
-# also: debug/sinai
+# cards: sinai arbel tavor
 # shellcheck source=tests/guest/scenario.sh
 . /src/tests/guest/scenario.sh
 

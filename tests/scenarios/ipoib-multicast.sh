@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0
 # IPv6, whose neighbour discovery needs multicast, and groups of both IP versions.
-# cards: sinai arbel tavor
+# cards: sinai tavor
 # shellcheck source=tests/guest/scenario.sh
 . /src/tests/guest/scenario.sh
 

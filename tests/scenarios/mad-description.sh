@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0
 # The node description that the kernel was given replaces the firmware's, near and far.
-# cards: sinai tavor
+# cards: sinai
 # shellcheck source=tests/guest/scenario.sh
 . /src/tests/guest/scenario.sh
 

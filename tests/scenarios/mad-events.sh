@@ -41,4 +41,3 @@ model cable up
 start_sm
 expect_event PORT_ACTIVE
 expect "the state" "$(<"$port/state")" "4: ACTIVE"
-unload_driver

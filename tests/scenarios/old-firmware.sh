@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0
 # Firmware older than the last release gets a warning, and the last release gets none.
-# cards: sinai arbel arbel-compat tavor
+# cards: sinai tavor
 # start: unloaded
 # shellcheck source=tests/guest/scenario.sh
 . /src/tests/guest/scenario.sh

@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0
 # A probe that fails early, midway or late leaves nothing behind, and the next one works.
-# cards: tavor
-# also: debug/sinai
+# cards: sinai tavor
 # start: unloaded
 # shellcheck source=tests/guest/scenario.sh
 . /src/tests/guest/scenario.sh

@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0
 # Ten loads and unloads leave nothing in the kernel or on the cards.
+# drivers: rs
 # kernels: debug
+# also: stock/sinai/c
 # start: unloaded
 # timeout: 200
 # shellcheck source=tests/guest/scenario.sh

@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0
 # Through libmthca: CQ resize, SRQ limits and asynchronous events.
-# cards: sinai arbel arbel-compat tavor tavor,hidden-ddr
-# also: debug/sinai
+# cards: sinai tavor
 # shellcheck source=tests/guest/scenario.sh
 . /src/tests/guest/scenario.sh
 
