@@ -3,7 +3,6 @@
 
 import shutil
 from dataclasses import replace
-from functools import cache
 from pathlib import Path
 
 from lab import build
@@ -18,19 +17,9 @@ DRIVERS = ("c", "rs")
 PLANTED_QKEYS = {"c": 0x1234, "rs": 0x1235}
 
 
-@cache
-def workload_program() -> Path:
-    program = build.products() / "workload"
-    warnings = ["-Wall", "-Wextra", "-Wno-missing-field-initializers", "-Werror"]
-    sources = sorted(GUEST_SOURCES.glob("*.c"))
-    command: list[str | Path] = ["gcc", *warnings, "-o", program, *sources]
-    build.run_tool("building the parity workloads", [*command, "-libverbs", "-libumad"])
-    return program
-
-
 def record(card: str, folder: Path) -> None:
     """Leaves the transcript in `folder`, and what each driver's steps printed in a subfolder."""
-    program = workload_program()
+    program = build.guest_program("workload", GUEST_SOURCES)
     shutil.rmtree(folder, ignore_errors=True)
     machine = Machine("stock", "rs", card)
     with Guest(machine, folder, [f"--transcript={folder / TRANSCRIPT}"]) as guest:
