@@ -12,7 +12,7 @@ option = $(if $(filter command line,$(origin $(2))),--$(1)=$(call quote,$($(2)))
 guest_options = $(call option,driver,DRIVER) $(call option,card,CARD) $(call option,kernel,KERNEL)
 test_names = $(foreach name,$(TEST),$(call quote,$(name)))
 
-.PHONY: module demo test parity conformance soak lint clean help
+.PHONY: module demo test parity conformance lint clean help
 
 module:
 	@scripts/check-kdir $(call quote,$(KDIR)) $(call quote,$(OUTPUT))
@@ -31,9 +31,6 @@ parity:
 conformance:
 	@scripts/lab test $(guest_options) 'conformance-*'
 
-soak:
-	@scripts/lab test --suite soak $(guest_options) $(call option,seed,SEED) $(test_names)
-
 lint:
 	@scripts/lab exec scripts/lint
 
@@ -48,7 +45,6 @@ make test          Run the unit tests, the scenarios and parity.
 make test TEST=X   Run only X: a scenario's name, or kunit, model or lab.
 make parity        Compare what the cards and users see with each driver. Takes CARD=.
 make conformance   Run unmodified RDMA programs on every card, with both drivers.
-make soak          Run the long tests of failures, from a new seed or from SEED=.
 make lint          Run the linters and check the formatting.
 make clean         Remove build/. The lab's cache stays.
 

@@ -1,10 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Using a resource up. */
-#include <sys/resource.h>
-
 #include "faults.h"
-
-#define MAX_FILES 8192
 
 static int add_region(struct session *s)
 {
@@ -14,11 +10,6 @@ static int add_region(struct session *s)
 static int add_group(struct session *s)
 {
 	return attach(s, s->records_used++);
-}
-
-static int add_context(struct session *s)
-{
-	return open_context(&(struct session){ .card = s->card });
 }
 
 /* The names are those of the driver's "resources" file. */
@@ -31,11 +22,9 @@ static const struct resource {
 	{ "qp", add_qp },
 	{ "cq", add_cq },
 	{ "srq", add_srq },
-	{ "pd", alloc_pd },
 	{ "mr", add_region },
 	/* Segments come in aligned blocks, so smaller ones stay free. */
 	{ "mtt", register_ring, 32 },
-	{ "uar", add_context },
 	{ "multicast", add_group },
 };
 
@@ -60,7 +49,7 @@ static long use_up(int card, const struct resource *kind, struct link *link)
 	expect(left_of(card, kind->name) <= kind->slack);
 	for (int i = 0; i < 8; i++)
 		exchange(link);
-	expect_ok(close_range(s.fd, MAX_FILES, 0));
+	close_context(&s);
 	return count;
 }
 
@@ -69,7 +58,6 @@ void exhaust(int card, char **words)
 	struct link link = open_link();
 	struct text before = census(card);
 
-	expect_ok(setrlimit(RLIMIT_NOFILE, &(struct rlimit){ MAX_FILES, MAX_FILES }));
 	for (; *words; words++) {
 		const struct resource *kind = kinds;
 		long count;

@@ -22,9 +22,6 @@
 #define PAGE 4096UL
 #define PORT 1
 
-/* The exit status when a verb of libibverbs fails, which a test may have provoked. */
-#define VERB_FAILED 2
-
 #define expect_eq(got, want) expect_at(got, want, #got, __func__, __LINE__)
 #define expect(truth) expect_at(!!(truth), true, #truth, __func__, __LINE__)
 #define expect_ok(error) expect_at(error, 0, #error, __func__, __LINE__)
@@ -127,13 +124,11 @@ void exchange(struct link *link);
 
 /* The commands. */
 void hold(int card, char **words);
-void churn(int card, char **words);
 void exhaust(int card, char **words);
 void misuse(int card, char **words);
 void fuzz(int card, char **words);
 void race_errors(int card, char **words);
 void sweep_user(int card, char **words);
 void sweep_kernel(int card, char **words);
-void sweep_probe(int card, char **words);
 
 #endif

@@ -4,9 +4,6 @@
 # shellcheck source=tests/guest/scenario.sh
 . /src/tests/guest/scenario.sh
 
-# The smallest tables that probe and a few queues fit in. They make a probe cheap.
-export SMALL=(num_qp=2048 num_cq=256 num_mcg=64 num_mpt=256 num_mtt=1024 fmr_reserved_mtts=1)
-
 # Less than one command's time-out, so a step that takes no longer has waited for none.
 export PROMPTLY=50
 
@@ -95,13 +92,4 @@ readdress() {
 	wait_active
 	ipoib_attach "$1" "$2"
 	wait_for 90 "a reply to card $1" answers_ping "$1"
-}
-
-# fail_only_allocations: makes /proc/self/fail-nth count allocations, of any kind, and no more.
-fail_only_allocations() {
-	cd /sys/kernel/debug
-	echo 0 | tee {failslab,fail_page_alloc}/{ignore-gfp-wait,verbose} \
-		fail_page_alloc/{ignore-gfp-highmem,min-order} >/dev/null
-	echo 0xffffffffffffffff >fail_usercopy/reject-end
-	cd "$OLDPWD"
 }

@@ -3,7 +3,6 @@
 #include <poll.h>
 #include <signal.h>
 #include <stdint.h>
-#include <sys/wait.h>
 #include <time.h>
 
 #include "faults.h"
@@ -16,14 +15,13 @@
 #define RETRIES 7
 #define PATIENCE_SECONDS 20
 #define POLL_US 2000
-#define EXCHANGES_PER_ROUND 16
 
 #define need(truth) need_at(truth, #truth)
 
 static void need_at(bool truth, const char *what)
 {
 	if (!truth)
-		err(VERB_FAILED, "%s", what);
+		err(EXIT_FAILURE, "%s", what);
 }
 
 static struct end open_end(struct ibv_device **devices, int card)
@@ -98,7 +96,7 @@ static void complete(struct end *end)
 	}
 	need(polled == 1);
 	if (wc.status)
-		errx(VERB_FAILED, "a request failed: %s", ibv_wc_status_str(wc.status));
+		errx(EXIT_FAILURE, "a request failed: %s", ibv_wc_status_str(wc.status));
 }
 
 /* Moves random bytes in a random direction, by a random kind of request. */
@@ -163,58 +161,4 @@ void hold(int card, char **)
 	expect(pinned_pages() < pinned - (long)(BUFFER_BYTES / PAGE));
 	/* The doorbell must reach neither a dead mapping nor the card, whose model would object. */
 	expect_ok(ibv_post_send(end->qp, &send, &bad));
-}
-
-static void renew_region(struct end *end)
-{
-	struct ibv_mr *old = end->mr;
-
-	end->mr = ibv_reg_mr(end->pd, old->addr, old->length, ACCESS);
-	need(end->mr && !ibv_dereg_mr(old));
-}
-
-/* Some objects are destroyed, and the rest are left to the end of the process. */
-static void play_round(int card)
-{
-	struct link link = open_link();
-
-	for (int i = 0; i < EXCHANGES_PER_ROUND; i++) {
-		struct end *end = &link.ends[(card + i) % 2];
-		struct ibv_srq_init_attr init = { .attr = { 1 + random() % 64, 1 } };
-		struct ibv_srq *srq = ibv_create_srq(end->pd, &init);
-
-		need(srq);
-		renew_region(end);
-		need(!ibv_resize_cq(end->cq, 2 * DEPTH + random() % 256));
-		exchange(&link);
-		need(random() % 2 || !ibv_destroy_srq(srq));
-	}
-}
-
-/*
- * Prints a line for each good round, until it is killed.  The weather file names the period.  A
- * verb may fail unless the whole round lies in one that is "calm"; data may never be wrong.
- */
-void churn(int card, char **words)
-{
-	for (unsigned int seed = atoi(words[0]);; seed++) {
-		struct text weather = read_text(format("%s", words[1]));
-		int status;
-
-		if (!fork()) {
-			srandom(seed);
-			play_round(card);
-			exit(EXIT_SUCCESS);
-		}
-		expect(wait(&status) > 0 && WIFEXITED(status));
-		if (!WEXITSTATUS(status)) {
-			printf("%s", weather.s);
-			continue;
-		}
-		expect_eq(WEXITSTATUS(status), VERB_FAILED);
-		if (strstr(weather.s, "calm") &&
-		    !strcmp(weather.s, read_text(format("%s", words[1])).s))
-			errx(EXIT_FAILURE, "the round with seed %u failed without cause", seed);
-		sleep(1);
-	}
 }

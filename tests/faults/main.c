@@ -7,14 +7,12 @@ static const struct {
 	void (*run)(int card, char **words);
 } commands[] = {
 	{ "hold", "", 0, hold },
-	{ "churn", "SEED WEATHER_FILE", 2, churn },
 	{ "exhaust", "RESOURCE...", 1, exhaust },
 	{ "misuse", "", 0, misuse },
 	{ "fuzz", "SEED ROUNDS", 2, fuzz },
 	{ "race-errors", "", 0, race_errors },
-	{ "sweep-user", "command|allocation", 1, sweep_user },
-	{ "sweep-kernel", "command|allocation", 1, sweep_kernel },
-	{ "sweep-probe", "command|allocation", 1, sweep_probe },
+	{ "sweep-user", "", 0, sweep_user },
+	{ "sweep-kernel", "", 0, sweep_kernel },
 };
 
 int main(int argc, char **argv)

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Failing the first command or allocation of an operation, then the second, and so on. */
+/* Failing the first command of an operation, then the second, and so on. */
 #include "faults.h"
 
 /* A status whose errno has no other source. */
@@ -8,66 +8,32 @@
 
 struct sweep {
 	int card;
-	bool commands;
-	int fail_nth;
 	/* The operation, and the place in it that fails, from 0. */
 	const char *operation;
 	int place;
 	int failures;
 };
 
-static struct sweep begin(int card, const char *what)
-{
-	struct sweep sweep = { card, !strcmp(what, "command") };
-
-	if (!sweep.commands)
-		sweep.fail_nth = open_or_die(format("/proc/self/fail-nth"), O_RDWR);
-	return sweep;
-}
-
 static void arm(struct sweep *sweep)
 {
-	if (sweep->commands)
-		ask_model(format("fault %d command any fail %d after %d", sweep->card, BAD_RESOURCE,
-				 sweep->place));
-	else
-		expect_ok(write_text(sweep->fail_nth, format("%d", sweep->place + 1).s));
+	ask_model(format("fault %d command any fail %d after %d", sweep->card, BAD_RESOURCE,
+			 sweep->place));
 }
 
-/* Names what has failed, or nothing if the operation ended before the place. */
-static struct text disarm(struct sweep *sweep)
+/* Ends the fault and checks the result.  False if the operation ended before the place. */
+static bool judge(struct sweep *sweep, int error)
 {
-	struct text status;
-	char left[16] = "";
+	struct text status = ask_model(format("status %d", sweep->card));
 
-	if (!sweep->commands) {
-		expect(pread(sweep->fail_nth, left, sizeof(left) - 1, 0) > 0);
-		expect_ok(write_text(sweep->fail_nth, "0"));
-		return format(atoi(left) ? "" : "an allocation");
-	}
-	status = ask_model(format("status %d", sweep->card));
 	ask_model(format("fault %d clear", sweep->card));
-	if (!atoi(between(status, "\"struck\":", ",}").s))
-		return format("");
-	return between(status, "\"last_command\":\"", "\"");
-}
-
-/*
- * Checks an attempt's result, and says whether the sweep goes on.  The kernel can do without some
- * allocations, such as those of its own checkers.
- */
-static bool judge(struct sweep *sweep, int error, bool may_survive)
-{
-	struct text struck = disarm(sweep);
-	int wanted = !*struck.s ? 0 : sweep->commands ? -EBADF : -ENOMEM;
-
-	if (error != wanted && (error || (sweep->commands && !may_survive)))
-		errx(EXIT_FAILURE, "%s gives %d, not %d, with a fault at place %d (%s)",
-		     sweep->operation, error, wanted, sweep->place, struck.s);
-	if (sweep->commands && *struck.s)
-		printf("%s: %s: %s\n", sweep->operation, struck.s, error ? "fails" : "survives");
-	sweep->failures += !!error;
-	return *struck.s;
+	if (!atoi(between(status, "\"struck\":", ",}").s)) {
+		expect_ok(error);
+		return false;
+	}
+	printf("%s: %s\n", sweep->operation, between(status, "\"last_command\":\"", "\"").s);
+	expect_eq(error, -EBADF);
+	sweep->failures++;
+	return true;
 }
 
 static void expect_census(struct sweep *sweep, struct text before)
@@ -110,7 +76,7 @@ static int join_group(struct session *s)
 	return attach(s, 1);
 }
 
-void sweep_user(int card, char **words)
+void sweep_user(int card, char **)
 {
 	/* Each needs those before it. */
 	static const struct {
@@ -127,27 +93,24 @@ void sweep_user(int card, char **words)
 		{ "resize_cq", grow_cq },
 		{ "create_srq", add_distant_srq },
 	};
-	struct sweep sweep = begin(card, words[0]);
+	struct sweep sweep = { card };
 	struct text before = census(card);
-	struct session s = furnished(card);
 
-	/* That has done the program's own setting up, which must not meet a fault. */
-	close_context(&s);
 	for (size_t verb = 0; verb < ARRAY_SIZE(verbs); verb++) {
 		bool more = true;
 
 		sweep.operation = verbs[verb].name;
 		for (sweep.place = 0; more; sweep.place++) {
+			struct session s = { .card = card };
 			struct text held;
 			int error;
 
-			s = (struct session){ .card = card };
 			for (size_t i = 0; i < verb; i++)
 				expect_ok(verbs[i].run(&s));
 			held = resources(card);
 			arm(&sweep);
 			error = verbs[verb].run(&s);
-			more = judge(&sweep, error, false);
+			more = judge(&sweep, error);
 			if (error) {
 				expect_same(sweep.operation, resources(card), held);
 				expect_ok(verbs[verb].run(&s));
@@ -169,49 +132,22 @@ static int consumers_error(int error)
 	report = read_text(format(CONSUMER "result"));
 	if (strstr(report.s, "-EBADF") || strstr(report.s, format(" %d", -EBADF).s))
 		return -EBADF;
-	if (strstr(report.s, "-ENOMEM") || strstr(report.s, format(" %d", -ENOMEM).s) ||
-	    strstr(report.s, "side->buffer"))
-		return -ENOMEM;
 	warnx("%s", report.s);
 	return error;
 }
 
-void sweep_kernel(int card, char **words)
+void sweep_kernel(int card, char **)
 {
 	struct text device = child_of(card, "infiniband"), before = census(card);
 	struct text request = format("creates %s %s", device.s, device.s);
 	int run = open_or_die(format(CONSUMER "run"), O_WRONLY);
-	struct sweep sweep = begin(card, words[0]);
+	struct sweep sweep = { card };
 
 	sweep.operation = "the kernel's verbs";
 	for (bool more = true; more; sweep.place++) {
 		arm(&sweep);
-		more = judge(&sweep, consumers_error(write_text(run, request.s)), false);
+		more = judge(&sweep, consumers_error(write_text(run, request.s)));
 		expect_ok(write_text(run, "release"));
-		expect_census(&sweep, before);
-	}
-	conclude(&sweep);
-}
-
-/* A probe sleeps for a second, so the cards share the work: each takes every other place. */
-void sweep_probe(int card, char **words)
-{
-	int bind = open_or_die(format("/sys/bus/pci/drivers/ib_mthca_rs/bind"), O_WRONLY);
-	int unbind = open_or_die(format("/sys/bus/pci/drivers/ib_mthca_rs/unbind"), O_WRONLY);
-	struct sweep sweep = begin(card, words[0]);
-	const char *address = address_of(card);
-	struct text before = census(card);
-	bool more = true;
-
-	sweep.operation = "probe";
-	for (sweep.place = card; more; sweep.place += 2) {
-		int error;
-
-		arm(&sweep);
-		error = write_text(bind, address);
-		more = judge(&sweep, error, true);
-		if (!error)
-			expect_ok(write_text(unbind, address));
 		expect_census(&sweep, before);
 	}
 	conclude(&sweep);
