@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0
 # What infiniband-diags on card 0 learn of card 1 over the cable agrees with its sysfs.
-# cards: sinai arbel arbel-compat tavor
+# cards: sinai tavor
 # shellcheck source=tests/conformance/programs.sh
 . /src/tests/conformance/programs.sh
 

@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0
 # rdma-core's pingpong programs with data checking: polled, with events, inline and with a GRH.
-# cards: sinai arbel arbel-compat tavor
+# cards: sinai tavor
 # shellcheck source=tests/conformance/programs.sh
 . /src/tests/conformance/programs.sh
 

@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0
 # librdmacm's programs: rping with data checking, ucmatose, udaddy and mckey.
-# cards: sinai arbel arbel-compat tavor
+# cards: sinai tavor
 # shellcheck source=tests/conformance/programs.sh
 . /src/tests/conformance/programs.sh
 

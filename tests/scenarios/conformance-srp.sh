@@ -14,9 +14,9 @@ port_guid() {
 	cut -d : -f 5- "$(sysfs_of "$1")/ports/1/gids/0"
 }
 
+# ib_srpt announces itself on card 0 too.
 discover() {
-	login=$(ibsrpdm -c -d "/dev/infiniband/$umad")
-	[[ $login ]]
+	login=$(ibsrpdm -c -d "/dev/infiniband/$umad" | grep "dgid=fe80*$(port_guid 1 | tr -d :)")
 }
 
 find_disk() {
