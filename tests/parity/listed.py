@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
-from .compare import Difference
+from .compare import WHOLE, Difference
 
 REQUIRED = {"reason", "entry", "field", "c", "rs"}
-OPTIONAL = {"place", "cards"}
+OPTIONAL = {"place", "cards", "smaller"}
 
 
 @dataclass(frozen=True)
@@ -22,10 +22,14 @@ class Listed:
     c: str
     rs: str
     place: str
+    smaller: bool
 
     def covers(self, it: Difference) -> bool:
         texts = it.subject, it.field, it.c, it.rs, str(it.place)
-        return all(map(fnmatchcase, texts, (self.entry, self.field, self.c, self.rs, self.place)))
+        patterns = self.entry, self.field, self.c, self.rs, self.place
+        if not all(map(fnmatchcase, texts, patterns)):
+            return False
+        return not self.smaller or int(it.rs, 0) < int(it.c, 0)
 
     def __str__(self) -> str:
         return f"{self.entry}: {self.field} is {self.c} with C and {self.rs} with Rust"
@@ -46,15 +50,19 @@ def parse(text: str, kind: str, kinds: Sequence[str]) -> list[Listed]:
             raise ValueError(f"difference {number} needs a reason, and cards out of {kinds}")
         if kind in cards:
             names = itertools.product(several(table["entry"]), several(table["field"]))
-            found += [
-                Listed(entry, field, table["c"], table["rs"], table.get("place", "*"))
-                for entry, field in names
-            ]
+            rest = table["c"], table["rs"], table.get("place", "*"), table.get("smaller", False)
+            found += [Listed(entry, field, *rest) for entry, field in names]
     return found
 
 
 def unlisted(differences: Sequence[Difference], listed: Sequence[Listed]) -> list[Difference]:
-    return [it for it in differences if not any(rule.covers(it) for rule in listed)]
+    """What no rule covers. A rule covers only one missing or extra entry in each place."""
+    found, seen = [], set()
+    for it in differences:
+        if (it.field == WHOLE and it in seen) or not any(rule.covers(it) for rule in listed):
+            found.append(it)
+        seen.add(it)
+    return found
 
 
 def outdated(differences: Sequence[Difference], listed: Sequence[Listed]) -> list[Listed]:

@@ -49,6 +49,19 @@ def test_a_rule_can_be_kept_to_a_place_or_to_cards():
     assert rules(RULE + 'cards = ["tavor"]', "tavor")
 
 
+def test_a_rule_covers_one_missing_entry_and_not_two():
+    missing = replace(COUNT, field="entry")
+    assert listed.unlisted([missing] * 2, rules(RULE.replace("input_modifier", "entry"))) == [
+        missing
+    ]
+
+
+def test_a_rule_can_demand_that_our_value_is_the_smaller():
+    rule = replace(rules(RULE + "smaller = true")[0], c="*", rs="*")
+    assert rule.covers(COUNT)
+    assert not rule.covers(replace(COUNT, c=COUNT.rs, rs=COUNT.c))
+
+
 def test_each_alternative_of_a_rule_must_occur():
     text = RULE.replace('"input_modifier"', '["input_modifier", "path"]')
     assert [rule.field for rule in listed.outdated([COUNT], rules(text))] == ["path"]
