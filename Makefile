@@ -48,9 +48,10 @@ make conformance   Run unmodified RDMA programs on every card, with both drivers
 make lint          Run the linters and check the formatting.
 make clean         Remove build/. The lab's cache stays.
 
-demo, test and conformance take DRIVER=rs|c|mixed, KERNEL=stock|debug and
-CARD=sinai|sinai-old|arbel|arbel-compat|tavor. They and lint set up what they
-need on first use. See Documentation/lab.rst and scripts/lab --help.
+demo takes DRIVER=rs|c|mixed, KERNEL=stock|debug and
+CARD=sinai|sinai-old|arbel|arbel-compat|tavor. With test and conformance, these
+choose among the runs that the scenarios declare. The lab sets up what it needs
+on first use. See Documentation/lab.rst and scripts/lab --help.
 endef
 
 help:

@@ -131,12 +131,17 @@ def module(target: Kernel, name: str, source: Path, kunit: bool = False) -> Path
 @cache
 def guest_program(name: str, source: Path) -> Path:
     """Builds the C files of a folder against rdma-core."""
-    program = products() / name
     dialect = ["-std=gnu23", "-D_GNU_SOURCE"]
     warnings = ["-Wall", "-Wextra", "-Wno-missing-field-initializers", "-Wno-psabi", "-Werror"]
-    inputs: list[str | Path] = [*sorted(source.glob("*.c")), "-libverbs", "-libumad"]
-    run_tool(f"building {name}", ["gcc", *dialect, *warnings, "-o", program, *inputs])
-    return program
+    inputs = [*map(str, sorted(source.glob("*.c"))), "-libverbs", "-libumad"]
+    command = ["gcc", *dialect, *warnings, *inputs]
+    texts = [file.read_text() for file in sorted(source.glob("*.[ch]"))]
+    key = hashlib.sha256(repr([command, texts]).encode()).hexdigest()[:12]
+    with locked(paths.build_folder() / name) as folder:
+        if not (folder / key).exists():
+            run_tool(f"building {name}", [*command, "-o", folder / "new"])
+            (folder / "new").rename(folder / key)
+        return Path(shutil.copy(folder / key, products() / name))
 
 
 def extra_modules(machine: Machine) -> list[Path]:
