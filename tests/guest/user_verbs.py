@@ -5,6 +5,8 @@ A wait for an event has no limit of its own: the scenario's time-out ends it.
 """
 
 import errno
+import os
+import subprocess
 import sys
 import unittest
 from typing import Any
@@ -26,10 +28,20 @@ SLOTS = 1024
 DEPTH = 128
 RETRY_FOR_EVER = 7
 ONE_SECOND = 18
+# The card's codes for events.
+PATH_MIGRATED, QP_FATAL, MIGRATION_FAILED, INVALID_REQUEST, SRQ_FATAL = 0x01, 0x05, 0x07, 0x10, 0x12
+# The verbs do not tell an SRQ's number. These are the first that a driver hands out.
+FIRST_SRQS = range(64, 68)
 
 
 def payload(number: int) -> bytes:
     return b"%08d" % number
+
+
+def raise_event(code: int, number: int) -> None:
+    """Has the receiver's card report an event, without its cause."""
+    request = ["model", "fault", "1", "event", str(code), str(number)]
+    subprocess.run(request, check=True, stdout=subprocess.DEVNULL)
 
 
 class End:
@@ -191,6 +203,27 @@ class UserVerbs(unittest.TestCase):
         self.expect(self.tx, range(9, 10), e.IBV_WC_REM_ACCESS_ERR)
         self.assertEqual(self.rx.next_event(), e.IBV_EVENT_QP_ACCESS_ERR)
         self.expect(self.rx, range(5), e.IBV_WC_WR_FLUSH_ERR)
+
+    def test_other_events_of_a_qp(self) -> None:
+        self.link()
+        for code, event in [
+            (PATH_MIGRATED, e.IBV_EVENT_PATH_MIG),
+            (MIGRATION_FAILED, e.IBV_EVENT_PATH_MIG_ERR),
+            (INVALID_REQUEST, e.IBV_EVENT_QP_REQ_ERR),
+            (QP_FATAL, e.IBV_EVENT_QP_FATAL),
+        ]:
+            raise_event(code, self.rx.qp.qp_num)
+            self.assertEqual(self.rx.next_event(), event)
+
+    def test_srq_error(self) -> None:
+        self.link(srq_depth=15)
+        for number in FIRST_SRQS:
+            raise_event(SRQ_FATAL, number)
+        raise_event(QP_FATAL, self.rx.qp.qp_num)
+        # ib_mthca only logs an SRQ's error.
+        if os.environ["LAB_DRIVER"] == "rs":
+            self.assertEqual(self.rx.next_event(), e.IBV_EVENT_SRQ_ERR)
+        self.assertEqual(self.rx.next_event(), e.IBV_EVENT_QP_FATAL)
 
 
 if __name__ == "__main__":

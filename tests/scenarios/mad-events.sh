@@ -25,11 +25,14 @@ ibportstate -C mthca0 -D 0,1 1 lid 77 >/dev/null
 expect_event LID_CHANGE
 expect "the LID" "$(<"$port/lid")" 0x4d
 
-echo "a new subnet manager, with a new partition"
+echo "a new subnet manager, with a new partition and a new prefix"
 printf '%s\n' 'Default=0x7fff, ipoib: ALL=full;' 'Second=0x0123: ALL=full;' >/tmp/partitions
-OSM_CACHE_DIR=/tmp opensm --once --Pconfig /tmp/partitions --timeout 1000 \
-	--log_file /out/opensm.log >/dev/null
+echo "subnet_prefix 0xfe80000000000007" >/tmp/opensm.conf
+OSM_CACHE_DIR=/tmp opensm --once --config /tmp/opensm.conf --Pconfig /tmp/partitions \
+	--timeout 1000 --log_file /out/opensm.log >/dev/null
 wait_for 60 "CLIENT_REREGISTER" has_seen IBV_EVENT_CLIENT_REREGISTER
+# ib_mthca has no event for the prefix.
+[[ $LAB_DRIVER == c ]] || wait_for 60 "GID_CHANGE" has_seen IBV_EVENT_GID_CHANGE
 expect_event PKEY_CHANGE
 expect "the second P_Key" "$(<"$port/pkeys/1")" 0x8123
 
