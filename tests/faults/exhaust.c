@@ -30,7 +30,7 @@ static const struct resource {
 
 static long left_of(int card, const char *name)
 {
-	struct text lines = format("\n%s", resources(card).s);
+	struct text lines = format("\n%s", usage_of(card).s);
 	struct text line = between(lines, format("\n%s ", name).s, "\n");
 
 	return atol(between(line, "limit=", " ").s) - atol(between(line, "used=", " ").s);

@@ -41,7 +41,7 @@ struct text between(struct text text, const char *start, const char *stops);
 const char *address_of(int card);
 struct text child_of(int card, const char *class);
 struct text ask_model(struct text request);
-struct text resources(int card);
+struct text usage_of(int card);
 struct text census(int card);
 long pinned_pages(void);
 

@@ -98,7 +98,7 @@ static void locked_memory_is_limited(struct session *s)
 
 static void unwritable_answers(struct session *s)
 {
-	struct text before = resources(s->card);
+	struct text before = usage_of(s->card);
 
 	s->deaf = true;
 	expect_eq(open_context(&(struct session){ .card = s->card, .deaf = true }), -EFAULT);
@@ -107,7 +107,7 @@ static void unwritable_answers(struct session *s)
 	expect_eq(add_cq(s), -EFAULT);
 	expect_eq(add_srq(s), -EFAULT);
 	expect_eq(add_qp(s), -EFAULT);
-	expect_same("after lost answers", resources(s->card), before);
+	expect_same("after lost answers", usage_of(s->card), before);
 }
 
 /* Linux has this method since 6.17, which is later than the lab's headers. */

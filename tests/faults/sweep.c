@@ -107,12 +107,12 @@ void sweep_user(int card, char **)
 
 			for (size_t i = 0; i < verb; i++)
 				expect_ok(verbs[i].run(&s));
-			held = resources(card);
+			held = usage_of(card);
 			arm(&sweep);
 			error = verbs[verb].run(&s);
 			more = judge(&sweep, error);
 			if (error) {
-				expect_same(sweep.operation, resources(card), held);
+				expect_same(sweep.operation, usage_of(card), held);
 				expect_ok(verbs[verb].run(&s));
 			}
 			close_context(&s);

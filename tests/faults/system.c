@@ -109,7 +109,7 @@ struct text ask_model(struct text request)
 	return answer;
 }
 
-struct text resources(int card)
+struct text usage_of(int card)
 {
 	return read_text(format("/sys/kernel/debug/ib_mthca_rs/%s/resources", address_of(card)));
 }
@@ -130,5 +130,5 @@ struct text census(int card)
 		      between(status, "\"objects\":{", "}").s,
 		      between(status, "\"pages\":{", "}").s, pinned_pages(), device.s, irqs.s,
 		      read_text(format("/sys/bus/pci/devices/%s/enable", address_of(card))).s,
-		      *device.s ? resources(card).s : "");
+		      *device.s ? usage_of(card).s : "");
 }

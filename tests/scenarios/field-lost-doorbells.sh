@@ -1,0 +1,23 @@
+# SPDX-License-Identifier: GPL-2.0
+# A host that loses writes to BAR2 has a port that stays in INIT, or with fw_cmd_doorbell no card.
+# drivers: rs
+# start: unloaded
+# suite: soak
+# shellcheck source=tests/faults/lib.sh
+. /src/tests/faults/lib.sh
+
+withhold 0
+model fault 1 bar2
+forget_log
+load_driver fw_cmd_doorbell=1
+expect_logged "$LAB_PCI1: probe with driver $LAB_MODULE failed with error -16"
+expect_released 1
+unload_driver
+
+offer 0
+load_driver
+wait_for 30 "a link" ports_are 1 INIT
+! smpquery -C "$(name_of 0)" -t 300 -D nodeinfo 0,1 || fail "card 1 answered without doorbells"
+expect "the port's state" "$(<"$(sysfs_of 1)/ports/1/state")" "2: INIT"
+unload_driver
+expect_released 1

@@ -1,0 +1,9 @@
+# SPDX-License-Identifier: GPL-2.0
+# Old mem-free firmware names the wrong WQE when the last receive slot is flushed.
+# cards: sinai,firmware-1.0.800
+# drivers: rs
+# suite: soak
+# shellcheck source=tests/faults/lib.sh
+. /src/tests/faults/lib.sh
+
+printf 'flush-receives qp=%s\n' rc uc ud | run_cases
