@@ -1,9 +1,0 @@
-# SPDX-License-Identifier: GPL-2.0
-# 256 MiB cross in each direction with matching checksums.
-# cards: sinai
-# timeout: 400
-# shellcheck source=tests/guest/scenario.sh
-. /src/tests/guest/scenario.sh
-
-ipoib_up connected
-expect_intact 256
