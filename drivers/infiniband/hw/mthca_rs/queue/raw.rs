@@ -2,7 +2,10 @@
 
 //! Sends on QP0 and QP1, for which the card wants the packet headers ready-made.
 
-use kernel::prelude::*;
+use kernel::{
+    prelude::*,
+    sync::Arc, //
+};
 use rdma::{
     qp::{
         QpChange,
@@ -78,13 +81,14 @@ pub(crate) struct RawHeaders {
     qkey: Shared<u32>,
     psn: Shared<u32>,
     handle: QpHandle,
+    hca: Arc<Hca>,
     _use: SpecialQpUse,
 }
 
 impl RawHeaders {
     /// Makes room for the headers of `depth` sends. `pd` must be one of the kernel's.
     pub(crate) fn new(
-        hca: &Hca,
+        hca: &Arc<Hca>,
         pd: &Pd,
         kind: QpType,
         port: u8,
@@ -100,6 +104,7 @@ impl RawHeaders {
             qkey: Shared::new(0),
             psn: Shared::new(0),
             handle,
+            hca: hca.clone(),
             _use: pd.special_qp()?,
         })
     }
@@ -126,6 +131,10 @@ impl RawHeaders {
         request: &SendRequest<'_, Destination<M>>,
         list: &[Sge],
     ) -> Result<Written, &'static str> {
+        // The MAD layer takes no notice of a flushed send, and would wait seconds for its answer.
+        if self.hca.is_dead() {
+            return Err("the card is dead");
+        }
         let (opcode, immediate) = match request.operation() {
             Some(Operation::Send) => (Opcode::Send, None),
             Some(Operation::SendWithImmediate(data)) => (Opcode::SendImmediate, Some(data)),
