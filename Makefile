@@ -12,7 +12,7 @@ option = $(if $(filter command line,$(origin $(2))),--$(1)=$(call quote,$($(2)))
 guest_options = $(call option,driver,DRIVER) $(call option,card,CARD) $(call option,kernel,KERNEL)
 test_names = $(foreach name,$(TEST),$(call quote,$(name)))
 
-.PHONY: module demo test parity conformance lint clean help
+.PHONY: module demo test test-wide parity conformance lint clean help
 
 module:
 	@scripts/check-kdir $(call quote,$(KDIR)) $(call quote,$(OUTPUT))
@@ -27,6 +27,9 @@ test:
 
 parity:
 	@scripts/lab test $(call option,card,CARD) parity
+
+test-wide:
+	@scripts/lab test $(guest_options) --suite=wide
 
 conformance:
 	@scripts/lab test $(guest_options) 'conformance-*'
@@ -43,6 +46,7 @@ make [KDIR=TREE]   Build build/ib_mthca_rs.ko against a prepared Linux 7.3 tree
 make demo          Carry IPoIB traffic between two modelled cards in QEMU.
 make test          Run the unit tests, the scenarios and parity.
 make test TEST=X   Run only X: a scenario's name, or kunit, model or lab.
+make test-wide     Run the scenarios and cards for which make test has no time.
 make parity        Compare what the cards and users see with each driver. Takes CARD=.
 make conformance   Run unmodified RDMA programs on every card, with both drivers.
 make lint          Run the linters and check the formatting.

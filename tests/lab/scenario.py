@@ -3,7 +3,7 @@
 
 import itertools
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -11,12 +11,13 @@ from pathlib import Path
 from .errors import LabError
 from .machine import DRIVERS, KERNELS, Machine, check_card, check_parameter
 
-SUITES = ("test", "conformance", "soak")
+SUITES = ("test", "wide", "conformance", "soak")
 DEFAULTS = {
     "cards": "sinai",
     "drivers": "rs c",
     "kernels": "stock",
     "also": "",
+    "wide": "",
     "params": "",
     "iommu": "no",
     "start": "up",
@@ -97,19 +98,28 @@ def read_header(text: str) -> dict[str, list[str]]:
     return {key: header.get(key, [default]) for key, default in DEFAULTS.items()}
 
 
+def read_places(text: str, drivers: Sequence[str]) -> Iterator[tuple[str, str, str]]:
+    """The kernel, card and driver of each run that a list of KERNEL/CARD[/DRIVER] asks for."""
+    for place in text.split():
+        match place.split("/"):
+            case [kernel, card]:
+                yield from ((kernel, card, driver) for driver in drivers)
+            case [kernel, card, driver]:
+                yield kernel, card, driver
+            case _:
+                raise ValueError(f"'{place}' is not of the form KERNEL/CARD[/DRIVER]")
+
+
 def parse(path: Path, text: str) -> set[Case]:
     header = read_header(text)
     value = {key: " ".join(lines) for key, lines in header.items()}
     drivers = value["drivers"].split()
-    places = list(itertools.product(value["kernels"].split(), value["cards"].split(), drivers))
-    for place in value["also"].split():
-        match place.split("/"):
-            case [kernel, card]:
-                places += [(kernel, card, driver) for driver in drivers]
-            case [kernel, card, driver]:
-                places.append((kernel, card, driver))
-            case _:
-                raise ValueError(f"'{place}' is not of the form KERNEL/CARD[/DRIVER]")
+    usual = [
+        *itertools.product(value["kernels"].split(), value["cards"].split(), drivers),
+        *read_places(value["also"], drivers),
+    ]
+    places = dict.fromkeys(read_places(value["wide"], drivers), "wide")
+    places |= dict.fromkeys(usual, one_of(SUITES, value["suite"]))
     if not places:
         raise ValueError("the header leaves it nowhere to run")
     if not re.fullmatch(r"[1-9][0-9]*", value["timeout"]):
@@ -121,10 +131,10 @@ def parse(path: Path, text: str) -> set[Case]:
             one_of(("up", "unloaded"), value["start"]),
             tuple(map(check_parameter, parameters.split())),
             path,
-            one_of(SUITES, value["suite"]),
+            suite,
             int(value["timeout"]) * (DEBUG_SLOWDOWN if kernel == "debug" else 1),
         )
-        for kernel, card, driver in places
+        for (kernel, card, driver), suite in places.items()
         for parameters in header["params"]
     }
 

@@ -1,7 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0
 # Commands go through the command register or, with fw_cmd_doorbell, the doorbell page.
 # The parameter acts at load time and at run time.
-# cards: sinai arbel
+# cards: sinai
+# wide: stock/arbel
 # params:
 # params: fw_cmd_doorbell=1
 # shellcheck source=tests/guest/scenario.sh

@@ -1,7 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0
 # After a million completions, the driver's and the card's consumer indices are equal.
 # The small num_cq makes the completion EQ small, so that it wraps too.
-# cards: sinai tavor
+# cards: sinai
+# wide: stock/tavor
 # params: num_cq=256
 # timeout: 400
 # shellcheck source=tests/guest/scenario.sh

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 # ibv_devinfo -v agrees with what real cards have printed.
-# cards: sinai arbel arbel-compat tavor
+# cards: sinai arbel tavor
+# wide: stock/arbel-compat
 # shellcheck source=tests/conformance/programs.sh
 . /src/tests/conformance/programs.sh
 

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 # What infiniband-diags on card 0 learn of card 1 over the cable agrees with its sysfs.
-# cards: sinai tavor
+# cards: sinai
+# wide: stock/tavor stock/arbel stock/arbel-compat
 # shellcheck source=tests/conformance/programs.sh
 . /src/tests/conformance/programs.sh
 

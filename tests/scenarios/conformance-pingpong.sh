@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 # rdma-core's pingpong programs with data checking: polled, with events, inline and with a GRH.
 # cards: sinai tavor
+# wide: stock/arbel stock/arbel-compat
 # shellcheck source=tests/conformance/programs.sh
 . /src/tests/conformance/programs.sh
 

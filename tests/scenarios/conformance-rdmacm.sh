@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 # librdmacm's programs: rping with data checking, ucmatose, udaddy and mckey.
-# cards: sinai tavor
+# cards: sinai
+# wide: stock/tavor stock/arbel stock/arbel-compat
 # shellcheck source=tests/conformance/programs.sh
 . /src/tests/conformance/programs.sh
 

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 # Kernel verbs: every send opcode and flag, on each transport.
-# cards: sinai arbel arbel-compat tavor tavor,hidden-ddr
+# cards: sinai arbel tavor
+# wide: stock/arbel-compat stock/tavor,hidden-ddr
 # shellcheck source=tests/guest/scenario.sh
 . /src/tests/guest/scenario.sh
 

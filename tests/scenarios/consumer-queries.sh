@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 # Kernel verbs: every query, the errno of bad requests, and multicast.
-# cards: sinai tavor tavor,hidden-ddr
-# also: debug/sinai/rs
+# cards: sinai tavor
+# wide: stock/tavor,hidden-ddr debug/sinai/rs
 # shellcheck source=tests/guest/scenario.sh
 . /src/tests/guest/scenario.sh
 

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 # Kernel verbs: long lists, full queues, refused requests, and shared receive queues.
 # cards: sinai tavor
-# also: debug/sinai/rs
+# wide: debug/sinai/rs
 # shellcheck source=tests/guest/scenario.sh
 . /src/tests/guest/scenario.sh
 

@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0
 # debug_level switches the driver's debug messages on and off at run time.
+# suite: wide
 # shellcheck source=tests/guest/scenario.sh
 . /src/tests/guest/scenario.sh
 

@@ -3,6 +3,7 @@
 # drivers: rs
 # timeout: 240
 # params: num_qp=2048 num_cq=256 num_mcg=64 num_mpt=256 num_mtt=1024 fmr_reserved_mtts=1 num_udav=4
+# suite: wide
 # shellcheck source=tests/faults/lib.sh
 . /src/tests/faults/lib.sh
 

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 # Three MSI-X vectors by default, and only the INTx pin with msi_x=0.
-# cards: sinai arbel tavor
+# cards: sinai
+# wide: stock/arbel stock/tavor
 # params:
 # params: msi_x=0
 # shellcheck source=tests/guest/scenario.sh

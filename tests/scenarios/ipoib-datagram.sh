@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0
 # IPoIB carries checked data in datagram mode, whole and in fragments.
-# cards: sinai arbel tavor
+# cards: sinai arbel
+# also: stock/sinai-old/rs
+# wide: stock/tavor
 # shellcheck source=tests/guest/scenario.sh
 . /src/tests/guest/scenario.sh
 

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 # IPv6, whose neighbour discovery needs multicast, and groups of both IP versions.
-# cards: sinai tavor
+# cards: sinai
+# wide: stock/tavor
 # shellcheck source=tests/guest/scenario.sh
 . /src/tests/guest/scenario.sh
 

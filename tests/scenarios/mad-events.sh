@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 # What a subnet manager sets, and what happens to the cable, reaches consumers as events.
-# cards: sinai tavor
+# cards: sinai
+# wide: stock/tavor
 # shellcheck source=tests/guest/scenario.sh
 . /src/tests/guest/scenario.sh
 

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 # A card's trap is forwarded to the subnet manager, wherever that has moved.
-# cards: sinai tavor
+# cards: sinai
+# wide: stock/tavor
 # shellcheck source=tests/guest/scenario.sh
 . /src/tests/guest/scenario.sh
 

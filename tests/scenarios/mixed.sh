@@ -2,6 +2,7 @@
 # Both modules are loaded, with one card each, and talk to each other.
 # cards: tavor
 # drivers: mixed
+# suite: wide
 # shellcheck source=tests/guest/scenario.sh
 . /src/tests/guest/scenario.sh
 

@@ -2,6 +2,7 @@
 # Firmware older than the last release gets a warning, and the last release gets none.
 # cards: sinai tavor
 # start: unloaded
+# suite: wide
 # shellcheck source=tests/guest/scenario.sh
 . /src/tests/guest/scenario.sh
 

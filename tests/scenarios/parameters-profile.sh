@@ -2,6 +2,7 @@
 # A small profile sets the card's limits, and the card works within them.
 # cards: sinai tavor
 # params: num_qp=3000 rdb_per_qp=16 num_cq=500 num_mcg=256 num_mpt=1024 num_mtt=4096 num_udav=2 log_mtts_per_seg=5
+# suite: wide
 # shellcheck source=tests/guest/scenario.sh
 . /src/tests/guest/scenario.sh
 

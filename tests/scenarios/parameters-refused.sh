@@ -1,7 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0
 # A value that the card cannot hold fails the probe, with the parameter and the limit named.
 # ib_mthca compares nothing with the card's limits, and overruns its tables for some of these.
-# cards: sinai tavor
+# cards: sinai
+# wide: stock/tavor
 # drivers: rs
 # start: unloaded
 # shellcheck source=tests/guest/scenario.sh

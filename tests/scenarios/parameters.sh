@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 # The 14 parameters' defaults and permissions, and how bad values are corrected.
 # start: unloaded
+# suite: wide
 # shellcheck source=tests/guest/scenario.sh
 . /src/tests/guest/scenario.sh
 

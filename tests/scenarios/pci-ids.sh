@@ -2,6 +2,7 @@
 # Each of the five devices is taken under Mellanox's vendor ID and under Topspin's.
 # cards: sinai sinai-old arbel arbel-compat tavor
 # start: unloaded
+# suite: wide
 # shellcheck source=tests/guest/scenario.sh
 . /src/tests/guest/scenario.sh
 

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 # A probe that fails early, midway or late leaves nothing behind, and the next one works.
-# cards: sinai tavor
+# cards: sinai
+# wide: stock/tavor
 # start: unloaded
 # shellcheck source=tests/guest/scenario.sh
 . /src/tests/guest/scenario.sh

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 # Memory registration races MAD queries on every CPU.
-# cards: sinai tavor
-# also: debug/sinai/rs
+# cards: sinai
+# wide: stock/tavor debug/sinai/rs
 # shellcheck source=tests/guest/scenario.sh
 . /src/tests/guest/scenario.sh
 

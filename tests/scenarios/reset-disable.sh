@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 # catas_reset_disable decides, when a fatal error is seen, whether the card is reset.
 # start: unloaded
+# suite: wide
 # shellcheck source=tests/guest/scenario.sh
 . /src/tests/guest/scenario.sh
 

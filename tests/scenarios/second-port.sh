@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 # The second port carries verbs and IPoIB, and a connection can migrate to it.
-# cards: arbel tavor
+# cards: arbel
+# wide: stock/tavor
 # shellcheck source=tests/guest/scenario.sh
 . /src/tests/guest/scenario.sh
 

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 # The files under /sys/class/infiniband describe the card.
-# cards: sinai sinai-old arbel arbel-compat tavor
+# cards: sinai arbel tavor
+# wide: stock/sinai-old stock/arbel-compat
 # shellcheck source=tests/guest/scenario.sh
 . /src/tests/guest/scenario.sh
 

@@ -2,6 +2,7 @@
 # tune_pci raises the size of the card's reads to 4096 bytes; without it, the size survives reset.
 # cards: sinai tavor
 # start: unloaded
+# suite: wide
 # shellcheck source=tests/guest/scenario.sh
 . /src/tests/guest/scenario.sh
 

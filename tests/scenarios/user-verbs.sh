@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 # Through libmthca: CQ resize, SRQ limits and asynchronous events.
-# cards: sinai tavor
+# cards: sinai
+# wide: stock/tavor
 # shellcheck source=tests/guest/scenario.sh
 . /src/tests/guest/scenario.sh
 

@@ -23,6 +23,14 @@ def test_also_adds_to_the_product():
     assert names(header) == ["x debug/sinai/c", "x stock/arbel/rs", "x stock/tavor,hidden-ddr/rs"]
 
 
+def test_wide_places_are_a_suite_of_their_own():
+    header = "# drivers: rs\n# wide: stock/tavor stock/sinai\n"
+    assert {case.machine.card: case.suite for case in cases(header)} == {
+        "sinai": "test",
+        "tavor": "wide",
+    }
+
+
 def test_each_params_line_is_a_variant():
     header = "# drivers: c\n# params:\n# params: a=1 b=2\n"
     assert [case.state for case in cases(header)] == [("up",), ("up", "a=1", "b=2")]

@@ -1,6 +1,0 @@
-# SPDX-License-Identifier: GPL-2.0
-# conformance-pingpong on the cards for which "make test" has no time.
-# cards: arbel arbel-compat
-# suite: conformance
-# shellcheck source=tests/scenarios/conformance-pingpong.sh
-. /src/tests/scenarios/conformance-pingpong.sh
