@@ -32,10 +32,10 @@ echo "subnet_prefix 0xfe80000000000007" >/tmp/opensm.conf
 OSM_CACHE_DIR=/tmp opensm --once --config /tmp/opensm.conf --Pconfig /tmp/partitions \
 	--timeout 1000 --log_file /out/opensm.log >/dev/null
 wait_for 60 "CLIENT_REREGISTER" has_seen IBV_EVENT_CLIENT_REREGISTER
-# ib_mthca has no event for the prefix.
-[[ $LAB_DRIVER == c ]] || wait_for 60 "GID_CHANGE" has_seen IBV_EVENT_GID_CHANGE
 expect_event PKEY_CHANGE
 expect "the second P_Key" "$(<"$port/pkeys/1")" 0x8123
+# The core answers GID_CHANGE by reading the table again, and does not pass the event on.
+expect_match "the first GID" "$(<"$port/gids/0")" '^fe80:0000:0000:0007:'
 
 echo "the cable"
 model cable down
