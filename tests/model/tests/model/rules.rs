@@ -293,7 +293,7 @@ fn each_breach_is_reported_under_its_rule() {
 fn an_orderly_close_breaks_no_rule() {
     for kind in ["sinai", "sinai-old", "arbel", "arbel-compat", "tavor"] {
         let mut rig = Rig::up(kind);
-        assert_eq!(rig.immediate(MAP_EQ, 1 << 31 | EQN, u64::MAX), 0);
+        assert_eq!(rig.immediate(MAP_EQ, (1 << 31) | EQN, u64::MAX), 0);
         rig.must(HW2SW_EQ, EQN, &[]);
         rig.must(HW2SW_MPT, REGION, &[]);
         rig.must(CLOSE_HCA, 0, &[]);
