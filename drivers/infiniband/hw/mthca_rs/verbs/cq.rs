@@ -147,7 +147,7 @@ impl<F: Family> CqOps for Verbs<F> {
 
         let mut context = CqContext {
             translated: true,
-            log_size: size.ilog2() as u8,
+            log_size: size.trailing_zeros() as u8,
             error_eqn: self.hca.async_eq().try_into()?,
             completion_eqn: self.hca.completion_eq().try_into()?,
             cqn,
@@ -183,7 +183,7 @@ impl<F: Family> CqOps for Verbs<F> {
             self.hca.cmd().run(ResizeCq {
                 cqn: cq.number(),
                 ring: CqResize {
-                    log_size: wanted.ilog2() as u8,
+                    log_size: wanted.trailing_zeros() as u8,
                     lkey,
                 },
             })?;
