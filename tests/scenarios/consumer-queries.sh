@@ -16,11 +16,7 @@ multicast
 multicast-full
 END
 
-# An address vector in the card's memory cannot be queried. ib_mthca means to say so, but follows
-# a null pointer first.
-if ! is_tavor_family || [[ $LAB_CARD == *hidden-ddr* ]]; then
+# ib_mthca follows a null pointer when it is asked about an address vector in the card's memory.
+if [[ $LAB_DRIVER != c || $LAB_CARD == *hidden-ddr* ]] || ! is_tavor_family; then
 	run_case query-ah
-elif [[ $LAB_DRIVER != c ]]; then
-	! try_case query-ah || fail "an address vector in the card's memory was queried"
-	expect_match "the consumer's report" "$(<"$CONSUMER/result")" 'rdma_query_ah.* is -38 '
 fi
