@@ -12,7 +12,7 @@ option = $(if $(filter command line,$(origin $(2))),--$(1)=$(call quote,$($(2)))
 guest_options = $(call option,driver,DRIVER) $(call option,card,CARD) $(call option,kernel,KERNEL)
 test_names = $(foreach name,$(TEST),$(call quote,$(name)))
 
-.PHONY: module demo test test-wide parity conformance lint clean help
+.PHONY: module demo test test-wide parity conformance soak bench lint clean help
 
 module:
 	@scripts/check-kdir $(call quote,$(KDIR)) $(call quote,$(OUTPUT))
@@ -34,6 +34,12 @@ test-wide:
 conformance:
 	@scripts/lab test $(guest_options) 'conformance-*'
 
+soak:
+	@scripts/lab test $(guest_options) --suite=soak
+
+bench:
+	@scripts/lab bench $(call option,card,CARD)
+
 lint:
 	@scripts/lab exec scripts/lint
 
@@ -49,13 +55,15 @@ make test TEST=X   Run only X: a scenario's name, or kunit, model or lab.
 make test-wide     Run the scenarios and cards for which make test has no time.
 make parity        Compare what the cards and users see with each driver. Takes CARD=.
 make conformance   Run unmodified RDMA programs on every card, with both drivers.
+make soak          Run the long random tests, with a new seed each time.
+make bench         Measure both drivers and compare them. Takes CARD=.
 make lint          Run the linters and check the formatting.
 make clean         Remove build/. The lab's cache stays.
 
 demo takes DRIVER=rs|c|mixed, KERNEL=stock|debug and
-CARD=sinai|sinai-old|arbel|arbel-compat|tavor. With test and conformance, these
-choose among the runs that the scenarios declare. The lab sets up what it needs
-on first use. See Documentation/lab.rst and scripts/lab --help.
+CARD=sinai|sinai-old|arbel|arbel-compat|tavor. With test, conformance and soak,
+these choose among the runs that the scenarios declare. The lab sets up what it
+needs on first use. See Documentation/lab.rst and scripts/lab --help.
 endef
 
 help:
