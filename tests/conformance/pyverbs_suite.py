@@ -15,9 +15,15 @@ import unittest
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 EXPECTED = Path(__file__).with_name("pyverbs-outcomes")
 OUTPUT = Path("/out")
+
+
+class Ending(NamedTuple):
+    outcome: str
+    cause: str = ""
 
 
 def cases(suite: unittest.TestSuite) -> Iterator[unittest.TestCase]:
@@ -41,11 +47,17 @@ def run(case: unittest.TestCase) -> tuple[str, str]:
     return "pass", ""
 
 
-def expected_outcomes(card: str) -> dict[str, str]:
-    """Each line is OUTCOME TEST [CARD...]. One that names cards overrides one that does not."""
-    rows = [line.split("#")[0].split() for line in EXPECTED.read_text().splitlines()]
-    general = {row[1]: row[0] for row in rows if len(row) == 2}
-    return general | {row[1]: row[0] for row in rows if card in row[2:]}
+def expected_outcomes(card: str) -> dict[str, Ending]:
+    """Reads OUTCOME TEST [CARD...] [= CAUSE]. A line that names the card overrides the others."""
+    general, particular = {}, {}
+    for line in EXPECTED.read_text().splitlines():
+        words, _, cause = line.split("#")[0].partition(" = ")
+        match words.split():
+            case [outcome, test]:
+                general[test] = Ending(outcome, cause)
+            case [outcome, test, *cards] if card in cards:
+                particular[test] = Ending(outcome, cause)
+    return general | particular
 
 
 def main() -> int:
@@ -60,12 +72,13 @@ def main() -> int:
             start = time.monotonic()
             outcome, remark = run(case)
             seconds = time.monotonic() - start
-            print(outcome, name, f"# {seconds:.1f} s", *remark.strip().splitlines()[-1:], file=log)
+            last_line = remark.strip().rpartition("\n")[2]
+            print(outcome, name, f"# {seconds:.1f} s", last_line, file=log)
             counts[outcome] += 1
-            wanted = expected.pop(name, "skip")
-            if outcome != wanted:
+            wanted = expected.pop(name, Ending("skip"))
+            if wanted != (outcome, last_line if outcome == "fail" else ""):
                 differences += 1
-                print(f"{name}: {outcome}, but {wanted} with the C driver\n{remark}", flush=True)
+                print(f"{name}: {outcome}; with the C driver:", *wanted, f"\n{remark}", flush=True)
     for name in expected:
         print(f"{name}: not in the suite")
 

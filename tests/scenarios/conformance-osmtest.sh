@@ -7,8 +7,9 @@
 . /src/tests/conformance/programs.sh
 
 guid=$(ibstat --port_list "$(name_of 1)" | sed -n 1p)
-# It takes an inventory, validates it, and tests event forwarding and multicast groups.
-for flow in c v e m; do
+# It takes an inventory and validates it, tests event forwarding, multicast groups and service
+# records, and floods the administrator with queries.
+for flow in c v e m s f; do
 	osmtest --guid "$guid" --flow "$flow" --max_lid 8 --inventory /tmp/inventory -t 5000 \
 		--log_file "/out/osmtest-$flow.log" >/tmp/client 2>&1 || fail_pair "flow $flow failed"
 	expect_output client '^OSMTEST: TEST ".*" PASS'
