@@ -134,10 +134,32 @@ static void after_refusal(struct rig *rig)
 	}
 }
 
+/*
+ * The same while the earlier requests are still queued, so that the links are
+ * followed.  Tavor's flush shows that, since software walks them.
+ */
+static void queued_refusal(struct rig *rig)
+{
+	struct qp *qp = make_link(rig, 8).tx;
+	struct send *sends;
+
+	qp->attr.en_sqd_async_notify = true;
+	modify(qp, IB_QPS_SQD, IB_QP_EN_SQD_ASYNC_NOTIFY);
+	expect_event(rig, IB_EVENT_SQ_DRAINED, qp);
+	sends = build_sends(qp, 0, LIST);
+	sends[GOOD].wr.opcode = IB_WR_LOCAL_INV;
+	expect_send_refused(qp, sends, GOOD, -EINVAL);
+	send_messages(qp, GOOD, LIST - GOOD);
+	modify(qp, IB_QPS_ERR, 0);
+	expect_errors(qp, qp->send_cq, 0, LIST, IB_WC_WR_FLUSH_ERR);
+	expect_empty(qp->send_cq);
+}
+
 const struct test_case list_cases[] = {
 	{ "long-lists", long_lists },
 	{ "full-queues", full_queues },
 	{ "refused", refused },
 	{ "after-refusal", after_refusal },
+	{ "queued-refusal", queued_refusal },
 	{}
 };

@@ -10,6 +10,7 @@ for options in qp=rc qp=uc qp=ud "qp=rc srq" "qp=ud srq"; do
 done | run_cases
 run_cases <<END
 full-queues
+queued-refusal
 full-queues srq
 srq-limit
 srq-limit qp=ud

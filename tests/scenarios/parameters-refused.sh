@@ -23,6 +23,7 @@ expect_refused num_cq=128 "minimum of 256"
 expect_refused num_mpt=33554432 "maximum of 16777216"
 expect_refused rdb_per_qp=256 "maximum of 128"
 expect_refused num_mcg=131072 "maximum of 65536"
+expect_refused num_comp_vectors=30 "maximum of 29"
 if is_tavor_family; then
 	expect_refused num_mtt=4194304 "holds $(((128 - 6) << 20)) bytes"
 	expect_refused log_mtts_per_seg=2 "minimum of 3"

@@ -187,11 +187,13 @@ fn resources(device: &dyn Running, f: &mut Formatter<'_>) -> fmt::Result {
 }
 
 fn eqs(device: &dyn Running, f: &mut Formatter<'_>) -> fmt::Result {
-    device.eqs().iter().try_for_each(|eq| {
-        writeln!(
-            f,
-            "{} eqn={} entries={} consumer_index={}",
-            eq.name, eq.eqn, eq.entries, eq.consumer_index
-        )
-    })
+    (0..)
+        .map_while(|index| device.eq(index))
+        .try_for_each(|eq| {
+            writeln!(
+                f,
+                "{} eqn={} entries={} consumer_index={}",
+                eq.name, eq.eqn, eq.entries, eq.consumer_index
+            )
+        })
 }

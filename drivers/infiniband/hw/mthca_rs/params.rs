@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Module parameters, with the names, defaults and permissions of `ib_mthca`'s.
+//! Module parameters: `ib_mthca`'s, with their defaults and permissions, and two of our own that
+//! ask more of a card than it does.
 //!
 //! `debug_level` is declared beside the logging macros, and `fw_cmd_doorbell` beside the code that
 //! posts commands.
@@ -28,6 +29,13 @@ int_param!(
     0,
     ReadOnly,
     "raise the PCI read size above the BIOS's setting if nonzero",
+);
+int_param!(
+    pub(crate) LARGE_PAGES,
+    "large_pages",
+    0,
+    Writable,
+    "register contiguous user memory in pages of up to 2 GiB if nonzero",
 );
 
 /// A size, with the name of the parameter that gave it.
@@ -84,6 +92,8 @@ profile_params! {
         "accepted for compatibility; has no effect on a 64-bit kernel";
     log_mtts_per_seg: LOG_MTTS_PER_SEG("log_mtts_per_seg") = 3,
         "log2 of the pages in a memory translation segment (1-5)";
+    num_comp_vectors: NUM_COMP_VECTORS("num_comp_vectors") = 1,
+        "completion interrupts on each card, spread over the CPUs";
 }
 
 const LOG_MTTS_PER_SEG_RANGE: RangeInclusive<i32> = 1..=5;
@@ -142,6 +152,11 @@ pub(crate) fn correct() {
     if !LOG_MTTS_PER_SEG_RANGE.contains(&LOG_MTTS_PER_SEG.get()) {
         let Setting { name, value } = default.log_mtts_per_seg;
         replace(&LOG_MTTS_PER_SEG, name, value);
+    }
+
+    if NUM_COMP_VECTORS.get() <= 0 {
+        let Setting { name, value } = default.num_comp_vectors;
+        replace(&NUM_COMP_VECTORS, name, value);
     }
 }
 

@@ -63,7 +63,8 @@ pub(crate) trait Running: Send {
     fn name(&self) -> Name;
     /// Whether the card is dead, and the device's consumers have been told.
     fn has_failed(&self) -> bool;
-    fn eqs(&self) -> [eq::Status; eq::COUNT as usize];
+    /// Describes an EQ, counting from zero.
+    fn eq(&self, index: usize) -> Option<eq::Status>;
     fn avs_on_card(&self) -> u32;
 }
 
@@ -128,7 +129,8 @@ impl<F: Family> Stages<F> {
             place_special_qp(&hca, SpecialQp::Smi)?,
             place_special_qp(&hca, SpecialQp::Gsi)?,
         ];
-        let registration = register(&hca, &family, &events, name)?;
+        let vectors = interrupts.completion_vectors();
+        let registration = register(&hca, &family, &events, vectors, name)?;
 
         let stages = Self {
             registration,
@@ -165,8 +167,8 @@ impl<F: Family> Running for Stages<F> {
         self.watchdog.has_fired()
     }
 
-    fn eqs(&self) -> [eq::Status; eq::COUNT as usize] {
-        self.interrupts.status()
+    fn eq(&self, index: usize) -> Option<eq::Status> {
+        self.interrupts.status(index)
     }
 
     fn avs_on_card(&self) -> u32 {
@@ -197,9 +199,11 @@ fn register<F: Family>(
     hca: &Arc<Hca>,
     family: &Arc<F>,
     events: &Arc<Events<F>>,
+    vectors: u32,
     old_name: Option<Name>,
 ) -> Result<verbs::Registration<F>> {
-    let register = |name| verbs::register(hca.clone(), family.clone(), events.clone(), name);
+    let register =
+        |name| verbs::register(hca.clone(), family.clone(), events.clone(), vectors, name);
 
     match register(old_name) {
         Err(ENFILE) if old_name.is_some() => register(None),

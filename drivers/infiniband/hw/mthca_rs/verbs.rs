@@ -41,6 +41,7 @@ use port::Ports;
 pub(crate) struct Verbs<F: Family> {
     node: Node,
     ports: Ports,
+    completion_vectors: u16,
     events: Arc<Events<F>>,
     family: Arc<F>,
     hca: Arc<Hca>,
@@ -54,6 +55,7 @@ pub(crate) fn register<F: Family>(
     hca: Arc<Hca>,
     family: Arc<F>,
     events: Arc<Events<F>>,
+    completion_vectors: u32,
     name: Option<Name>,
 ) -> Result<Registration<F>> {
     let name = name.map_or_else(|| Name::numbered(c"mthca"), Ok)?;
@@ -61,6 +63,7 @@ pub(crate) fn register<F: Family>(
     let verbs = Verbs {
         node: Node::query(&hca)?,
         ports: Ports::new(hca.limits().num_ports)?,
+        completion_vectors: completion_vectors.try_into()?,
         events,
         family,
         hca,

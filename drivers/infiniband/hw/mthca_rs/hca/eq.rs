@@ -39,18 +39,19 @@ use crate::{
     },
 };
 
-/// The EQs of a card.
-pub(crate) const COUNT: u32 = 3;
+/// The EQs that are not for completions: one for asynchronous events, and one for commands.
+pub(super) const CONTROL_COUNT: u32 = 2;
 
 /// The size of the EQs for asynchronous events and for commands.
 const CONTROL_ENTRIES: u32 = 256;
 
 /// Takes what the EQs report, in hard interrupt context.
 pub(crate) trait EventSink: Send + Sync + 'static {
-    /// Where the sink looks CQs up. The completion vector's handler has it without locking.
+    /// Where the sink looks up the CQs of one completion vector, whose handler needs no lock.
     type Cqs: Send;
 
-    fn cqs(&self) -> &Arc<IrqLock<Self::Cqs>>;
+    /// One table for each completion vector of the profile.
+    fn cqs(&self) -> &[Arc<IrqLock<Self::Cqs>>];
     /// An armed CQ has a new entry.
     fn completion(&self, cqs: &mut Self::Cqs, cqn: u32);
     fn event(&self, event: Event);
@@ -69,22 +70,35 @@ pub(crate) trait EqDoorbell: Send + Sync + 'static {
     fn arm(&self);
 }
 
-/// What an EQ is for. The value is its MSI-X vector, and its place among the driver's EQs.
+/// What an EQ is for.
 #[derive(Clone, Copy)]
 pub(super) enum Role {
-    Completion,
+    /// Completions of the CQs on this completion vector.
+    Completion(u32),
     Async,
     Command,
 }
 
 impl Role {
+    /// The EQ's MSI-X vector, and its place among the driver's EQs. The first three are where
+    /// `ib_mthca` has them.
+    pub(super) fn index(self) -> u32 {
+        match self {
+            Self::Completion(0) => 0,
+            Self::Async => 1,
+            Self::Command => 2,
+            Self::Completion(vector) => CONTROL_COUNT + vector,
+        }
+    }
+
     pub(super) fn eqn(self, hca: &Hca) -> u32 {
-        hca.limits().reserved_eqs + self as u32
+        hca.limits().reserved_eqs + self.index()
     }
 
     pub(super) fn entries(self, hca: &Hca) -> u32 {
         match self {
-            Self::Completion => {
+            // Every CQ may be on one vector.
+            Self::Completion(_) => {
                 completion_entries(hca.profile().cqs.count - hca.limits().cqs.reserved)
             }
             Self::Async | Self::Command => CONTROL_ENTRIES,
@@ -93,8 +107,8 @@ impl Role {
 }
 
 impl Hca {
-    pub(crate) fn completion_eq(&self) -> u32 {
-        Role::Completion.eqn(self)
+    pub(crate) fn completion_eq(&self, vector: u32) -> u32 {
+        Role::Completion(vector).eqn(self)
     }
 
     pub(crate) fn async_eq(&self) -> u32 {
@@ -112,7 +126,7 @@ fn pages(entries: u32) -> u32 {
     entries.div_ceil((PAGE_SIZE / size_of::<Entry>()) as u32)
 }
 
-/// The pages of the completion EQ of a card with `cqs` usable CQs.
+/// The pages of a completion EQ of a card with `cqs` usable CQs.
 pub(super) fn completion_pages(cqs: u32) -> u32 {
     pages(completion_entries(cqs))
 }
@@ -179,7 +193,9 @@ impl<D: EqDoorbell, S: EventSink> EventQueue<D, S> {
 
     /// Handles a bounded number of new entries, and says whether there were any.
     pub(crate) fn poll(&self) -> bool {
-        self.consume(|cqn| match self.sink.cqs().lock_unowned() {
+        // Only with the pin, and so with one completion vector, does nobody own its CQs.
+        let unowned = || self.sink.cqs().first()?.lock_unowned();
+        self.consume(|cqn| match unowned() {
             Some(mut cqs) => self.sink.completion(&mut cqs, cqn),
             None => warn_limited!(self.hca.dev(), "completion event on EQ {}\n", self.eqn()),
         })
@@ -247,7 +263,7 @@ impl<D: EqDoorbell, S: EventSink> EventQueue<D, S> {
     pub(super) fn status(&self) -> Status {
         Status {
             name: match self.role {
-                Role::Completion => "completion",
+                Role::Completion(_) => "completion",
                 Role::Async => "async",
                 Role::Command => "command",
             },

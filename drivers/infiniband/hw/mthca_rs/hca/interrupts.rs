@@ -3,10 +3,12 @@
 //! Connects the EQs to interrupts: one MSI-X vector each, or else the shared pin.
 
 use kernel::{
+    fmt,
     irq::{
         Handler,
         IrqReturn, //
     },
+    kvec,
     prelude::*,
     str::CString,
     sync::Arc, //
@@ -51,8 +53,8 @@ use crate::{
 };
 
 /// The EQs for commands, asynchronous events and completions, in the order in which they are
-/// served: the first two never hold much, and should not wait for the third.
-pub(crate) type Queues<D, S> = [Arc<EventQueue<D, S>>; eq::COUNT as usize];
+/// served: the first two never hold much, and should not wait for the others.
+pub(crate) type Queues<D, S> = [Arc<EventQueue<D, S>>];
 
 /// How a family drives its EQs.
 pub(crate) trait EventDelivery: Send + Sync + 'static {
@@ -79,7 +81,7 @@ impl<D: EqDoorbell, S: EventSink> Handler for Vector<D, S> {
     }
 }
 
-/// The completion vector takes no lock.
+/// A completion vector takes no lock.
 impl<D: EqDoorbell, S: EventSink> OwningHandler for Vector<D, S> {
     type Data = S::Cqs;
 
@@ -92,7 +94,7 @@ impl<D: EqDoorbell, S: EventSink> OwningHandler for Vector<D, S> {
 
 /// The handler of the pin, which other devices may share.
 struct SharedPin<F: EventDelivery, S> {
-    queues: Queues<F::Doorbell, S>,
+    queues: KVec<Arc<EventQueue<F::Doorbell, S>>>,
     /// The half of the clearing register that has our pin's bit, and that bit.
     clear: (Register, u32),
     family: Arc<F>,
@@ -123,7 +125,7 @@ enum Mode {
 enum Handlers<F: EventDelivery, S: EventSink> {
     MsiX {
         _control: [Irq<Vector<F::Doorbell, S>>; 2],
-        _completions: OwningIrq<Vector<F::Doorbell, S>>,
+        _completions: KVec<OwningIrq<Vector<F::Doorbell, S>>>,
     },
     Pin {
         _all: Irq<SharedPin<F, S>>,
@@ -138,7 +140,7 @@ pub(crate) struct Interrupts<F: EventDelivery, S: EventSink> {
     /// A late event could otherwise raise the pin with no handler left to lower it.
     _routes: [Owned<UnmapEq>; 2],
     _handlers: Handlers<F, S>,
-    queues: Queues<F::Doorbell, S>,
+    queues: KVec<Arc<EventQueue<F::Doorbell, S>>>,
     /// The card is in this mode until its EQs are gone.
     vectors: Arc<Vectors>,
 }
@@ -153,13 +155,29 @@ impl<F: EventDelivery, S: EventSink> Interrupts<F, S> {
         sink: &Arc<S>,
         driver: &CStr,
     ) -> Result<Self> {
+        let interrupts = Self::choose(hca, family, sink, driver)?;
+        let (wanted, got) = (
+            hca.profile().completion_vectors,
+            interrupts.completion_vectors(),
+        );
+        if got < wanted {
+            dev_warn!(
+                hca.dev(),
+                "num_comp_vectors={wanted}, but there are interrupts for only {got}\n"
+            );
+        }
+        Ok(interrupts)
+    }
+
+    fn choose(hca: &Arc<Hca>, family: &Arc<F>, sink: &Arc<S>, driver: &CStr) -> Result<Self> {
         let dev = hca.dev();
         let attempt = |vectors, mode| Self::connect(hca, family, sink, driver, vectors, mode);
 
-        let msi_x = (MSI_X.get() != 0).then(|| Vectors::msi_x(hca.pci(), eq::COUNT));
+        let counts = eq::CONTROL_COUNT + 1..=eq::CONTROL_COUNT + hca.profile().completion_vectors;
+        let msi_x = (MSI_X.get() != 0).then(|| Vectors::msi_x(hca.pci(), counts));
         if let Some(Ok(vectors)) = msi_x {
             let interrupts = attempt(vectors, Mode::MsiX)?;
-            if interrupts.arrive(hca, Role::Command as u32)? {
+            if interrupts.arrive(hca, Role::Command.index())? {
                 return Ok(interrupts);
             }
             dev_warn!(dev, "Trying again with MSI-X disabled.\n");
@@ -185,16 +203,19 @@ impl<F: EventDelivery, S: EventSink> Interrupts<F, S> {
     ) -> Result<Self> {
         let create = |role: Role| -> Result<_> {
             let interrupt = match mode {
-                Mode::MsiX => EqContext::FIRST_MSI_X + role as u8,
+                Mode::MsiX => EqContext::FIRST_MSI_X + u8::try_from(role.index())?,
                 Mode::Pin => hca.interrupt_pin,
             };
             let doorbell = family.eq_doorbell(hca, role.eqn(hca), role.entries(hca))?;
             let queue = EventQueue::new(hca, role, interrupt, doorbell, sink)?;
             Ok(Arc::new(queue, GFP_KERNEL)?)
         };
-        let completions = create(Role::Completion)?;
+        let completions = create(Role::Completion(0))?;
         let events = create(Role::Async)?;
-        let queues = [create(Role::Command)?, events, completions];
+        let mut queues = kvec![create(Role::Command)?, events, completions]?;
+        for vector in 1..vectors.count().saturating_sub(eq::CONTROL_COUNT) {
+            queues.push(create(Role::Completion(vector))?, GFP_KERNEL)?;
+        }
 
         let route = |role: Role, events| {
             let eqn = role.eqn(hca);
@@ -241,8 +262,15 @@ impl<F: EventDelivery, S: EventSink> Interrupts<F, S> {
         }
     }
 
-    pub(crate) fn status(&self) -> [eq::Status; eq::COUNT as usize] {
-        self.queues.each_ref().map(|queue| queue.status())
+    /// How many completion vectors there are: one with the pin, and at most the profile's.
+    pub(crate) fn completion_vectors(&self) -> u32 {
+        // CAST: There are no more than 32 EQs.
+        self.queues.len() as u32 - eq::CONTROL_COUNT
+    }
+
+    /// Describes the EQ at `index` in the order of service.
+    pub(crate) fn status(&self, index: usize) -> Option<eq::Status> {
+        Some(self.queues.get(index)?.status())
     }
 }
 
@@ -254,18 +282,37 @@ impl<F: EventDelivery, S: EventSink> Handlers<F, S> {
         queues: &Queues<F::Doorbell, S>,
         sink: &S,
     ) -> Result<Self> {
-        let [commands, events, completions] = queues.clone().map(Vector);
-        let name = |suffix: &str| {
+        let [commands, events, completions @ ..] = queues else {
+            return Err(EINVAL);
+        };
+        let name = |suffix: fmt::Arguments<'_>| {
             CString::try_from_fmt(fmt!("{}-{}@pci:{}", driver, suffix, hca.dev().name()))
         };
+        let request = |role: Role, name, queue| {
+            Irq::request(vectors, role.index(), name, Vector(Arc::clone(queue)))
+        };
         let control = [
-            Irq::request(vectors, Role::Command as u32, name("cmd")?, commands)?,
-            Irq::request(vectors, Role::Async as u32, name("async")?, events)?,
+            request(Role::Command, name(fmt!("cmd"))?, commands)?,
+            request(Role::Async, name(fmt!("async"))?, events)?,
         ];
-        let (index, name) = (Role::Completion as u32, name("comp")?);
+
+        let mut irqs = KVec::with_capacity(completions.len(), GFP_KERNEL)?;
+        for (vector, (queue, cqs)) in (0..).zip(completions.iter().zip(sink.cqs())) {
+            let index = Role::Completion(vector).index();
+            let name = match vector {
+                0 => name(fmt!("comp")),
+                _ => name(fmt!("comp{}", vector)),
+            }?;
+            let irq = OwningIrq::request(vectors, index, name, Vector(queue.clone()), cqs)?;
+            irqs.push_within_capacity(irq)?;
+            // A lone vector stays where the kernel put it. A vector that cannot move still works.
+            if completions.len() > 1 && vectors.steer(index, vector).is_err() {
+                debug!(hca.dev(), "completion vector {} stays unbound\n", vector);
+            }
+        }
 
         Ok(Self::MsiX {
-            _completions: OwningIrq::request(vectors, index, name, completions, sink.cqs())?,
+            _completions: irqs,
             _control: control,
         })
     }
@@ -283,8 +330,10 @@ impl<F: EventDelivery, S: EventSink> Handlers<F, S> {
             F::clear_interrupt_address(hca),
             usize::from(pin < u32::BITS),
         )?;
+        let mut served = KVec::new();
+        served.extend_from_slice(queues, GFP_KERNEL)?;
         let handler = SharedPin {
-            queues: queues.clone(),
+            queues: served,
             clear: (register, 1 << (pin % u32::BITS)),
             family: family.clone(),
             hca: hca.clone(),

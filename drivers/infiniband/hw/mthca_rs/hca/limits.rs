@@ -172,7 +172,7 @@ impl Limits {
         })?;
         let reserved_eqs = power(raw.log_reserved_eqs, LOG_MAX_NUMBERS);
         checked("number of reserved EQs", reserved_eqs, |reserved| {
-            reserved + eq::COUNT <= NUM_EQS
+            reserved + eq::CONTROL_COUNT < NUM_EQS
         })?;
         let srqs = capacity(raw.log_max_srqs, raw.log_reserved_srqs);
         checked("number of reserved SRQs", srqs.reserved, |reserved| {

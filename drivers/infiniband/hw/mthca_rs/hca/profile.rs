@@ -20,6 +20,7 @@ use kernel::{
 };
 
 use super::{
+    eq,
     limits::{
         Capacity,
         Limits, //
@@ -55,8 +56,9 @@ const MAX_RDBS: u32 = 1 << (u32::BITS - RDB_ENTRY_SIZE.ilog2());
 const UAR_CONTEXT_SIZE: u32 = 256 << 10;
 /// Sinai's key rule claims bit 23 of the index.
 const MAX_MPTS_FOR_KEY_RULE: u32 = 1 << 23;
-/// Probe registers the driver's PD, three EQs, and for each port a PD, a CQ and two QPs.
-const MPTS_FOR_PROBE: u32 = 16;
+/// Beside its completion EQs, probe registers the driver's PD, two EQs, and for each port a PD, a
+/// CQ and two QPs.
+const MPTS_FOR_PROBE: u32 = 15;
 /// One CQ for each port's MADs.
 const CQS_FOR_PROBE: u32 = 2;
 
@@ -179,6 +181,8 @@ pub(crate) struct Profile {
     pub(crate) uar_contexts: Region,
     pub(crate) num_pds: u32,
     pub(crate) rdb_per_qp: u32,
+    /// The most completion EQs.
+    pub(crate) completion_vectors: u32,
     /// The start of context memory.
     pub(crate) memory_base: u64,
     /// The bytes of context memory that the tables take.
@@ -212,16 +216,21 @@ impl Profile {
         let rdb_per_qp = within(request.rdb_per_qp, 1..=max_rdb_per_qp)?;
         let num_cq = within(request.num_cq, sizes(limits.cqs, CQS_FOR_PROBE))?;
         let num_mcg = within(request.num_mcg, 2..=limits.max_multicast_groups)?;
-        let num_mpt = within(request.num_mpt, sizes(limits.mpts, MPTS_FOR_PROBE))?;
+        let most_vectors = NUM_EQS - limits.reserved_eqs - eq::CONTROL_COUNT;
+        let vectors = within(request.num_comp_vectors, 1..=most_vectors)?.value;
+        let num_mpt = within(
+            request.num_mpt,
+            sizes(limits.mpts, MPTS_FOR_PROBE + vectors),
+        )?;
 
         if !mem_free {
             let min = (TAVOR_MIN_SEGMENT_SIZE / MTT_ENTRY_SIZE).ilog2();
             within(request.log_mtts_per_seg, min..=u32::MAX)?;
         }
-        // The completion EQ is the largest thing that probe registers.
-        let eq_segments = super::eq::completion_pages(num_cq.value - limits.cqs.reserved)
+        // The completion EQs are the largest things that probe registers.
+        let eq_segments = eq::completion_pages(num_cq.value - limits.cqs.reserved)
             .div_ceil(1 << request.log_mtts_per_seg.value);
-        let num_mtt = within(request.num_mtt, sizes(limits.mtts, eq_segments))?;
+        let num_mtt = within(request.num_mtt, sizes(limits.mtts, eq_segments * vectors))?;
 
         let (avs, uar_context_size) = if mem_free {
             (Region::default(), UAR_CONTEXT_SIZE)
@@ -253,6 +262,7 @@ impl Profile {
             uar_contexts: Region::new(limits.uars.max, uar_context_size),
             num_pds: NUM_PDS,
             rdb_per_qp: rdb_per_qp.value,
+            completion_vectors: vectors,
             sinai_key_rule: chip == Chip::Sinai && num_mpt.value <= MAX_MPTS_FOR_KEY_RULE,
             ..Self::default()
         })

@@ -2,7 +2,10 @@
 
 //! Interrupts that own their vectors and their names, so that they can be stored anywhere.
 
-use core::ptr::NonNull;
+use core::{
+    ops::RangeInclusive,
+    ptr::NonNull, //
+};
 
 use kernel::{
     bindings,
@@ -28,35 +31,78 @@ use super::pci::Function;
 /// `function` has vectors allocated, which are ours to free.
 pub(crate) struct Vectors {
     function: Arc<Function>,
+    count: u32,
     pub(super) shared: bool,
 }
 
 impl Vectors {
-    /// Enables exactly `count` MSI-X vectors.
-    pub(crate) fn msi_x(function: &Arc<Function>, count: u32) -> Result<Arc<Self>> {
-        Self::allocate(function, count, bindings::PCI_IRQ_MSIX)
+    /// Enables as many MSI-X vectors as there are, within `counts`.
+    pub(crate) fn msi_x(
+        function: &Arc<Function>,
+        counts: RangeInclusive<u32>,
+    ) -> Result<Arc<Self>> {
+        Self::allocate(function, counts, bindings::PCI_IRQ_MSIX)
     }
 
     /// Takes the function's interrupt pin, which other devices may share, as the only vector.
     pub(crate) fn pin(function: &Arc<Function>) -> Result<Arc<Self>> {
-        Self::allocate(function, 1, bindings::PCI_IRQ_INTX)
+        Self::allocate(function, 1..=1, bindings::PCI_IRQ_INTX)
     }
 
-    fn allocate(function: &Arc<Function>, count: u32, kind: u32) -> Result<Arc<Self>> {
+    fn allocate(
+        function: &Arc<Function>,
+        counts: RangeInclusive<u32>,
+        kind: u32,
+    ) -> Result<Arc<Self>> {
         if function.has_vectors.xchg(true, Acquire) {
             return Err(EBUSY);
         }
+        let (least, most) = counts.into_inner();
         // SAFETY: The device is bound and enabled, and the flag shows that it has no vectors.
-        to_result(unsafe {
-            bindings::pci_alloc_irq_vectors(function.as_raw(), count, count, kind)
-        })
-        .inspect_err(|_| function.has_vectors.store(false, Release))?;
+        let count =
+            unsafe { bindings::pci_alloc_irq_vectors(function.as_raw(), least, most, kind) };
+        to_result(count).inspect_err(|_| function.has_vectors.store(false, Release))?;
         // INVARIANT: The vectors have just been allocated.
         let vectors = Self {
             function: function.clone(),
+            count: count.unsigned_abs(),
             shared: kind == bindings::PCI_IRQ_INTX,
         };
         Ok(Arc::new(vectors, GFP_KERNEL)?)
+    }
+
+    pub(crate) fn count(&self) -> u32 {
+        self.count
+    }
+
+    /// Sends vector `index` to the `nth` online CPU, counting round from those nearest to the card.
+    /// The administrator can move it again.
+    #[cfg(CONFIG_SMP)]
+    pub(crate) fn steer(&self, index: u32, nth: u32) -> Result {
+        use kernel::{
+            cpu::CpuId,
+            cpumask::CpumaskVar, //
+        };
+
+        let number = self.number(index)?;
+        // SAFETY: The device is valid, and its node is fixed before it is probed.
+        #[cfg(CONFIG_NUMA)]
+        let node = unsafe { (*self.function.as_raw()).dev.numa_node };
+        #[cfg(not(CONFIG_NUMA))]
+        let node = bindings::NUMA_NO_NODE;
+        // SAFETY: `node` is a node or `NUMA_NO_NODE`, and any `nth` is allowed.
+        let cpu = unsafe { bindings::cpumask_local_spread(nth, node) };
+
+        let mut mask = CpumaskVar::new_zero(GFP_KERNEL)?;
+        mask.set(CpuId::from_u32(cpu).ok_or(EINVAL)?);
+        // SAFETY: The interrupt is one of ours, and the mask is valid and is copied.
+        to_result(unsafe { bindings::irq_set_affinity(number, mask.as_raw()) })
+    }
+
+    /// With one CPU there is nowhere else to send a vector.
+    #[cfg(not(CONFIG_SMP))]
+    pub(crate) fn steer(&self, _index: u32, _nth: u32) -> Result {
+        Ok(())
     }
 
     /// Returns the kernel's interrupt number for vector `index`.

@@ -51,6 +51,7 @@ use crate::{
 pub(crate) struct Cq<F: Family> {
     ring: Owned<Hw2SwCq, Ring<F>>,
     number: Number,
+    vector: u32,
 }
 
 enum Ring<F: Family> {
@@ -149,7 +150,7 @@ impl<F: Family> CqOps for Verbs<F> {
             translated: true,
             log_size: size.trailing_zeros() as u8,
             error_eqn: self.hca.async_eq().try_into()?,
-            completion_eqn: self.hca.completion_eq().try_into()?,
+            completion_eqn: self.hca.completion_eq(request.vector).try_into()?,
             cqn,
             ..Default::default()
         };
@@ -160,13 +161,14 @@ impl<F: Family> CqOps for Verbs<F> {
         let cq = Cq {
             ring: Owned::new(self.hca.cmd(), Sw2HwCq { cqn, context }, ring)?,
             number,
+            vector: request.vector,
         };
 
         if let Some(user) = &request.user {
             user.data.respond(&abi::NumberResponse::new(cqn))?;
         }
         self.events
-            .add_cq(cqn, request.notifier, cq.kernel().ok().cloned())?;
+            .add_cq(cqn, cq.vector, request.notifier, cq.kernel().ok().cloned())?;
         Ok((cq, size - 1))
     }
 
@@ -193,7 +195,7 @@ impl<F: Family> CqOps for Verbs<F> {
     }
 
     fn stop_cq(&self, cq: &Cq<F>) {
-        self.events.remove_cq(cq.number());
+        self.events.remove_cq(cq.number(), cq.vector);
     }
 
     #[inline(always)]

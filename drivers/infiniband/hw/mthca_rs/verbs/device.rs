@@ -139,7 +139,7 @@ impl<F: Family> DeviceOps for Verbs<F> {
             node_description: self.node.description(),
             ports: limits.num_ports,
             tables: table_lengths(&self.hca),
-            completion_vectors: 1,
+            completion_vectors: self.completion_vectors,
             srq: limits.features.srq,
         }
     }

@@ -120,8 +120,8 @@ impl QpEntry {
 /// The objects of one card that can have events.
 #[pin_data]
 pub(crate) struct Events<F: Family> {
-    /// The completion interrupt owns this table, so errors, which come by another, have their own.
-    cqs: Arc<IrqLock<NumberMap<CqEntry<F>>>>,
+    /// Each completion interrupt owns one of these, so errors, which come by another, have their own.
+    cqs: KVec<Arc<IrqLock<NumberMap<CqEntry<F>>>>>,
     #[pin]
     cq_errors: SpinLockIrq<NumberMap<CqErrorNotifier>>,
     #[pin]
@@ -141,8 +141,12 @@ impl<F: Family> Events<F> {
     /// Starts with no object. The worker stands in for the card after [`Self::fatal`], and must be
     /// kept until the device is unregistered.
     pub(crate) fn new(hca: Arc<Hca>) -> Result<(Arc<Self>, Worker)> {
+        let mut cqs = KVec::new();
+        for _ in 0..hca.profile().completion_vectors {
+            cqs.push(IrqLock::new(NumberMap::new())?, GFP_KERNEL)?;
+        }
         let events = try_pin_init!(Self {
-            cqs: IrqLock::new(NumberMap::new())?,
+            cqs,
             cq_errors <- new_spinlock_irq!(NumberMap::new(), "Events::cq_errors"),
             qps <- new_spinlock_irq!(NumberMap::new(), "Events::qps"),
             srqs <- new_spinlock_irq!(NumberMap::new(), "Events::srqs"),
@@ -173,26 +177,33 @@ impl<F: Family> Events<F> {
     pub(super) fn add_cq(
         &self,
         cqn: u32,
+        vector: u32,
         notifier: CqNotifier,
         ring: Option<Arc<KernelCq<F>>>,
     ) -> Result {
+        let cqs = self.cqs.get(vector as usize).ok_or(EINVAL)?;
         NumberMap::insert(|| self.cq_errors.lock(), cqn, notifier.errors())?;
-        NumberMap::insert(|| self.cqs.lock(), cqn, CqEntry { notifier, ring })
+        NumberMap::insert(|| cqs.lock(), cqn, CqEntry { notifier, ring })
             .inspect_err(|_| drop(self.cq_errors.lock().remove(cqn)))
     }
 
-    pub(super) fn remove_cq(&self, cqn: u32) {
+    pub(super) fn remove_cq(&self, cqn: u32, vector: u32) {
         self.cq_errors.lock().remove(cqn);
         self.report_overrun();
         // The entry outlives the lock, since dropping a ring may sleep.
-        let _entry = self.cqs.lock().remove(cqn);
+        let _entry = self
+            .cqs
+            .get(vector as usize)
+            .and_then(|cqs| cqs.lock().remove(cqn));
     }
 
     fn report_overrun(&self) {
         self.overruns.report(&self.hca, |cqn| {
-            Some(match &self.cqs.lock().get(cqn)?.ring {
-                Some(ring) => Consumer::Kernel(ring.consumer_index()),
-                None => Consumer::User,
+            self.cqs.iter().find_map(|cqs| {
+                Some(match &cqs.lock().get(cqn)?.ring {
+                    Some(ring) => Consumer::Kernel(ring.consumer_index()),
+                    None => Consumer::User,
+                })
             })
         });
     }
@@ -250,7 +261,7 @@ impl<F: Family> Events<F> {
 impl<F: Family> EventSink for Events<F> {
     type Cqs = NumberMap<CqEntry<F>>;
 
-    fn cqs(&self) -> &Arc<IrqLock<Self::Cqs>> {
+    fn cqs(&self) -> &[Arc<IrqLock<Self::Cqs>>] {
         &self.cqs
     }
 
@@ -322,9 +333,11 @@ impl<F: Family> Job for Events<F> {
         {
             qp.notify(QpEvent::LastWqeReached);
         }
-        for cq in self.cqs.lock().values_mut() {
-            if cq.ring.as_ref().is_some_and(|ring| ring.orphan()) {
-                cq.notify();
+        for cqs in &self.cqs {
+            for cq in cqs.lock().values_mut() {
+                if cq.ring.as_ref().is_some_and(|ring| ring.orphan()) {
+                    cq.notify();
+                }
             }
         }
         self.alarm.schedule(FLUSH_PERIOD);

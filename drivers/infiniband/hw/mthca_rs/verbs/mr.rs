@@ -3,7 +3,10 @@
 //! Memory regions.
 
 use kernel::{
-    page::PAGE_SIZE,
+    page::{
+        PAGE_MASK,
+        PAGE_SIZE, //
+    },
     prelude::*,
     sync::atomic::Relaxed, //
 };
@@ -28,6 +31,7 @@ use super::{
 use crate::{
     family::Family,
     hca,
+    params::LARGE_PAGES,
     sys::log::warn_limited, //
 };
 
@@ -75,6 +79,17 @@ impl<F: Family> Verbs<F> {
         }
         Ok(())
     }
+
+    /// The sum of the page sizes that a user's region may have.
+    ///
+    /// Mellanox describes larger pages and the firmware offers them, but no other driver uses them
+    /// for a process's memory, so the administrator has to ask.
+    fn page_sizes(&self) -> usize {
+        match LARGE_PAGES.get() {
+            0 => PAGE_SIZE,
+            _ => self.hca.limits().page_size_cap as usize & PAGE_MASK,
+        }
+    }
 }
 
 impl<F: Family> MrOps for Verbs<F> {
@@ -88,7 +103,7 @@ impl<F: Family> MrOps for Verbs<F> {
     fn create_user_mr(&self, request: UserMrRequest<'_, Self>) -> Result<NewMr<Mr>> {
         self.check_registration(&request.user)?;
         let pd = request.pd.number();
-        let blocks = request.memory.blocks(PAGE_SIZE)?;
+        let blocks = request.memory.blocks(self.page_sizes())?;
         let extent = hca::Extent {
             iova: request.memory.iova(),
             length: request.memory.length(),

@@ -119,7 +119,7 @@ impl<F: Family> SrqOps for Verbs<F> {
             uar,
             record_index,
             // The value that firmware has always been given. Any EQ can deliver any event to us.
-            eqn: hca.completion_eq().try_into()?,
+            eqn: hca.completion_eq(0).try_into()?,
         });
         let srq = Srq {
             ring: Owned::new(hca.cmd(), Sw2HwSrq { srqn, context }, ring)?,
