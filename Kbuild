@@ -8,7 +8,7 @@ driver := drivers/infiniband/hw/mthca_rs
 
 obj-m := ib_mthca_rs.o
 ib_mthca_rs-y := $(layer)/bindings/rdma_bindings.o $(layer)/rdma/rdma.o \
-	$(layer)/shims.o $(driver)/mthca_rs.o
+	$(layer)/shims.o $(driver)/mthca_rs.o $(driver)/trace_events.o
 
 ccflags-y := -I$(src)/include
 rustflags-y := -L $(obj)/$(layer)

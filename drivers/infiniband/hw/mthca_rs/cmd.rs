@@ -214,7 +214,8 @@ impl<T: Transport> Commands<T> {
 
         let outcome = reply.and_then(|reply| Status::check(reply.status));
         let expected = matches!(outcome, Err(CommandError::Status(s)) if call.expected == Some(s));
-        self.history.end(entry, outcome, expected);
+        let ended = self.history.end(entry, outcome, expected);
+        self.transport.account(&ended);
         let output = reply.map_or(0, |reply| reply.output);
         match outcome {
             Err(error) if !expected => self.report(call, error, output),

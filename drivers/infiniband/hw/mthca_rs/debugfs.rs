@@ -3,22 +3,17 @@
 //! A folder in debugfs for each card, named after its PCI address.
 
 use kernel::{
-    debugfs::{
-        Dir,
-        Scope, //
-    },
+    debugfs::Scope,
     fmt::{
         self,
         Formatter, //
     },
     prelude::*,
-    sync::{
-        global_lock,
-        Arc, //
-    },
+    sync::Arc,
 };
 
 use crate::{
+    counters::Counter,
     hca::Resource,
     params::Request,
     recovery::{
@@ -26,34 +21,8 @@ use crate::{
         Phase, //
     },
     running::Running,
+    sys::debugfs::Root,
 };
-
-global_lock! {
-    // SAFETY: `Root::new` initialises the lock before any card is probed.
-    unsafe(uninit) static ROOT: Mutex<Option<Dir>> = None;
-}
-
-/// The module's folder.
-pub(crate) struct Root(());
-
-impl Root {
-    /// # Safety
-    ///
-    /// Must be called once, before any [`Folder`] is made.
-    #[expect(unsafe_code)]
-    pub(crate) unsafe fn new(name: &CStr) -> Self {
-        // SAFETY: The caller rules out an earlier call or use.
-        unsafe { ROOT.init() };
-        *ROOT.lock() = Some(Dir::new(name));
-        Self(())
-    }
-}
-
-impl Drop for Root {
-    fn drop(&mut self) {
-        ROOT.lock().take();
-    }
-}
 
 /// A card's folder. Its drop waits for readers.
 pub(crate) struct Folder {
@@ -62,7 +31,7 @@ pub(crate) struct Folder {
 
 impl Folder {
     pub(crate) fn new(card: Arc<Card>) -> Result<Self> {
-        let root = ROOT.lock().clone().ok_or(ENODEV)?;
+        let root = Root::folder().ok_or(ENODEV)?;
         let name = card.pci().dev().name();
 
         let scope = root.scope(card.clone(), name, |card, dir| {
@@ -87,7 +56,8 @@ fn health(card: &Arc<Card>, f: &mut Formatter<'_>) -> fmt::Result {
         _ => "dead",
     };
 
-    writeln!(f, "state {word}\nresets {}", state.resets)
+    let resets = card.counters().get(Counter::Resets);
+    writeln!(f, "state {word}\nresets {resets}")
 }
 
 /// The files that describe the running device are empty while there is none.

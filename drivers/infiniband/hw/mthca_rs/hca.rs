@@ -97,6 +97,7 @@ use crate::{
         Owned,
         QueryAdapter, //
     },
+    counters::Counters,
     hw::{
         firmware::FirmwareInfo,
         regs::CONTROL_BAR_SIZE, //
@@ -179,6 +180,10 @@ impl Hca {
     #[inline]
     pub(crate) fn cmd(&self) -> &Arc<Commands> {
         &self.link.cmd
+    }
+
+    pub(crate) fn counters(&self) -> &Counters {
+        &self.link.counters
     }
 
     pub(crate) fn pci(&self) -> &Arc<Function> {

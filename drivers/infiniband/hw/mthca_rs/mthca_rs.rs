@@ -16,6 +16,7 @@
 //! | [`queue`] | send, receive and completion rings |
 //! | [`hca`] | the card's tables, memory translation and event queues |
 //! | [`cmd`] | firmware commands |
+//! | [`trace`], [`counters`] | the trace events of the data path, and statistics |
 //! | [`hw`] | layouts and arithmetic, with no I/O |
 //! | [`params`] | module parameters |
 //! | [`sys`] | what the `kernel` crate lacks |
@@ -23,6 +24,8 @@
 #![deny(unsafe_code)]
 
 mod cmd;
+#[expect(dead_code)]
+mod counters;
 mod debugfs;
 mod driver;
 mod family;
@@ -34,6 +37,8 @@ mod recovery;
 mod running;
 #[allow(unsafe_code)]
 mod sys;
+#[expect(dead_code)]
+mod trace;
 mod verbs;
 mod watchdog;
 
@@ -55,17 +60,15 @@ module! {
 struct MthcaModule {
     #[pin]
     _driver: kernel::driver::Registration<pci::Adapter<driver::Driver>>,
-    _debugfs: debugfs::Root,
+    _debugfs: sys::debugfs::Root,
 }
 
 impl InPlaceModule for MthcaModule {
-    #[expect(unsafe_code)]
     fn init(module: &'static ThisModule) -> impl PinInit<Self, Error> {
         params::correct();
 
         try_pin_init!(Self {
-            // SAFETY: A module is initialised once, and no card is probed before the next step.
-            _debugfs: unsafe { debugfs::Root::new(Self::NAME) },
+            _debugfs: sys::debugfs::Root::new(Self::NAME)?,
             _driver <- kernel::driver::Registration::new(Self::NAME, module),
         })
     }

@@ -26,6 +26,10 @@ use kernel::{
 use rdma::Name;
 
 use crate::{
+    counters::{
+        Counter,
+        Counters, //
+    },
     hca::Chip,
     params::CATAS_RESET_DISABLE,
     running::{
@@ -65,7 +69,6 @@ pub(crate) enum Phase {
 pub(crate) struct State {
     pub(crate) running: Option<KBox<dyn Running>>,
     pub(crate) phase: Phase,
-    pub(crate) resets: u32,
     resets_in_a_row: u32,
     started: Instant<Monotonic>,
     /// The name of the device that failed.
@@ -78,6 +81,7 @@ pub(crate) struct Card {
     pci: Arc<Function>,
     chip: Chip,
     alarm: Arc<Alarm>,
+    counters: Arc<Counters>,
     /// The driver is being unbound, which should not wait for a reset.
     leaving: AtomicFlag,
     /// Held for the whole of a restart, and so outside every other lock of the driver.
@@ -88,6 +92,10 @@ pub(crate) struct Card {
 impl Card {
     pub(crate) fn pci(&self) -> &Function {
         &self.pci
+    }
+
+    pub(crate) fn counters(&self) -> &Counters {
+        &self.counters
     }
 
     /// Waits for a restart in progress.
@@ -131,9 +139,15 @@ impl Card {
             return;
         }
 
-        state.resets = state.resets.wrapping_add(1);
+        self.counters.count(Counter::Resets);
         state.resets_in_a_row += 1;
-        match running::start(&self.pci, self.chip, &self.alarm, state.name) {
+        match running::start(
+            &self.pci,
+            self.chip,
+            &self.alarm,
+            &self.counters,
+            state.name,
+        ) {
             Ok(device) => {
                 dev_info!(dev, "Reset succeeded\n");
                 state.running = Some(device);
@@ -142,6 +156,7 @@ impl Card {
             }
             Err(error) => {
                 dev_err!(dev, "Reset failed ({error:?})\n");
+                self.counters.count(Counter::FailedResets);
                 self.alarm.schedule(RETRY_DELAY);
             }
         }
@@ -171,10 +186,10 @@ impl Supervisor {
     /// Brings the card up for the first time.
     pub(crate) fn start(pci: &Arc<Function>, chip: Chip) -> Result<Self> {
         let alarm = Alarm::new(static_lock_class!())?;
+        let counters = Arc::new(Counters::new(), GFP_KERNEL)?;
         let state = State {
-            running: Some(running::start(pci, chip, &alarm, None)?),
+            running: Some(running::start(pci, chip, &alarm, &counters, None)?),
             phase: Phase::Running,
-            resets: 0,
             resets_in_a_row: 0,
             started: Instant::now(),
             name: None,
@@ -183,6 +198,7 @@ impl Supervisor {
             pci: pci.clone(),
             chip,
             alarm,
+            counters,
             leaving: AtomicFlag::new(false),
             state <- new_mutex!(state),
         });

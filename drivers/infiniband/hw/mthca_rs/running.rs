@@ -21,6 +21,7 @@ use crate::{
         Owned,
         SpecialQp, //
     },
+    counters::Counters,
     family::{
         Family,
         MemFree,
@@ -73,6 +74,7 @@ pub(crate) fn start(
     pci: &Arc<Function>,
     chip: Chip,
     recovery: &Arc<Alarm>,
+    counters: &Arc<Counters>,
     name: Option<Name>,
 ) -> Result<KBox<dyn Running>> {
     // A boot ROM may have left the card in any state.
@@ -82,9 +84,9 @@ pub(crate) fn start(
     }
 
     if chip.is_mem_free() {
-        Stages::<MemFree>::start(pci, chip, recovery, name)
+        Stages::<MemFree>::start(pci, chip, recovery, counters, name)
     } else {
-        Stages::<Tavor>::start(pci, chip, recovery, name)
+        Stages::<Tavor>::start(pci, chip, recovery, counters, name)
     }
 }
 
@@ -112,10 +114,11 @@ impl<F: Family> Stages<F> {
         pci: &Arc<Function>,
         chip: Chip,
         recovery: &Arc<Alarm>,
+        counters: &Arc<Counters>,
         name: Option<Name>,
     ) -> Result<KBox<dyn Running>> {
         let death = Alarm::new(static_lock_class!())?;
-        let link = Link::new(pci, chip, &death)?;
+        let link = Link::new(pci, chip, &death, counters)?;
         let firmware = F::start_firmware(&link)?;
         let hca = Hca::open(link, firmware)?;
         warn_of_old_firmware(&hca);

@@ -2,11 +2,13 @@
 
 //! Safe wrappers for what the `kernel` crate lacks.
 //!
-//! Nothing here knows the card. Everything that reaches the device holds an `Arc` of its
+//! Nothing here knows how the card works. Everything that reaches the device holds an `Arc` of its
 //! [`pci::Function`], which keeps the driver bound for as long as it lives.
 
 pub(crate) mod completion;
 pub(crate) mod config;
+pub(crate) mod coredump;
+pub(crate) mod debugfs;
 pub(crate) mod dma;
 pub(crate) mod dma_pages;
 pub(crate) mod irq;
@@ -20,5 +22,6 @@ pub(crate) mod pool;
 #[cfg(mthca_kunit)]
 pub(crate) mod random;
 pub(crate) mod segment;
+pub(crate) mod trace;
 pub(crate) mod user_page;
 pub(crate) mod work;

@@ -6,6 +6,7 @@
 //! its work requests, and if the card fails just then, only the watchdog ends that wait.
 
 use kernel::{
+    fmt,
     prelude::*,
     sync::{
         atomic::{
@@ -19,10 +20,12 @@ use kernel::{
 
 use crate::{
     cmd::Cause,
+    counters::Counter,
     family::Family,
     hca::Hca,
     hw::regs::NO_ANSWER,
     sys::{
+        coredump,
         mmio::Register,
         work::{
             Alarm,
@@ -85,6 +88,13 @@ impl ErrorBuffer {
     }
 }
 
+impl fmt::Display for ErrorBuffer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut words = self.0.iter().map(Register::read).enumerate();
+        words.try_for_each(|(index, word)| writeln!(f, "buf[{index:02x}]: {word:08x}"))
+    }
+}
+
 struct Watch<F: Family> {
     hca: Arc<Hca>,
     events: Arc<Events<F>>,
@@ -99,14 +109,42 @@ impl<F: Family> Watch<F> {
         let dev = self.hca.dev();
 
         // The buffer often explains a time-out too.
-        if self.errors.check() != Some(Cause::Fatal) {
-            dev_err!(dev, "Catastrophic error detected: {}\n", cause);
-            return;
+        let kind = (self.errors.check() == Some(Cause::Fatal)).then(|| self.errors.kind());
+        let words: &dyn fmt::Display = match &kind {
+            Some(kind) => kind,
+            None => &cause,
+        };
+
+        self.hca.counters().count(Counter::FatalErrors);
+        dev_err!(dev, "Catastrophic error detected: {}\n", words);
+        if kind.is_some() {
+            for (index, word) in self.errors.0.iter().enumerate() {
+                dev_err!(dev, "  buf[{:02x}]: {:08x}\n", index, word.read());
+            }
         }
-        dev_err!(dev, "Catastrophic error detected: {}\n", self.errors.kind());
-        for (index, word) in self.errors.0.iter().enumerate() {
-            dev_err!(dev, "  buf[{:02x}]: {:08x}\n", index, word.read());
+        if let Err(error) = self.dump(cause, words) {
+            dev_err!(dev, "cannot make a core dump ({error:?})\n");
         }
+    }
+
+    /// Keeps what the coming reset destroys.
+    fn dump(&self, cause: Cause, error: &dyn fmt::Display) -> Result {
+        let (hca, identity) = (&self.hca, self.hca.identity());
+        coredump::leave(
+            hca.dev(),
+            fmt!(
+                "device: {}\ncard: {}\nfirmware: {}\nerror: {}\nnoticed: {}\n\n\
+                 [error buffer]\n{}\n[last commands]\n{}\n[counters]\n{}",
+                hca.dev().name(),
+                identity.chip.hca_type(),
+                identity.firmware,
+                error,
+                cause,
+                self.errors,
+                hca.cmd().history(),
+                hca.counters()
+            ),
+        )
     }
 }
 

@@ -2,7 +2,8 @@
 
 //! Raw bindings to the RDMA core, on top of the kernel's own.
 //!
-//! Drivers use the `rdma` crate instead.
+//! Drivers use the `rdma` crate instead. Only the driver's trace events and core dumps come straight
+//! from here.
 
 #![allow(
     clippy::all,

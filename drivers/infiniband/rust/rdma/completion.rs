@@ -10,7 +10,10 @@ use core::{
     mem::ManuallyDrop, //
 };
 
-use kernel::prelude::*;
+use kernel::{
+    fmt,
+    prelude::*, //
+};
 
 use crate::{
     bindings,
@@ -59,6 +62,15 @@ c_enum! {
         InvalidEecState = IB_WC_INV_EEC_STATE_ERR,
         /// Anything else.
         General = IB_WC_GENERAL_ERR,
+    }
+}
+
+impl fmt::Display for Failure {
+    /// Writes the core's words for the failure.
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        // SAFETY: The callee returns a static C string for any status.
+        let words = unsafe { CStr::from_char_ptr(bindings::ib_wc_status_msg(*self as u32)) };
+        fmt::Display::fmt(words, f)
     }
 }
 

@@ -20,6 +20,7 @@ use kernel::{
 };
 
 use super::{
+    history::Ended,
     transport::{
         Level,
         Mailbox,
@@ -308,6 +309,8 @@ impl Transport for Arc<Card> {
     fn raise_alarm(&self) {
         self.state.lock().record(Step::Alarm);
     }
+
+    fn account(&self, _: &Ended) {}
 
     fn log(&self, level: Level, message: fmt::Arguments<'_>) {
         if let Ok(text) = CString::try_from_fmt(message) {

@@ -58,8 +58,18 @@ impl fmt::Display for Snapshot {
 
 /// A command that has begun.
 pub(super) struct Entry {
+    header: Header,
     sequence: u64,
     start: Instant<Monotonic>,
+}
+
+/// A command that has ended.
+pub(crate) struct Ended {
+    pub(super) header: Header,
+    pub(super) outcome: Result<(), CommandError>,
+    /// The outcome is an error, and not one of the command's normal answers.
+    pub(super) failed: bool,
+    pub(super) micros: u32,
 }
 
 /// The history of one command interface. For process context only.
@@ -86,20 +96,34 @@ impl History {
         current.commands += 1;
         current.ring[position(sequence)] = Some(Record { header, end: None });
         Entry {
+            header,
             sequence,
             start: Instant::now(),
         }
     }
 
-    pub(super) fn end(&self, entry: Entry, outcome: Result<(), CommandError>, expected: bool) {
+    pub(super) fn end(
+        &self,
+        entry: Entry,
+        outcome: Result<(), CommandError>,
+        expected: bool,
+    ) -> Ended {
         let micros = entry.start.elapsed().as_micros_ceil();
+        let ended = Ended {
+            header: entry.header,
+            outcome,
+            failed: outcome.is_err() && !expected,
+            micros: micros.try_into().unwrap_or(u32::MAX),
+        };
+
         let mut current = self.current.lock();
-        current.errors += u64::from(outcome.is_err() && !expected);
+        current.errors += u64::from(ended.failed);
         if current.commands - entry.sequence <= DEPTH as u64 {
             if let Some(record) = &mut current.ring[position(entry.sequence)] {
-                record.end = Some((outcome, micros.try_into().unwrap_or(u32::MAX)));
+                record.end = Some((outcome, ended.micros));
             }
         }
+        ended
     }
 
     pub(super) fn snapshot(&self) -> Snapshot {

@@ -19,9 +19,15 @@ use kernel::{
 
 use super::{
     call::MAILBOX_SIZE,
+    error::CommandError,
+    history::Ended,
     post::HCR_WORDS, //
 };
 use crate::{
+    counters::{
+        Counter,
+        Counters, //
+    },
     hw::{
         firmware::{
             FirmwareInfo,
@@ -49,6 +55,7 @@ use crate::{
             DmaPool,
             PoolBlock, //
         },
+        trace,
         work::Alarm, //
     }, //
 };
@@ -106,6 +113,8 @@ pub(crate) trait Transport {
     fn cut_off(&self);
     /// Tells recovery that the card is dead. Must not sleep.
     fn raise_alarm(&self);
+    /// Counts and traces a command.
+    fn account(&self, command: &Ended);
     /// Logs a line.
     fn log(&self, level: Level, message: fmt::Arguments<'_>);
 }
@@ -144,19 +153,25 @@ pub(crate) struct Pci {
     doorbell: SetOnce<Doorbell>,
     mailboxes: Arc<DmaPool>,
     alarm: Arc<Alarm>,
+    counters: Arc<Counters>,
     warnings: RateLimit,
     details: RateLimit,
 }
 
 impl Pci {
     /// Maps the command register of `function`. `alarm` is rung when the card is marked dead.
-    pub(crate) fn new(function: &Arc<Function>, alarm: &Arc<Alarm>) -> Result<Self> {
+    pub(crate) fn new(
+        function: &Arc<Function>,
+        alarm: &Arc<Alarm>,
+        counters: &Arc<Counters>,
+    ) -> Result<Self> {
         Ok(Self {
             function: function.clone(),
             hcr: Window::map(function, Bar::Control, regs::HCR, HCR_WORDS * WORD_BYTES)?,
             doorbell: SetOnce::new(),
             mailboxes: DmaPool::new(function, c"mthca_cmd", MAILBOX_SIZE)?,
             alarm: alarm.clone(),
+            counters: counters.clone(),
             warnings: RateLimit::new(),
             details: RateLimit::new(),
         })
@@ -224,6 +239,32 @@ impl Transport for Pci {
 
     fn raise_alarm(&self) {
         self.alarm.ring();
+    }
+
+    fn account(&self, command: &Ended) {
+        self.counters.count(Counter::Commands);
+        if command.failed {
+            self.counters.count(Counter::CommandErrors);
+        }
+        if command.outcome == Err(CommandError::TimedOut) {
+            self.counters.count(Counter::CommandTimeouts);
+        }
+
+        if trace::Command::enabled() {
+            let status: &dyn fmt::Display = match &command.outcome {
+                Ok(()) => &"ok",
+                Err(error) => error,
+            };
+            trace::Command {
+                dev: self.function.dev(),
+                name: fmt!("{}", command.header.opcode.name()),
+                op_modifier: command.header.variant,
+                in_modifier: command.header.modifier,
+                duration_us: command.micros,
+                status: fmt!("{}", status),
+            }
+            .emit();
+        }
     }
 
     fn log(&self, level: Level, message: fmt::Arguments<'_>) {

@@ -24,6 +24,7 @@ use crate::{
         Commands,
         QueryDevLim, //
     },
+    counters::Counters,
     hw::{
         firmware::{
             AdapterInfo,
@@ -53,15 +54,22 @@ use crate::{
 pub(crate) struct Link {
     pub(crate) chip: Chip,
     pub(crate) cmd: Arc<Commands>,
+    pub(crate) counters: Arc<Counters>,
     pub(crate) pci: Arc<Function>,
 }
 
 impl Link {
     /// `alarm` is rung when the card is found dead.
-    pub(crate) fn new(pci: &Arc<Function>, chip: Chip, alarm: &Arc<Alarm>) -> Result<Self> {
+    pub(crate) fn new(
+        pci: &Arc<Function>,
+        chip: Chip,
+        alarm: &Arc<Alarm>,
+        counters: &Arc<Counters>,
+    ) -> Result<Self> {
         Ok(Self {
             chip,
-            cmd: Commands::new(cmd::Pci::new(pci, alarm)?)?,
+            cmd: Commands::new(cmd::Pci::new(pci, alarm, counters)?)?,
+            counters: counters.clone(),
             pci: pci.clone(),
         })
     }

@@ -35,7 +35,10 @@ use crate::{
     },
     family::Family,
     hw::mad::MadOrigin,
-    sys::log::debug, //
+    sys::{
+        log::debug,
+        trace, //
+    },
 };
 use rules::{
     Change,
@@ -110,6 +113,36 @@ impl<F: Family> Verbs<F> {
         Ok(rules::finish(header, response, || self.node.description()))
     }
 
+    fn trace_mad(
+        &self,
+        request: &MadRequest<'_>,
+        header: &smp::Header,
+        response: &Mad,
+        outcome: Result<Outcome>,
+    ) {
+        let status = match outcome {
+            Ok(Outcome::Reply) => smp::parse::<smp::Header>(response).status,
+            _ => header.status,
+        };
+        let outcome: &dyn core::fmt::Debug = match &outcome {
+            Ok(outcome) => outcome,
+            Err(error) => error,
+        };
+        trace::Mad {
+            dev: self.hca.dev(),
+            port: request.port,
+            slid: request.origin.map_or(0, |origin| origin.slid),
+            class: header.class,
+            method: header.method,
+            attribute: header.attribute,
+            modifier: header.modifier,
+            transaction: header.transaction,
+            status,
+            outcome: fmt!("{:?}", outcome),
+        }
+        .emit();
+    }
+
     /// Follows up a successful `Set(PortInfo)`.
     fn port_configured(&self, request: &MadRequest<'_>, before: Option<PortInfo>) -> Result {
         let port = request.port;
@@ -132,10 +165,14 @@ impl<F: Family> Verbs<F> {
 impl<F: Family> MadOps for Verbs<F> {
     fn process_mad(&self, request: &MadRequest<'_>, response: &mut Mad) -> Result<Outcome> {
         let header = smp::parse(request.mad);
-        match Route::of(&header, request.origin.map(|origin| origin.slid)) {
+        let outcome = match Route::of(&header, request.origin.map(|origin| origin.slid)) {
             Route::Manager => self.forward_trap(request),
             Route::Firmware => self.ask_firmware(request, &header, response),
             Route::Elsewhere => Ok(Outcome::Ignored),
+        };
+        if trace::Mad::enabled() {
+            self.trace_mad(request, &header, response, outcome);
         }
+        outcome
     }
 }

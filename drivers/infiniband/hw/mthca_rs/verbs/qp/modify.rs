@@ -30,7 +30,10 @@ use crate::{
     },
     family::Family,
     hw::setup::PortSetup,
-    sys::log::debug,
+    sys::{
+        log::debug,
+        trace, //
+    },
     verbs::Verbs,
 };
 
@@ -42,9 +45,33 @@ const USER_RC_QUEUE: u8 = 2;
 impl<F: Family> Verbs<F> {
     pub(super) fn modify(&self, qp: &Qp<F>, change: &QpChange) -> Result {
         let mut state = qp.state.lock();
-        let (qpn, from) = (state.qpn, change.current_state.unwrap_or(state.current));
+        let from = change.current_state.unwrap_or(state.current);
         let to = change.state.unwrap_or(from);
 
+        let result = self.move_qp(qp, &mut state, change, from, to);
+        if trace::QpTransition::enabled() {
+            trace::QpTransition {
+                dev: self.hca.dev(),
+                qpn: state.qpn,
+                kind: fmt!("{:?}", qp.kind),
+                from: fmt!("{:?}", from),
+                to: fmt!("{:?}", to),
+                error: result.err().map_or(0, Error::to_errno),
+            }
+            .emit();
+        }
+        result
+    }
+
+    fn move_qp(
+        &self,
+        qp: &Qp<F>,
+        state: &mut State,
+        change: &QpChange,
+        from: QpState,
+        to: QpState,
+    ) -> Result {
+        let qpn = state.qpn;
         if let Some(why) = self.objection(qp.kind, change, from, to) {
             debug!(
                 self.hca.dev(),
@@ -64,7 +91,7 @@ impl<F: Family> Verbs<F> {
         // A dead card has stopped serving every QP, and software flushes the kernel's. So those
         // who stop a QP in order to drain it get what they ask for.
         let stopped = |state| matches!(state, QpState::Reset | QpState::Err);
-        match self.send_transition(qp, &state, change, from, to) {
+        match self.send_transition(qp, state, change, from, to) {
             Err(_) if kernel.is_some() && stopped(to) && self.hca.is_dead() => {}
             result => result?,
         }
