@@ -4,6 +4,7 @@
 #ifndef RDMA_RS_SHIMS_H
 #define RDMA_RS_SHIMS_H
 
+#include <net/netlink.h>
 #include <rdma/ib_verbs.h>
 #include <rdma/iter.h>
 #include <rdma/uverbs_ioctl.h>
@@ -22,5 +23,7 @@ int rdma_rs_udata_read(struct ib_udata *udata, void *request, size_t size);
 int rdma_rs_udata_write(struct ib_udata *udata, const void *response, size_t size);
 int rdma_rs_mmap_noncached(struct ib_ucontext *context, struct vm_area_struct *vma,
 			   unsigned long pfn, unsigned long size);
+struct nlattr *rdma_rs_details_start(struct sk_buff *message);
+void rdma_rs_details_end(struct sk_buff *message, struct nlattr *table);
 
 #endif

@@ -58,3 +58,13 @@ int rdma_rs_mmap_noncached(struct ib_ucontext *context, struct vm_area_struct *v
 	return rdma_user_mmap_io(context, vma, pfn, size,
 				 pgprot_noncached(vma->vm_page_prot), NULL);
 }
+
+struct nlattr *rdma_rs_details_start(struct sk_buff *message)
+{
+	return nla_nest_start(message, RDMA_NLDEV_ATTR_DRIVER);
+}
+
+void rdma_rs_details_end(struct sk_buff *message, struct nlattr *table)
+{
+	nla_nest_end(message, table);
+}

@@ -135,15 +135,19 @@ fn resources(device: &dyn Running, f: &mut Formatter<'_>) -> fmt::Result {
     let by = Request::DEFAULT;
     let groups = (hca.multicast.used(), hca.profile().multicast.count);
     let avs = (device.avs_on_card(), hca.profile().avs.count);
+    let numbered = |table: Resource| {
+        let parameter = table.parameter().unwrap_or(FIXED);
+        (table.name(), hca.usage(table), parameter)
+    };
 
     for (name, (used, limit), parameter) in [
-        ("qp", hca.usage(Resource::Qp), by.num_qp.name),
-        ("cq", hca.usage(Resource::Cq), by.num_cq.name),
-        ("srq", hca.usage(Resource::Srq), FIXED),
-        ("pd", hca.usage(Resource::Pd), FIXED),
-        ("mr", hca.usage(Resource::Mpt), by.num_mpt.name),
+        numbered(Resource::Qp),
+        numbered(Resource::Cq),
+        numbered(Resource::Srq),
+        numbered(Resource::Pd),
+        numbered(Resource::Mpt),
         ("mtt", hca.mtt_usage(), by.num_mtt.name),
-        ("uar", hca.usage(Resource::Uar), FIXED),
+        numbered(Resource::Uar),
         ("multicast", groups, by.num_mcg.name),
         ("av", avs, by.num_udav.name),
     ] {

@@ -2,22 +2,20 @@
 
 //! Completion queues.
 
-use core::mem::ManuallyDrop;
-
 use kernel::prelude::*;
 
 use crate::{
     bindings,
     completion::Completions,
     context::ContextOps,
-    event::deliver,
+    details::Details,
     object::{
         errno,
         Counted,
         Handle,
         Object, //
     },
-    registration::provider,
+    queue::Queue,
     user::User, //
 };
 
@@ -47,6 +45,11 @@ pub trait CqOps: ContextOps {
     /// The consumer is never told of missed events, so entries that are already in the queue must
     /// cause the notification too.
     fn arm_cq(&self, cq: &Self::Cq, solicited_only: bool) -> Result;
+
+    /// Adds the provider's details of a CQ. May sleep.
+    fn describe_cq(&self, _cq: &Self::Cq, _details: &Details) -> Result {
+        Ok(())
+    }
 }
 
 /// What a new CQ must be like. Requests with creation flags never reach the provider.
@@ -105,20 +108,8 @@ pub struct CqErrorNotifier(Handle<bindings::ib_cq>);
 impl CqErrorNotifier {
     /// Reports that the CQ has overrun or is otherwise broken.
     pub fn error(&self) {
-        let raw = self.0.as_ptr();
-        let element = bindings::ib_event__bindgen_ty_1 {
-            cq: ManuallyDrop::new(raw),
-        };
-        // SAFETY: The handle keeps the CQ alive, and the core set these fields before `create_cq`.
-        unsafe {
-            deliver(
-                (*raw).event_handler,
-                (*raw).cq_context,
-                (*raw).device,
-                element,
-                bindings::IB_EVENT_CQ_ERR,
-            );
-        }
+        // SAFETY: The handle keeps the CQ alive, and the event is one of its kind.
+        unsafe { Queue::deliver(self.0.as_ptr(), bindings::IB_EVENT_CQ_ERR) };
     }
 }
 
@@ -148,15 +139,7 @@ pub(crate) fn install<P: CqOps>(ops: &mut bindings::ib_device_ops) {
     ops.destroy_cq = Some(destroy::<P>);
     ops.poll_cq = Some(poll::<P>);
     ops.req_notify_cq = Some(arm::<P>);
-}
-
-/// # Safety
-///
-/// `raw` must be a live CQ of a `P` for `'a`.
-#[inline(always)]
-unsafe fn parts<'a, P: CqOps>(raw: *mut bindings::ib_cq) -> (&'a P, &'a P::Cq) {
-    // SAFETY: By the safety requirements.
-    unsafe { (provider::<P>((*raw).device), Cq::<P>::data(raw)) }
+    ops.fill_res_cq_entry = Some(describe::<P>);
 }
 
 /// # Safety
@@ -167,7 +150,7 @@ unsafe extern "C" fn create<P: CqOps>(
     attr: *const bindings::ib_cq_init_attr,
     bundle: *mut bindings::uverbs_attr_bundle,
 ) -> c_int {
-    errno(|| {
+    let create = |provider: &P, handle| {
         // SAFETY: The core has set the device, and passes the attributes.
         let (device, attr) = unsafe { ((*raw).device, &*attr) };
         if attr.flags != 0 {
@@ -182,22 +165,15 @@ unsafe extern "C" fn create<P: CqOps>(
             vector: attr.comp_vector,
             // SAFETY: A kernel caller has no bundle; a user's holds the request's buffers.
             user: unsafe { User::new(bindings::rdma_rs_bundle_udata(bundle)) },
-            // SAFETY: The zeroed object starts with a `Counted`. Either the error path below or
-            // `stop` waits for the handle.
-            notifier: CqNotifier(unsafe { Handle::new(raw) }),
+            notifier: CqNotifier(handle),
         };
-        // SAFETY: The device is one of a `P`.
-        let (cq, entries) = unsafe { provider::<P>(device) }
-            .create_cq(request)
-            // SAFETY: The object lives until we return.
-            .inspect_err(|_| unsafe { Counted::wait_for_handles(raw) })?;
-        // SAFETY: The core allocated the size that `install` asked for, and leaves `cqe` to us.
-        unsafe {
-            (*raw).cqe = entries as c_int;
-            Cq::<P>::init(raw, cq);
-        }
-        Ok(())
-    })
+        let (data, entries) = provider.create_cq(request)?;
+        // SAFETY: The core leaves this field to us.
+        unsafe { (*raw).cqe = entries as c_int };
+        Ok(data)
+    };
+    // SAFETY: The core allocated the size that `install` asked for, and `destroy` waits.
+    errno(|| unsafe { Cq::<P>::create(raw, create) })
 }
 
 /// # Safety
@@ -210,7 +186,7 @@ unsafe extern "C" fn resize<P: CqOps>(
 ) -> c_int {
     errno(|| {
         // SAFETY: The core passes a live CQ, and the request's buffers.
-        let ((provider, cq), user) = unsafe { (parts::<P>(raw), User::new(udata)) };
+        let ((provider, cq), user) = unsafe { (Cq::<P>::parts::<P>(raw), User::new(udata)) };
         let entries = provider.resize_cq(cq, entries, user.ok_or(EINVAL)?)?;
         // SAFETY: The CQ is alive. The core does not serialise resizing, so store as `WRITE_ONCE`.
         unsafe { (&raw mut (*raw).cqe).write_volatile(entries as c_int) };
@@ -227,7 +203,7 @@ unsafe extern "C" fn stop<P: CqOps>(raw: *mut bindings::ib_cq) -> c_int {
     // SAFETY: The CQ is alive, and only the task that destroys it uses the flag.
     unsafe {
         if !(&raw mut (*raw.cast::<Header>()).stopped).replace(true) {
-            let (provider, cq) = parts::<P>(raw);
+            let (provider, cq) = Cq::<P>::parts::<P>(raw);
             provider.stop_cq(cq);
             Counted::wait_for_handles(raw);
         }
@@ -261,7 +237,7 @@ unsafe extern "C" fn poll<P: CqOps>(
 ) -> c_int {
     // SAFETY: The consumer passes a live CQ and an array of `len` elements.
     unsafe {
-        let (provider, cq) = parts::<P>(raw);
+        let (provider, cq) = Cq::<P>::parts::<P>(raw);
         Completions::fill(array, len, |completions| provider.poll_cq(cq, completions))
     }
 }
@@ -276,7 +252,21 @@ unsafe extern "C" fn arm<P: CqOps>(
     use bindings::ib_cq_notify_flags as Flags;
 
     // SAFETY: The consumer passes a live CQ.
-    let (provider, cq) = unsafe { parts::<P>(raw) };
+    let (provider, cq) = unsafe { Cq::<P>::parts::<P>(raw) };
     let solicited_only = flags.0 & Flags::IB_CQ_SOLICITED_MASK.0 == Flags::IB_CQ_SOLICITED.0;
     errno(|| provider.arm_cq(cq, solicited_only))
+}
+
+/// # Safety
+///
+/// Only the core may call this, as `fill_res_cq_entry` of a `P`.
+unsafe extern "C" fn describe<P: CqOps>(
+    message: *mut bindings::sk_buff,
+    raw: *mut bindings::ib_cq,
+) -> c_int {
+    // SAFETY: The core holds up the object's destruction, and `message` is our argument.
+    unsafe {
+        let (provider, cq) = Cq::<P>::parts::<P>(raw);
+        Details::fill(message, |details| provider.describe_cq(cq, details))
+    }
 }

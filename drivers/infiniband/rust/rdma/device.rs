@@ -60,6 +60,9 @@ pub trait DeviceOps: Send + Sync + Sized + 'static {
     /// The files to add to the device's sysfs directory.
     const ATTRIBUTES: &'static [Attribute<Self>];
 
+    /// The names of each port's counters.
+    const COUNTERS: &'static [&'static CStr] = &[];
+
     /// The device that does the DMA. Lending it shows that it is bound while the provider lives.
     fn parent(&self) -> &Device<Bound>;
 
@@ -74,6 +77,9 @@ pub trait DeviceOps: Send + Sync + Sized + 'static {
 
     /// Changes the node description.
     fn set_node_description(&self, description: &NodeDescription) -> Result;
+
+    /// Reads the counters of a port, in the order of [`Self::COUNTERS`].
+    fn read_counters(&self, _port: u8, _values: &mut [u64]) {}
 }
 
 /// What the core must know of a device before registration.

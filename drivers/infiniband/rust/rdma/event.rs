@@ -142,29 +142,6 @@ impl Drop for Claim {
     }
 }
 
-/// Calls the event handler of a CQ, QP or SRQ, if it has one.
-///
-/// # Safety
-///
-/// The first four arguments must belong to one live object, and `event` must suit its kind.
-pub(crate) unsafe fn deliver(
-    handler: Option<unsafe extern "C" fn(*mut bindings::ib_event, *mut c_void)>,
-    context: *mut c_void,
-    device: *mut bindings::ib_device,
-    element: bindings::ib_event__bindgen_ty_1,
-    event: bindings::ib_event_type,
-) {
-    let mut event = bindings::ib_event {
-        device,
-        element,
-        event,
-    };
-    if let Some(handler) = handler {
-        // SAFETY: By the safety requirements. Handlers are written for any context.
-        unsafe { handler(&mut event, context) };
-    }
-}
-
 #[cfg(mthca_kunit)]
 #[kunit_tests(rdma_events)]
 mod tests {

@@ -10,6 +10,7 @@ use kernel::{
 
 use crate::{
     bindings,
+    details::Details,
     pd::{
         Pd,
         PdOps, //
@@ -54,6 +55,11 @@ pub trait MrOps: PdOps {
 
     /// Creates a region over a process's memory.
     fn create_user_mr(&self, request: UserMrRequest<'_, Self>) -> Result<NewMr<Self::Mr>>;
+
+    /// Adds the provider's details of a region. May sleep.
+    fn describe_mr(&self, _mr: &Self::Mr, _details: &Details) -> Result {
+        Ok(())
+    }
 }
 
 /// What a new region of a process must be like.
@@ -111,6 +117,7 @@ pub(crate) fn install<P: MrOps>(ops: &mut bindings::ib_device_ops) {
     ops.get_dma_mr = Some(create_dma::<P>);
     ops.reg_user_mr = Some(create_user::<P>);
     ops.dereg_mr = Some(destroy::<P>);
+    ops.fill_res_mr_entry = Some(describe::<P>);
 }
 
 /// # Safety
@@ -168,4 +175,21 @@ unsafe extern "C" fn destroy<P: MrOps>(
     // SAFETY: This is the last use of a pointer that `Mr::publish` took from a box.
     drop(unsafe { KBox::from_raw(raw.cast::<Mr<P::Mr>>()) });
     0
+}
+
+/// # Safety
+///
+/// Only the core may call this, as `fill_res_mr_entry` of a `P`.
+unsafe extern "C" fn describe<P: MrOps>(
+    message: *mut bindings::sk_buff,
+    raw: *mut bindings::ib_mr,
+) -> c_int {
+    // SAFETY: The core holds up the object's destruction, and `message` is our argument.
+    unsafe {
+        let (provider, mr) = (
+            provider::<P>((*raw).device),
+            &(*raw.cast::<Mr<P::Mr>>()).data,
+        );
+        Details::fill(message, |details| provider.describe_mr(mr, details))
+    }
 }

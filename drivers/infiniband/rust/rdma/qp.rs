@@ -2,8 +2,6 @@
 
 //! Queue pairs.
 
-use core::mem::ManuallyDrop;
-
 use kernel::{
     error::to_result,
     prelude::*, //
@@ -17,7 +15,7 @@ use crate::{
         self,
         CqOps, //
     },
-    event::deliver,
+    details::Details,
     object::{
         errno,
         Counted,
@@ -26,6 +24,7 @@ use crate::{
     },
     pd::Pd,
     port::port_number,
+    queue::Queue,
     registration::provider,
     request::{
         ReceiveRequests,
@@ -74,6 +73,11 @@ pub trait QpOps: AhOps + CqOps + SrqOps {
 
     /// Posts receive requests. Must not sleep.
     fn post_receive(&self, qp: &Self::Qp, requests: &mut ReceiveRequests<'_>) -> Result;
+
+    /// Adds the provider's details of a QP. May sleep.
+    fn describe_qp(&self, _qp: &Self::Qp, _details: &Details) -> Result {
+        Ok(())
+    }
 }
 
 /// What a new QP must be like. Other types, and creation flags, never reach the provider.
@@ -146,20 +150,8 @@ impl QpHandle {
 
     /// Reports an event. This takes no lock.
     pub fn event(&self, event: QpEvent) {
-        let raw = self.as_ptr();
-        let element = bindings::ib_event__bindgen_ty_1 {
-            qp: ManuallyDrop::new(raw),
-        };
-        // SAFETY: The handle keeps the QP alive, and the core set these fields before `create_qp`.
-        unsafe {
-            deliver(
-                (*raw).event_handler,
-                (*raw).qp_context,
-                (*raw).device,
-                element,
-                event as u32,
-            );
-        }
+        // SAFETY: The handle keeps the QP alive, and the event is one of its kind.
+        unsafe { Queue::deliver(self.as_ptr(), event as u32) };
     }
 
     /// Looks up a P_Key in the core's cache for the QP's device.
@@ -184,15 +176,7 @@ pub(crate) fn install<P: QpOps>(ops: &mut bindings::ib_device_ops) {
     ops.destroy_qp = Some(destroy::<P>);
     ops.post_send = Some(post_send::<P>);
     ops.post_recv = Some(post_receive::<P>);
-}
-
-/// # Safety
-///
-/// `raw` must be a live QP of a `P` for `'a`.
-#[inline(always)]
-unsafe fn parts<'a, P: QpOps>(raw: *mut bindings::ib_qp) -> (&'a P, &'a P::Qp) {
-    // SAFETY: By the safety requirements.
-    unsafe { (provider::<P>((*raw).device), Qp::<P>::data(raw)) }
+    ops.fill_res_qp_entry = Some(describe::<P>);
 }
 
 /// # Safety
@@ -203,9 +187,9 @@ unsafe extern "C" fn create<P: QpOps>(
     init: *mut bindings::ib_qp_init_attr,
     udata: *mut bindings::ib_udata,
 ) -> c_int {
-    errno(|| {
-        // SAFETY: The core has set the device, and lends us the attributes.
-        let (provider, init) = unsafe { (provider::<P>((*raw).device), &mut *init) };
+    let create = |provider: &P, handle| {
+        // SAFETY: The core lends us the attributes.
+        let init = unsafe { &mut *init };
         let kind = QpType::try_from(init.qp_type).map_err(|_| EOPNOTSUPP)?;
         if init.create_flags != 0 {
             return Err(EOPNOTSUPP);
@@ -227,26 +211,25 @@ unsafe extern "C" fn create<P: QpOps>(
             }),
             // SAFETY: This is our argument.
             user: unsafe { User::new(udata) },
-            // SAFETY: The zeroed object starts with a `Counted`. Either the error path below or
-            // `destroy` waits for the handle.
-            handle: QpHandle(unsafe { Handle::new(raw) }),
+            handle: QpHandle(handle),
         };
-        let qp = provider
-            .create_qp(request)
-            // SAFETY: The object lives until we return.
-            .inspect_err(|_| unsafe { Counted::wait_for_handles(raw) })?;
-        qp.capacity.store(&mut init.cap);
-        // SAFETY: The core allocated the size that `install` asked for, and leaves the number to us.
-        unsafe {
-            (*raw).qp_num = match kind {
-                QpType::Smi => 0,
-                QpType::Gsi => 1,
-                QpType::Rc | QpType::Uc | QpType::Ud => qp.number,
-            };
-            Qp::<P>::init(raw, qp.data);
-        }
-        Ok(())
-    })
+        let NewQp {
+            data,
+            number,
+            capacity,
+        } = provider.create_qp(request)?;
+        capacity.store(&mut init.cap);
+        let number = match kind {
+            QpType::Smi => 0,
+            QpType::Gsi => 1,
+            QpType::Rc | QpType::Uc | QpType::Ud => number,
+        };
+        // SAFETY: The core leaves this field to us.
+        unsafe { (*raw).qp_num = number };
+        Ok(data)
+    };
+    // SAFETY: The core allocated the size that `install` asked for, and `destroy` waits.
+    errno(|| unsafe { Qp::<P>::create(raw, create) })
 }
 
 /// # Safety
@@ -260,8 +243,12 @@ unsafe extern "C" fn modify<P: QpOps>(
 ) -> c_int {
     errno(|| {
         // SAFETY: The core passes a live QP, and the attributes that the mask names.
-        let ((provider, qp), change) =
-            unsafe { (parts::<P>(raw), QpChange::from_raw(attr, mask as u32)?) };
+        let ((provider, qp), change) = unsafe {
+            (
+                Qp::<P>::parts::<P>(raw),
+                QpChange::from_raw(attr, mask as u32)?,
+            )
+        };
         provider.modify_qp(qp, &change)
     })
 }
@@ -277,7 +264,7 @@ unsafe extern "C" fn query<P: QpOps>(
 ) -> c_int {
     errno(|| {
         // SAFETY: The core passes a live QP.
-        let (provider, qp) = unsafe { parts::<P>(raw) };
+        let (provider, qp) = unsafe { Qp::<P>::parts::<P>(raw) };
         let status = provider.query_qp(qp)?;
         // SAFETY: The caller lends us both structures, and all zeroes is valid for each.
         let (attr, init) = unsafe {
@@ -316,7 +303,7 @@ unsafe extern "C" fn post_send<P: QpOps>(
     // SAFETY: The consumer passes a live QP, and the rest are our arguments. Of the types that
     // `create` admits, all but RC and UC send datagrams.
     unsafe {
-        let (provider, qp) = parts::<P>(raw);
+        let (provider, qp) = Qp::<P>::parts::<P>(raw);
         let datagram = !matches!((*raw).qp_type, bindings::IB_QPT_RC | bindings::IB_QPT_UC);
         SendRequests::post(first, refused, datagram, |list| {
             provider.post_send(qp, list)
@@ -334,7 +321,21 @@ unsafe extern "C" fn post_receive<P: QpOps>(
 ) -> c_int {
     // SAFETY: The consumer passes a live QP, and the rest are our arguments.
     unsafe {
-        let (provider, qp) = parts::<P>(raw);
+        let (provider, qp) = Qp::<P>::parts::<P>(raw);
         ReceiveRequests::post(first, refused, |list| provider.post_receive(qp, list))
+    }
+}
+
+/// # Safety
+///
+/// Only the core may call this, as `fill_res_qp_entry` of a `P`.
+unsafe extern "C" fn describe<P: QpOps>(
+    message: *mut bindings::sk_buff,
+    raw: *mut bindings::ib_qp,
+) -> c_int {
+    // SAFETY: The core holds up the object's destruction, and `message` is our argument.
+    unsafe {
+        let (provider, qp) = Qp::<P>::parts::<P>(raw);
+        Details::fill(message, |details| provider.describe_qp(qp, details))
     }
 }

@@ -49,6 +49,7 @@ use crate::{
         QpOps, //
     },
     srq,
+    statistics,
     sysfs::Group, //
 };
 
@@ -97,6 +98,7 @@ struct Shared {
     notifier: Claim,
     /// The core sizes its caches by one answer and fills them by another, so both come from here.
     tables: TableLengths,
+    counters: statistics::Names,
     #[pin]
     traps: TrapSender,
     /// Keeps the core's copy of the node description equal to the provider's.
@@ -144,6 +146,14 @@ pub(crate) unsafe fn trap_sender<'a>(device: *mut bindings::ib_device) -> &'a Tr
 pub(crate) unsafe fn table_lengths(device: *mut bindings::ib_device) -> TableLengths {
     // SAFETY: By the safety requirements.
     unsafe { shared(device) }.tables
+}
+
+/// # Safety
+///
+/// `device` must belong to a [`Registration`] that is not dropped completely during `'a`.
+pub(crate) unsafe fn counter_names<'a>(device: *mut bindings::ib_device) -> &'a statistics::Names {
+    // SAFETY: By the safety requirements.
+    unsafe { &shared(device).counters }
 }
 
 /// Lets the device's events through.
@@ -245,10 +255,12 @@ impl<P: Provider> Registration<P> {
     fn allocate(provider: P, notifier: DeviceNotifier, tables: TableLengths) -> Result<Self> {
         let notifier = notifier.claim()?;
         let attributes = Group::new(P::ATTRIBUTES)?;
+        let counters = statistics::Names::new(P::COUNTERS)?;
         let shared = KBox::pin_init(
             pin_init!(Shared {
                 notifier,
                 tables,
+                counters,
                 traps <- TrapSender::new(),
                 description <- new_mutex!(()),
             }),
@@ -277,6 +289,7 @@ impl<P: Provider> Registration<P> {
 
     fn install(ops: &mut bindings::ib_device_ops, with_srq: bool) {
         device::install::<P>(ops);
+        statistics::install::<P>(ops);
         port::install::<P>(ops);
         mad::install::<P>(ops);
         context::install::<P>(ops);

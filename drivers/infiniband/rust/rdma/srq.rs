@@ -2,14 +2,12 @@
 
 //! Shared receive queues, of the basic type.
 
-use core::mem::ManuallyDrop;
-
 use kernel::prelude::*;
 
 use crate::{
     bindings,
     c_enum::c_enum,
-    event::deliver,
+    details::Details,
     object::{
         errno,
         Counted,
@@ -20,6 +18,7 @@ use crate::{
         Pd,
         PdOps, //
     },
+    queue::Queue,
     registration::provider,
     request::ReceiveRequests,
     user::User, //
@@ -46,6 +45,11 @@ pub trait SrqOps: PdOps {
 
     /// Posts receive requests. Must not sleep.
     fn post_srq_receive(&self, srq: &Self::Srq, requests: &mut ReceiveRequests<'_>) -> Result;
+
+    /// Adds the provider's details of an SRQ. May sleep.
+    fn describe_srq(&self, _srq: &Self::Srq, _details: &Details) -> Result {
+        Ok(())
+    }
 }
 
 /// The size of an SRQ.
@@ -85,20 +89,8 @@ pub struct SrqNotifier(Handle<bindings::ib_srq>);
 impl SrqNotifier {
     /// Reports an event.
     pub fn event(&self, event: SrqEvent) {
-        let raw = self.0.as_ptr();
-        let element = bindings::ib_event__bindgen_ty_1 {
-            srq: ManuallyDrop::new(raw),
-        };
-        // SAFETY: The handle keeps the SRQ alive, and the core set these before `create_srq`.
-        unsafe {
-            deliver(
-                (*raw).event_handler,
-                (*raw).srq_context,
-                (*raw).device,
-                element,
-                event as u32,
-            );
-        }
+        // SAFETY: The handle keeps the SRQ alive, and the event is one of its kind.
+        unsafe { Queue::deliver(self.0.as_ptr(), event as u32) };
     }
 }
 
@@ -111,15 +103,7 @@ pub(crate) fn install<P: SrqOps>(ops: &mut bindings::ib_device_ops) {
     ops.query_srq = Some(query::<P>);
     ops.destroy_srq = Some(destroy::<P>);
     ops.post_srq_recv = Some(post::<P>);
-}
-
-/// # Safety
-///
-/// `raw` must be a live SRQ of a `P` for `'a`.
-#[inline(always)]
-unsafe fn parts<'a, P: SrqOps>(raw: *mut bindings::ib_srq) -> (&'a P, &'a P::Srq) {
-    // SAFETY: By the safety requirements.
-    unsafe { (provider::<P>((*raw).device), Srq::<P>::data(raw)) }
+    ops.fill_res_srq_entry = Some(describe::<P>);
 }
 
 /// # Safety
@@ -130,9 +114,9 @@ unsafe extern "C" fn create<P: SrqOps>(
     init: *mut bindings::ib_srq_init_attr,
     udata: *mut bindings::ib_udata,
 ) -> c_int {
-    errno(|| {
-        // SAFETY: The core has set the device, and lends us the attributes.
-        let (provider, init) = unsafe { (provider::<P>((*raw).device), &mut *init) };
+    let create = |provider: &P, handle| {
+        // SAFETY: The core lends us the attributes.
+        let init = unsafe { &mut *init };
         if init.srq_type != bindings::IB_SRQT_BASIC {
             return Err(EOPNOTSUPP);
         }
@@ -145,20 +129,15 @@ unsafe extern "C" fn create<P: SrqOps>(
             },
             // SAFETY: This is our argument.
             user: unsafe { User::new(udata) },
-            // SAFETY: The zeroed object starts with a `Counted`. Either the error path below or
-            // `destroy` waits for the handle.
-            notifier: SrqNotifier(unsafe { Handle::new(raw) }),
+            notifier: SrqNotifier(handle),
         };
-        let (srq, size) = provider
-            .create_srq(request)
-            // SAFETY: The object lives until we return.
-            .inspect_err(|_| unsafe { Counted::wait_for_handles(raw) })?;
+        let (data, size) = provider.create_srq(request)?;
         init.attr.max_wr = size.requests;
         init.attr.max_sge = size.sges;
-        // SAFETY: The core allocated the size that `install` asked for.
-        unsafe { Srq::<P>::init(raw, srq) };
-        Ok(())
-    })
+        Ok(data)
+    };
+    // SAFETY: The core allocated the size that `install` asked for, and `destroy` waits.
+    errno(|| unsafe { Srq::<P>::create(raw, create) })
 }
 
 /// # Safety
@@ -180,7 +159,7 @@ unsafe extern "C" fn modify<P: SrqOps>(
             return Ok(());
         }
         // SAFETY: The core passes a live SRQ, and the mask says that the limit is set.
-        let ((provider, srq), limit) = unsafe { (parts::<P>(raw), (*attr).srq_limit) };
+        let ((provider, srq), limit) = unsafe { (Srq::<P>::parts::<P>(raw), (*attr).srq_limit) };
         provider.arm_srq(srq, limit)
     })
 }
@@ -194,7 +173,7 @@ unsafe extern "C" fn query<P: SrqOps>(
 ) -> c_int {
     errno(|| {
         // SAFETY: The core passes a live SRQ.
-        let (provider, srq) = unsafe { parts::<P>(raw) };
+        let (provider, srq) = unsafe { Srq::<P>::parts::<P>(raw) };
         let (size, srq_limit) = provider.query_srq(srq)?;
         let answer = bindings::ib_srq_attr {
             max_wr: size.requests,
@@ -232,7 +211,21 @@ unsafe extern "C" fn post<P: SrqOps>(
 ) -> c_int {
     // SAFETY: The consumer passes a live SRQ, and the rest are our arguments.
     unsafe {
-        let (provider, srq) = parts::<P>(raw);
+        let (provider, srq) = Srq::<P>::parts::<P>(raw);
         ReceiveRequests::post(first, refused, |list| provider.post_srq_receive(srq, list))
+    }
+}
+
+/// # Safety
+///
+/// Only the core may call this, as `fill_res_srq_entry` of a `P`.
+unsafe extern "C" fn describe<P: SrqOps>(
+    message: *mut bindings::sk_buff,
+    raw: *mut bindings::ib_srq,
+) -> c_int {
+    // SAFETY: The core holds up the object's destruction, and `message` is our argument.
+    unsafe {
+        let (provider, srq) = Srq::<P>::parts::<P>(raw);
+        Details::fill(message, |details| provider.describe_srq(srq, details))
     }
 }

@@ -66,7 +66,9 @@ impl Extent {
 /// A region that the card may use. Its pages must stay mapped until this has been dropped.
 pub(crate) struct Mr {
     key: u32,
-    _entry: Owned<Hw2SwMpt, (Number, Option<Mtt>)>,
+    access: Access,
+    log_page_size: u8,
+    entry: Owned<Hw2SwMpt, (Number, Option<Mtt>)>,
 }
 
 impl Mr {
@@ -133,7 +135,9 @@ impl Mr {
         };
         Ok(Self {
             key: format.key(number.number()),
-            _entry: Owned::new(hca.cmd(), command, (number, mtt))?,
+            access,
+            log_page_size: addresses.log_page_size,
+            entry: Owned::new(hca.cmd(), command, (number, mtt))?,
         })
     }
 
@@ -141,6 +145,17 @@ impl Mr {
     #[inline]
     pub(crate) fn key(&self) -> u32 {
         self.key
+    }
+
+    pub(crate) fn access(&self) -> Access {
+        self.access
+    }
+
+    /// The size of its pages and the MTT segments that it takes up, unless it is untranslated.
+    pub(crate) fn translation(&self) -> Option<(u64, u32)> {
+        let (_, mtt) = &*self.entry;
+        let shift = MptEntry::MIN_PAGE_SHIFT + u32::from(self.log_page_size);
+        Some((1 << shift, mtt.as_ref()?.segments()))
     }
 }
 

@@ -70,6 +70,12 @@ impl Mtt {
         u64::from(self.block.segments().start) * u64::from(self.hca.profile().mtts.entry_size)
     }
 
+    /// How many segments it takes up, which is a power of two.
+    pub(super) fn segments(&self) -> u32 {
+        let segments = self.block.segments();
+        segments.end - segments.start
+    }
+
     /// The first entry's address in context memory.
     pub(super) fn address(&self) -> u64 {
         self.hca.profile().mtts.base + self.offset()

@@ -18,7 +18,9 @@ use super::{
 };
 use crate::{
     cmd::SpecialQp,
-    hw::NUMBER_MASK, //
+    hw::NUMBER_MASK,
+    params::Request,
+    sys::log::warn_limited, //
 };
 
 /// The kinds of object that are known to the card by a number.
@@ -30,6 +32,40 @@ pub(crate) enum Resource {
     Mpt,
     Pd,
     Uar,
+}
+
+impl Resource {
+    /// The table's name for the administrator.
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Qp => "qp",
+            Self::Cq => "cq",
+            Self::Srq => "srq",
+            Self::Mpt => "mr",
+            Self::Pd => "pd",
+            Self::Uar => "uar",
+        }
+    }
+
+    /// The module parameter that sizes the table, if one does.
+    pub(crate) fn parameter(self) -> Option<&'static str> {
+        match self {
+            Self::Qp => Some(Request::DEFAULT.num_qp.name),
+            Self::Cq => Some(Request::DEFAULT.num_cq.name),
+            Self::Mpt => Some(Request::DEFAULT.num_mpt.name),
+            Self::Srq | Self::Pd | Self::Uar => None,
+        }
+    }
+
+    #[cold]
+    fn exhausted(self, hca: &Hca) -> Error {
+        let (dev, name) = (hca.dev(), self.name());
+        match self.parameter() {
+            Some(size) => warn_limited!(dev, "the {name} table is full (see {size})\n"),
+            None => warn_limited!(dev, "the {name} table is full\n"),
+        }
+        ENOMEM
+    }
 }
 
 /// The ordinary QP numbers by which the card knows the special QPs.
@@ -128,7 +164,8 @@ pub(crate) struct Number {
 
 impl Number {
     pub(super) fn alloc(hca: &Arc<Hca>, resource: Resource) -> Result<Self> {
-        let number = hca.numbers.lock().of(resource).alloc().ok_or(ENOMEM)?;
+        let number = hca.numbers.lock().of(resource).alloc();
+        let number = number.ok_or_else(|| resource.exhausted(hca))?;
         Self::back(hca, resource, number)
     }
 

@@ -4,6 +4,8 @@
 //!
 //! Every ring starts at address 0 of its own region, so the start addresses are left out.
 
+use kernel::str::CStr;
+
 use super::layout::layout;
 
 layout! {
@@ -122,6 +124,38 @@ layout! {
         consumer_index: u32 = 0x28,
         /// The next entry that the card will write.
         producer_index: u32 = 0x2c,
+    }
+}
+
+impl CqContext {
+    /// Names the `status`.
+    pub(crate) fn status_name(&self) -> &'static CStr {
+        const HEALTHY: u8 = 0;
+        const OVERRUN: u8 = 9;
+        const WRITE_FAILED: u8 = 10;
+
+        match self.status {
+            HEALTHY => c"ok",
+            OVERRUN => c"overrun",
+            WRITE_FAILED => c"write-failed",
+            _ => c"unknown",
+        }
+    }
+
+    /// Names the `state`.
+    pub(crate) fn state_name(&self) -> &'static CStr {
+        const DISARMED: u8 = 0;
+        const ARMED: u8 = 1;
+        const ARMED_SOLICITED: u8 = 4;
+        const FIRED: u8 = 10;
+
+        match self.state {
+            DISARMED => c"disarmed",
+            ARMED => c"armed",
+            ARMED_SOLICITED => c"solicited",
+            FIRED => c"fired",
+            _ => c"unknown",
+        }
     }
 }
 

@@ -16,6 +16,7 @@ use rdma::{
         CqOps,
         CqRequest, //
     },
+    details::Details,
     user::User, //
 };
 
@@ -28,6 +29,7 @@ use crate::{
     cmd::{
         Hw2SwCq,
         Owned,
+        QueryCq,
         ResizeCq,
         Sw2HwCq, //
     },
@@ -212,5 +214,23 @@ impl<F: Family> CqOps for Verbs<F> {
             Arm::Next
         });
         Ok(())
+    }
+
+    fn describe_cq(&self, cq: &Cq<F>, details: &Details) -> Result {
+        let cqn = cq.number();
+        details.hex(c"cqn", cqn)?;
+        if let Ok(ring) = cq.kernel() {
+            details.number(c"driver_ci", ring.consumer_index())?;
+        }
+        // A dead card must not hide the list of CQs.
+        let Ok(context) = self.hca.cmd().run(QueryCq { cqn }) else {
+            return Ok(());
+        };
+        details.number(c"card_ci", context.consumer_index)?;
+        details.number(c"card_pi", context.producer_index)?;
+        details.text(c"status", context.status_name())?;
+        details.text(c"arm", context.state_name())?;
+        details.number(c"eqn", context.completion_eqn)?;
+        details.number(c"uar", context.uar)
     }
 }

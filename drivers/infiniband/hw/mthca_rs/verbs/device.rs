@@ -38,6 +38,7 @@ use super::{
     Verbs, //
 };
 use crate::{
+    counters,
     family::Family,
     hca::Hca,
     hw::{
@@ -128,6 +129,8 @@ impl<F: Family> DeviceOps for Verbs<F> {
         },
     ];
 
+    const COUNTERS: &'static [&'static CStr] = counters::NAMES;
+
     fn parent(&self) -> &Device<Bound> {
         self.hca.pci().bound()
     }
@@ -185,5 +188,12 @@ impl<F: Family> DeviceOps for Verbs<F> {
     fn set_node_description(&self, description: &NodeDescription) -> Result {
         *self.node.description.lock() = *description;
         Ok(())
+    }
+
+    /// `rdma statistic` shows only the counters of ports, so each port has those of the card.
+    fn read_counters(&self, _port: u8, values: &mut [u64]) {
+        for (value, count) in values.iter_mut().zip(self.hca.counters().values()) {
+            *value = count;
+        }
     }
 }

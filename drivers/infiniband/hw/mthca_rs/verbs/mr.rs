@@ -11,6 +11,7 @@ use kernel::{
     sync::atomic::Relaxed, //
 };
 use rdma::{
+    details::Details,
     mr::{
         Access,
         AccessFlags,
@@ -39,7 +40,7 @@ use crate::{
 pub(crate) struct Mr {
     // The context must forget the key before another region can have it, so the order matters.
     _holding: Option<Entry<u32>>,
-    _region: hca::Mr,
+    region: hca::Mr,
 }
 
 impl Mr {
@@ -50,7 +51,7 @@ impl Mr {
             rkey: region.key(),
             data: Self {
                 _holding: holding,
-                _region: region,
+                region,
             },
         }
     }
@@ -113,5 +114,19 @@ impl<F: Family> MrOps for Verbs<F> {
         let region = hca::Mr::translated(&self.hca, pd, rights(request.access), extent, blocks)?;
         let holding = request.user.context.holdings.add_key(pd, region.key())?;
         Ok(Mr::publish(region, Some(holding)))
+    }
+
+    /// The region's place in the MPT is left out, since it gives most of its key away.
+    fn describe_mr(&self, mr: &Mr, details: &Details) -> Result {
+        let access = mr.region.access();
+        details.number(c"local_write", access.local_write)?;
+        details.number(c"remote_read", access.remote_read)?;
+        details.number(c"remote_write", access.remote_write)?;
+        details.number(c"atomic", access.atomic)?;
+        if let Some((page_size, segments)) = mr.region.translation() {
+            details.number(c"page_size", page_size)?;
+            details.number(c"mtt_segments", segments)?;
+        }
+        Ok(())
     }
 }

@@ -15,6 +15,7 @@ use kernel::{
     },
 };
 use rdma::{
+    details::Details,
     qp::{
         Capacity,
         NewQp,
@@ -282,5 +283,24 @@ impl<F: Family> QpOps for Verbs<F> {
     #[inline(always)]
     fn post_receive(&self, qp: &Qp<F>, requests: &mut ReceiveRequests<'_>) -> Result {
         qp.kernel()?.qp().post_receive(requests)
+    }
+
+    fn describe_qp(&self, qp: &Qp<F>, details: &Details) -> Result {
+        let (context, capacity) = (&qp.fixed, &qp.capacity);
+        details.hex(c"qpn", context.qpn)?;
+        details.hex(c"send_cqn", context.send_cqn)?;
+        details.hex(c"recv_cqn", context.receive_cqn)?;
+        if context.use_srq {
+            details.hex(c"srqn", context.srqn)?;
+        }
+        details.number(c"uar", context.uar)?;
+        details.number(c"sq_depth", capacity.send_requests)?;
+        details.number(c"rq_depth", capacity.receive_requests)?;
+        if let Ok(rings) = qp.kernel() {
+            let (sends, receives) = rings.qp().outstanding();
+            details.number(c"sq_outstanding", sends)?;
+            details.number(c"rq_outstanding", receives)?;
+        }
+        Ok(())
     }
 }

@@ -7,6 +7,7 @@ use kernel::{
     sync::Arc, //
 };
 use rdma::{
+    details::Details,
     request::ReceiveRequests,
     srq::{
         SrqOps,
@@ -155,5 +156,18 @@ impl<F: Family> SrqOps for Verbs<F> {
     #[inline(always)]
     fn post_srq_receive(&self, srq: &Srq<F>, requests: &mut ReceiveRequests<'_>) -> Result {
         srq.kernel()?.post(requests)
+    }
+
+    fn describe_srq(&self, srq: &Srq<F>, details: &Details) -> Result {
+        let size = srq.size();
+        details.hex(c"srqn", srq.number())?;
+        details.number(c"depth", size.requests)?;
+        details.number(c"sges", size.sges)?;
+        details.number(c"wqe_bytes", srq.shape.stride())?;
+        // A dead card must not hide the list of SRQs.
+        match self.query_srq(srq) {
+            Ok((_, limit)) => details.number(c"limit", limit),
+            Err(_) => Ok(()),
+        }
     }
 }

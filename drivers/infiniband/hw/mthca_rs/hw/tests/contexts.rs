@@ -44,6 +44,9 @@ mod suite {
         );
         assert_eq!((peer.status, peer.state, peer.cqn), (0, 1, 0x82));
         assert_eq!((peer.consumer_index, peer.producer_index), (0xa7, 0x81));
+        let words = |context: CqContext| (context.status_name(), context.state_name());
+        assert_eq!(words(overrun), (c"overrun", c"disarmed"));
+        assert_eq!(words(peer), (c"ok", c"armed"));
         Ok(())
     }
 

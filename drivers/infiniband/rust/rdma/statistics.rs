@@ -1,0 +1,83 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! A provider's counters, for `rdma statistic` and each port's `hw_counters` in sysfs.
+
+use core::ptr;
+
+use kernel::prelude::*;
+
+use crate::{
+    bindings,
+    device::DeviceOps,
+    port::port_number,
+    registration::{
+        counter_names,
+        provider, //
+    },
+};
+
+/// The names of a device's counters, as the core wants them.
+pub(crate) struct Names(KVec<bindings::rdma_stat_desc>);
+
+impl Names {
+    pub(crate) fn new(names: &[&'static CStr]) -> Result<Self> {
+        let mut list = KVec::with_capacity(names.len(), GFP_KERNEL)?;
+        for name in names {
+            let description = bindings::rdma_stat_desc {
+                name: name.as_char_ptr(),
+                flags: 0,
+                priv_: ptr::null(),
+            };
+            list.push(description, GFP_KERNEL)?;
+        }
+        Ok(Self(list))
+    }
+}
+
+pub(crate) fn install<P: DeviceOps>(ops: &mut bindings::ib_device_ops) {
+    if !P::COUNTERS.is_empty() {
+        ops.alloc_hw_port_stats = Some(allocate);
+        ops.get_hw_stats = Some(read::<P>);
+    }
+}
+
+/// # Safety
+///
+/// Only the core may call this, as `alloc_hw_port_stats` of a [`crate::Registration`].
+unsafe extern "C" fn allocate(
+    device: *mut bindings::ib_device,
+    _port: u32,
+) -> *mut bindings::rdma_hw_stats {
+    // SAFETY: The core passes our device. It reads the names only while the device is registered,
+    // and the registration keeps them for longer.
+    unsafe {
+        let Names(names) = counter_names(device);
+        bindings::rdma_alloc_hw_stats_struct(
+            names.as_ptr(),
+            names.len() as c_int,
+            bindings::RDMA_HW_STATS_DEFAULT_LIFESPAN as c_ulong,
+        )
+    }
+}
+
+/// # Safety
+///
+/// Only the core may call this, as `get_hw_stats` of a `P`.
+unsafe extern "C" fn read<P: DeviceOps>(
+    device: *mut bindings::ib_device,
+    stats: *mut bindings::rdma_hw_stats,
+    port: u32,
+    _index: c_int,
+) -> c_int {
+    // SAFETY: The core passes our device, and a structure from `allocate`, which ends in one value
+    // for each counter. It holds the structure's lock, or has not published it yet.
+    let (provider, values) = unsafe {
+        let values = (&raw mut (*stats).value).cast::<u64>();
+        (
+            provider::<P>(device),
+            core::slice::from_raw_parts_mut(values, P::COUNTERS.len()),
+        )
+    };
+    provider.read_counters(port_number(port), values);
+    values.len() as c_int
+}
