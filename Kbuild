@@ -26,7 +26,9 @@ RUSTFLAGS_$(layer)/bindings/rdma_bindings.o := \
 	--emit=metadata=$(obj)/$(layer)/librdma_bindings.rmeta
 RUSTFLAGS_$(layer)/rdma/rdma.o := --extern rdma_bindings \
 	--emit=metadata=$(obj)/$(layer)/librdma.rmeta
-RUSTFLAGS_$(driver)/mthca_rs.o := --extern rdma
+# Most loops of the data path run once or twice, and unrolling them costs more
+# than it saves.
+RUSTFLAGS_$(driver)/mthca_rs.o := --extern rdma -Cllvm-args=-unroll-runtime=false
 
 # Enums in callback signatures must keep their C names for CFI.
 $(obj)/$(layer)/bindings/rdma_bindings.o: private rust_allowed_features := cfi_encoding

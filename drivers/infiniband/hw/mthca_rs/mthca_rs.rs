@@ -24,7 +24,6 @@
 #![deny(unsafe_code)]
 
 mod cmd;
-#[expect(dead_code)]
 mod counters;
 mod debugfs;
 mod driver;
@@ -37,7 +36,6 @@ mod recovery;
 mod running;
 #[allow(unsafe_code)]
 mod sys;
-#[expect(dead_code)]
 mod trace;
 mod verbs;
 mod watchdog;

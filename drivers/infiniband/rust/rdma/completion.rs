@@ -172,6 +172,14 @@ impl<'a> Completions<'a> {
         }
     }
 
+    /// Lets `work` have the array by value, which a function that is not inlined can keep in
+    /// registers.
+    #[inline(always)]
+    pub fn lend(&mut self, work: impl for<'b> FnOnce(Completions<'b>) -> Completions<'b>) {
+        // INVARIANT: `self` is out of reach meanwhile, and `work` can only return what it is given.
+        *self = work(Self { ..*self });
+    }
+
     /// The next free element, or `None` if the array is full. It stays free unless it is written.
     #[inline(always)]
     pub fn slot(&mut self) -> Option<Slot<'_, 'a>> {

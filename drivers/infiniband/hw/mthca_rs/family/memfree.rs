@@ -73,7 +73,10 @@ impl Family for MemFree {
     #[inline]
     fn place_av(&self, _: &Pd, vector: &AddressVector) -> Result<Self::Av> {
         let [a, b, c, d, e, f, g, h] = vector.to_words();
-        Ok([[join(a, b), join(c, d)], [join(e, f), join(g, h)]])
+        let av = Self::Av::default();
+        av[0].set([join(a, b), join(c, d)]);
+        av[1].set([join(e, f), join(g, h)]);
+        Ok(av)
     }
 
     fn avs_on_card(&self) -> u32 {

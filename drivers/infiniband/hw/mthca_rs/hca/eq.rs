@@ -37,6 +37,7 @@ use crate::{
         irq_lock::IrqLock,
         log::warn_limited, //
     },
+    trace,
 };
 
 /// The EQs that are not for completions: one for asynchronous events, and one for commands.
@@ -215,12 +216,15 @@ impl<D: EqDoorbell, S: EventSink> EventQueue<D, S> {
         let consumed = self.cursor.drain(
             &*self.memory,
             #[inline(always)]
-            |entry| match Eqe::decode(entry) {
-                Eqe::Completion { cqn } => {
-                    self.doorbell.acknowledge(cqn);
-                    complete(cqn);
+            |entry| {
+                trace::event(|| (self.hca.dev(), self.eqn(), entry));
+                match Eqe::decode(entry) {
+                    Eqe::Completion { cqn } => {
+                        self.doorbell.acknowledge(cqn);
+                        complete(cqn);
+                    }
+                    _ => self.dispatch(entry),
                 }
-                _ => self.dispatch(entry),
             },
         );
 
@@ -234,7 +238,10 @@ impl<D: EqDoorbell, S: EventSink> EventQueue<D, S> {
     fn dispatch(&self, entry: &Entry) {
         let (cmd, dev, eqn) = (self.hca.cmd(), self.hca.dev(), self.eqn());
 
-        match Eqe::decode(entry) {
+        let event = Eqe::decode(entry);
+        self.hca.counters().count_event(event);
+
+        match event {
             Eqe::Command {
                 token,
                 status,

@@ -13,7 +13,10 @@ use super::{
     Hca,
     Table, //
 };
-use crate::cmd::WriteMtt;
+use crate::{
+    cmd::WriteMtt,
+    sys::log::warn_limited, //
+};
 
 /// Pages are gathered this many at a time, which fills a command where one is needed.
 const BATCH: usize = WriteMtt::CAPACITY;
@@ -53,7 +56,14 @@ impl Mtt {
 
         let per_segment = hca.profile().mtts.entry_size / MTT_ENTRY_SIZE;
         let segments = u32::try_from(count.div_ceil(per_segment as usize)).map_err(|_| ENOMEM)?;
-        let block = hca.mtt_segments.lock().alloc(segments).ok_or(ENOMEM)?;
+        let Some(block) = hca.mtt_segments.lock().alloc(segments) else {
+            warn_limited!(
+                hca.dev(),
+                "no room for {} MTT segments; raise num_mtt or log_mtts_per_seg\n",
+                segments
+            );
+            return Err(ENOMEM);
+        };
         if let Err(error) = hca.memory.acquire(Table::Mtt, block.segments()) {
             hca.mtt_segments.lock().free(block);
             return Err(error);

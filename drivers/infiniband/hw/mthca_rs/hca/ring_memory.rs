@@ -15,6 +15,7 @@ use super::{
     Mr, //
 };
 use crate::sys::{
+    descriptors::Words,
     dma::{
         Be32,
         DmaMemory,
@@ -83,10 +84,12 @@ impl RingMemory {
     pub(crate) fn lkey(&self) -> u32 {
         self.region.key()
     }
+}
 
-    /// Returns `count` words from byte `offset`, unless they leave the page that they start in.
+impl Words for RingMemory {
+    /// Words are contiguous as far as the end of their page.
     #[inline(always)]
-    pub(crate) fn words(&self, offset: usize, count: usize) -> Option<&[Be32]> {
+    fn words(&self, offset: usize, count: usize) -> Option<&[Be32]> {
         self.memory.words(offset, count)
     }
 }

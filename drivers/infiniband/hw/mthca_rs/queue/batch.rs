@@ -1,93 +1,127 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Gathering linked WQEs into doorbells.
+//! Dividing a list of requests among doorbells.
+
+use core::ops::Range;
+
+use kernel::prelude::*;
 
 use super::model::Batch;
 
-/// WQEs that the card has not been told of.
+/// A work queue whose lock is held.
 ///
-/// Dropping this rings for them, so that a list in which a request is refused still starts the
-/// requests before it.
-pub(super) struct Unrung<First: Copy, Ring: Fn(Batch<First>)> {
-    batch: Option<Batch<First>>,
-    limit: Option<u32>,
-    ring: Ring,
-}
+/// Requests have *serials*: each is the number of those that the queue took before, modulo 2^32.
+pub(super) trait Poster<Request> {
+    /// What a doorbell says of the first WQE in its batch.
+    type First: Copy;
 
-impl<First: Copy, Ring: Fn(Batch<First>)> Unrung<First, Ring> {
-    /// Starts with no WQE. `ring` announces a batch, of no more than `limit`.
+    /// The serials that the next doorbell may announce, of which there is at least one.
+    fn vacancies(&self) -> Result<Range<u32>>;
+
+    /// Writes and links a WQE, which may be the `first` of its batch, and gives its offset in the
+    /// ring. A request that is refused changes nothing that the card can reach.
+    fn write(&mut self, request: Request, serial: u32, first: bool) -> Result<(u32, Self::First)>;
+
+    /// Tells the card of WQEs that have been written.
+    fn ring(&mut self, batch: Batch<Self::First>);
+
+    /// Posts `requests`, up to the first that is refused. Those before it are still rung for.
     #[inline(always)]
-    pub(super) fn new(limit: Option<u32>, ring: Ring) -> Self {
-        Self {
-            batch: None,
-            limit,
-            ring,
+    fn post(&mut self, mut requests: impl Iterator<Item = Request>) -> Result {
+        let mut next = requests.next();
+        while let Some(request) = next {
+            let Range { start, end } = self.vacancies()?;
+            let (offset, first) = self.write(request, start, true)?;
+
+            let mut serial = start;
+            let outcome = loop {
+                serial = serial.wrapping_add(1);
+                next = requests.next();
+                let Some(request) = next.take_if(|_| serial != end) else {
+                    break Ok(());
+                };
+                if let Err(error) = self.write(request, serial, false) {
+                    break Err(error);
+                }
+            };
+
+            self.ring(Batch {
+                offset,
+                first,
+                count: serial.wrapping_sub(start),
+                earlier: start,
+            });
+            outcome?;
         }
-    }
-
-    /// Whether the next WQE will be the first of a batch.
-    #[inline(always)]
-    pub(super) fn is_empty(&self) -> bool {
-        self.batch.is_none()
-    }
-
-    /// Adds the WQE at `offset`, before which the queue took `earlier` others.
-    #[inline(always)]
-    pub(super) fn add(&mut self, offset: u32, first: First, earlier: u32) {
-        let batch = self.batch.get_or_insert(Batch {
-            offset,
-            first,
-            count: 0,
-            earlier,
-        });
-        batch.count = batch.count.wrapping_add(1);
-        if Some(batch.count) == self.limit {
-            self.flush();
-        }
-    }
-
-    #[inline(always)]
-    fn flush(&mut self) {
-        if let Some(batch) = self.batch.take() {
-            (self.ring)(batch);
-        }
-    }
-}
-
-impl<First: Copy, Ring: Fn(Batch<First>)> Drop for Unrung<First, Ring> {
-    #[inline(always)]
-    fn drop(&mut self) {
-        self.flush();
+        Ok(())
     }
 }
 
 #[cfg(mthca_kunit)]
-#[kernel::macros::kunit_tests(mthca_batch)]
+#[kunit_tests(mthca_batch)]
 mod tests {
-    use core::cell::Cell;
-
     use super::*;
+
+    const START: u32 = u32::MAX - 300;
+
+    /// Takes the numbers from zero up as requests, but for `refused`.
+    #[derive(Default)]
+    struct Recorder {
+        refused: u32,
+        written: u32,
+        announced: u32,
+        doorbells: u32,
+    }
+
+    impl Poster<u32> for Recorder {
+        type First = u32;
+
+        fn vacancies(&self) -> Result<Range<u32>> {
+            let start = START.wrapping_add(self.announced);
+            Ok(start..start.wrapping_add(255))
+        }
+
+        fn write(&mut self, request: u32, serial: u32, first: bool) -> Result<(u32, u32)> {
+            if request == self.refused {
+                return Err(EINVAL);
+            }
+            assert_eq!(request, self.written);
+            assert_eq!(serial, START.wrapping_add(request));
+            assert_eq!(first, request == self.announced);
+            self.written += 1;
+            Ok((request * 64, request))
+        }
+
+        fn ring(&mut self, batch: Batch<u32>) {
+            assert!((1..=255).contains(&batch.count));
+            assert_eq!(batch.first, self.announced);
+            assert_eq!(batch.offset, self.announced * 64);
+            assert_eq!(batch.earlier, START.wrapping_add(self.announced));
+            self.announced += batch.count;
+            self.doorbells += 1;
+        }
+    }
+
+    /// Gives the outcome, the requests that were announced, and the doorbells that did so.
+    fn post(length: u32, refused: u32) -> (Result, u32, u32) {
+        let mut queue = Recorder {
+            refused,
+            ..Recorder::default()
+        };
+        (queue.post(0..length), queue.announced, queue.doorbells)
+    }
 
     #[test]
     fn long_lists_split_at_the_limit_and_wrap() {
-        const START: u32 = u32::MAX - 300;
         for (length, doorbells) in [(0, 0), (1, 1), (254, 1), (255, 1), (256, 2), (512, 3)] {
-            let (rung, announced) = (Cell::new(0), Cell::new(0));
-            let mut unrung = Unrung::new(Some(255), |batch: Batch<u32>| {
-                assert!((1..=255).contains(&batch.count));
-                assert_eq!(
-                    (batch.first, batch.offset),
-                    (announced.get(), announced.get() * 64)
-                );
-                assert_eq!(batch.earlier, START.wrapping_add(announced.get()));
-                rung.set(rung.get() + 1);
-                announced.set(announced.get() + batch.count);
-            });
-            for wqe in 0..length {
-                unrung.add(wqe * 64, wqe, START.wrapping_add(wqe));
-            }
-            drop(unrung);
-            assert_eq!((rung.get(), announced.get()), (doorbells, length));
+            assert_eq!(post(length, u32::MAX), (Ok(()), length, doorbells));
+        }
+    }
+
+    #[test]
+    fn requests_before_a_refused_one_are_announced() {
+        for (refused, doorbells) in [(0, 0), (1, 1), (255, 1), (256, 2)] {
+            assert_eq!(post(512, refused), (Err(EINVAL), refused, doorbells));
         }
     }
 }

@@ -26,10 +26,10 @@ use super::{
         Posted, //
     },
     model::Model,
-    qp::KernelQp,
-    wqe::Control, //
+    qp::KernelQp, //
 };
 use crate::{
+    counters::Counter,
     hw::{
         self,
         cqe::{
@@ -44,10 +44,7 @@ use crate::{
             Opcode, //
         },
     },
-    sys::log::{
-        debug,
-        warn_limited, //
-    },
+    sys::log::warn_limited,
 };
 
 /// The bytes that an atomic brings back.
@@ -73,6 +70,14 @@ pub(super) enum Outcome {
     Bogus,
 }
 
+/// A request that an error CQE has retired.
+struct Failed {
+    id: u64,
+    cause: Failure,
+    vendor: u8,
+    outcome: Outcome,
+}
+
 impl<M: Model> Member<M> {
     /// The QP's own queues that complete on this CQ.
     pub(super) fn ledgers(&self) -> impl Iterator<Item = &Ledger> {
@@ -85,7 +90,11 @@ impl<M: Model> Member<M> {
     #[inline(always)]
     pub(super) fn complete(&self, entry: &Entry, status: Status, slot: Slot<'_, '_>) -> Outcome {
         if status.failed() {
-            return self.fail(entry, status, slot);
+            let Some(failed) = self.fail(entry, status) else {
+                return Outcome::Bogus;
+            };
+            slot.failed(&self.handle, failed.id, failed.cause, failed.vendor.into());
+            return failed.outcome;
         }
 
         let offset = entry[word::WQE].get();
@@ -110,22 +119,28 @@ impl<M: Model> Member<M> {
     }
 
     /// Fails a request of which the card reports something that cannot have happened.
+    #[inline(always)]
+    fn impossible(&self, entry: &Entry, id: u64, slot: Slot<'_, '_>) {
+        self.report_impossible(entry);
+        slot.failed(&self.handle, id, Failure::General, 0);
+    }
+
     #[cold]
     #[inline(never)]
-    fn impossible(&self, entry: &Entry, id: u64, slot: Slot<'_, '_>) {
+    fn report_impossible(&self, entry: &Entry) {
+        self.qp.count(Counter::BadCompletions);
         warn_limited!(
             self.qp.dev(),
             "QP {:#08x}: a completion has an impossible opcode or length: {:08x?}\n",
             self.qp.number(),
             entry.each_ref().map(|word| word.get())
         );
-        slot.failed(&self.handle, id, Failure::General, 0);
     }
 
     #[inline(always)]
     fn retire_send(&self, offset: u32) -> Option<Posted> {
         let ledger = self.sends.then_some(&self.qp.send)?;
-        ledger.retire(ledger.shape.index_at(offset)?)
+        ledger.retire(ledger.at(offset)?)
     }
 
     #[inline(always)]
@@ -133,13 +148,14 @@ impl<M: Model> Member<M> {
         let ledger = self.receives.then_some(&self.qp.receive)?;
         match &self.qp.srq {
             Some(srq) => srq.complete(offset),
-            None => ledger.retire(ledger.shape.index_at(offset)?),
+            None => ledger.retire(ledger.at(offset)?),
         }
     }
 
+    /// Retires the request of an error CQE, if it names one.
     #[cold]
     #[inline(never)]
-    fn fail(&self, entry: &Entry, status: Status, slot: Slot<'_, '_>) -> Outcome {
+    fn fail(&self, entry: &Entry, status: Status) -> Option<Failed> {
         let qp = &*self.qp;
         let mut offset = entry[word::WQE].get();
         let (request, ledger) = if status.is_send() {
@@ -150,20 +166,19 @@ impl<M: Model> Member<M> {
             // Sinai's firmware 1.0.800 and Arbel's 5.1.400 call the last WQE the one before the
             // first.
             if (offset as i32) < 0 {
-                offset = qp.receive.shape.offset_of(qp.receive.shape.before(0));
+                offset = qp.receive.shape.offset_of(qp.receive.shape.last());
             }
             (self.retire_receive(offset), Some(&qp.receive))
         };
-        let Some(Posted { id, .. }) = request else {
-            return Outcome::Bogus;
-        };
+        let id = request?.id;
 
         let failure = cqe::Failure::from_word(entry[word::FAILURE].get());
         let cause = cause(failure.syndrome);
         if cause != Failure::Flushed {
-            debug!(
+            qp.count(Counter::CompletionErrors);
+            warn_limited!(
                 qp.dev(),
-                "QP {:#08x}: the {} at offset {:#x} failed: {:?} (vendor code {:#04x})\n",
+                "QP {:#08x}: the {} at offset {:#x} failed: {} (vendor code {:#04x})\n",
                 qp.number(),
                 if status.is_send() { "send" } else { "receive" },
                 offset,
@@ -171,25 +186,24 @@ impl<M: Model> Member<M> {
                 failure.vendor
             );
         }
-        slot.failed(&self.handle, id, cause, failure.vendor.into());
 
         // Each WQE of an SRQ has a CQE of its own, on any card.
         let chain = ledger.filter(|ledger| M::CHAINS_ERRORS && ledger.outstanding() > 0);
-        let link = chain.and_then(|Ledger { shape, .. }| {
-            Some(
-                Control::at(&qp.memory, shape, shape.index_at(offset)?)
-                    .ok()?
-                    .link(),
-            )
-        });
-        match link.and_then(|link| follow_chain(link, failure)) {
+        let link = chain.and_then(|ledger| Some(ledger.at(offset)?.wqe.control.link()));
+        let outcome = match link.and_then(|link| follow_chain(link, failure)) {
             Some((next, failure)) => {
                 entry[word::WQE].set(next);
                 entry[word::FAILURE].set(failure.to_word());
                 Outcome::Again
             }
             None => Outcome::Done,
-        }
+        };
+        Some(Failed {
+            id,
+            cause,
+            vendor: failure.vendor,
+            outcome,
+        })
     }
 }
 
@@ -259,7 +273,8 @@ fn received(entry: &Entry, status: Status, room: u64, kind: QpType) -> Option<Re
     })
 }
 
-fn cause(code: u8) -> Failure {
+/// What a syndrome means to a consumer.
+pub(super) fn cause(code: u8) -> Failure {
     match code {
         syndrome::LOCAL_LENGTH => Failure::LocalLength,
         syndrome::LOCAL_QP_OPERATION => Failure::LocalQpOperation,

@@ -6,12 +6,8 @@
 //! destruction while it is polled, and destroying it never needs two CQs locked at once.
 
 use kernel::{
-    new_spinlock_irq,
     prelude::*,
-    sync::{
-        Arc,
-        SpinLockIrq, //
-    },
+    sync::Arc, //
 };
 use rdma::{
     completion::{
@@ -23,6 +19,7 @@ use rdma::{
 
 use super::{
     completion::{
+        cause,
         Member,
         Outcome, //
     },
@@ -38,6 +35,7 @@ use super::{
     qp::KernelQp, //
 };
 use crate::{
+    counters::Counter,
     hca::{
         doorbell_records::Kind,
         Hca,
@@ -52,9 +50,14 @@ use crate::{
         doorbell::Arm,
     },
     sys::{
+        hot_lock::{
+            new_hot_lock,
+            HotLock, //
+        },
         log::warn_limited,
         order::Shared, //
     },
+    trace,
 };
 
 /// The QP that `entry` is about.
@@ -68,7 +71,7 @@ fn qpn(entry: &Entry) -> u32 {
 pub(crate) struct KernelCq<M: Model> {
     /// The CQ's lock.
     #[pin]
-    members: SpinLockIrq<NumberMap<Member<M>>>,
+    members: HotLock<NumberMap<Member<M>>>,
     ring: CqRing<RingMemory>,
     arm_record: M::Record,
     /// Holds the consumer index's record.
@@ -87,7 +90,7 @@ impl<M: Model> KernelCq<M> {
     pub(crate) fn new(hca: &Arc<Hca>, model: &M, cqn: u32, size: u32) -> Result<Arc<Self>> {
         let bytes = size as usize * cqe::BYTES as usize;
         let cq = try_pin_init!(Self {
-            members <- new_spinlock_irq!(NumberMap::new(), "KernelCq::members"),
+            members <- new_hot_lock!(NumberMap::new(), c"KernelCq::members"),
             bell: Bell::new(hca, model, Kind::CqConsumer, cqn)?,
             arm_record: model.record(Kind::CqArm, cqn)?,
             ring: CqRing::new(RingMemory::new(hca, hca.driver_pd(), bytes, true)?, size),
@@ -141,24 +144,37 @@ impl<M: Model> KernelCq<M> {
     #[inline(always)]
     pub(crate) fn poll(&self, completions: &mut Completions<'_>) {
         if !self.ring.is_empty() || self.orphaned.get() != 0 {
-            self.drain(completions);
+            completions.lend(|completions| self.drain(completions));
         }
     }
 
-    #[inline(always)]
-    fn drain(&self, completions: &mut Completions<'_>) {
+    /// Apart from [`Self::poll`], so that finding a CQ empty saves no registers.
+    #[inline(never)]
+    fn drain<'a>(&self, mut completions: Completions<'a>) -> Completions<'a> {
         let members = self.members.lock();
         let start = self.ring.consumed();
         let mut index = start;
+        // Neighbouring entries are mostly of one QP.
+        let mut last = (!hw::NUMBER_MASK, None);
 
         while let Some(slot) = completions.slot() {
             let Some((entry, status)) = self.ring.filled(index) else {
                 if self.orphaned.get() != 0 {
-                    Self::flush(&members, completions);
+                    completions = Self::flush(&members, completions);
                 }
                 break;
             };
-            let outcome = match members.get(qpn(entry)) {
+            trace::completion(|| trace::Completion {
+                dev: self.hca.dev(),
+                cqn: self.bell.number,
+                entry,
+                cause,
+            });
+            let qpn = qpn(entry);
+            if qpn != last.0 {
+                last = (qpn, members.get(qpn));
+            }
+            let outcome = match last.1 {
                 Some(member) => member.complete(entry, status, slot),
                 None => Outcome::Bogus,
             };
@@ -180,11 +196,13 @@ impl<M: Model> KernelCq<M> {
         if index != start {
             M::consumed(&self.bell, index.wrapping_sub(start), index);
         }
+        completions
     }
 
     #[cold]
     #[inline(never)]
     fn report_bogus(&self, entry: &Entry) {
+        self.hca.counters().count(Counter::BadCompletions);
         warn_limited!(
             self.hca.dev(),
             "CQ {:#08x}: dropped an entry that matches no request of QP {:#08x}: {:08x?}\n",
@@ -197,12 +215,15 @@ impl<M: Model> KernelCq<M> {
     /// Completes outstanding requests as a card does for a QP in the error state.
     #[cold]
     #[inline(never)]
-    fn flush(members: &NumberMap<Member<M>>, completions: &mut Completions<'_>) {
+    fn flush<'a>(
+        members: &NumberMap<Member<M>>,
+        mut completions: Completions<'a>,
+    ) -> Completions<'a> {
         for member in members.values() {
             for ledger in member.ledgers() {
                 loop {
                     let Some(slot) = completions.slot() else {
-                        return;
+                        return completions;
                     };
                     let Some(id) = ledger.retire_oldest() else {
                         break;
@@ -211,6 +232,7 @@ impl<M: Model> KernelCq<M> {
                 }
             }
         }
+        completions
     }
 
     /// Takes over from a card that is dead and cut off from memory: from now on, polling flushes
@@ -288,21 +310,21 @@ impl<M: Model> Membership<M> {
     /// Empties both rings of a QP that the card has reset, and drops its unpolled completions.
     pub(crate) fn reset(&self) {
         let qp = &*self.qp;
-        for (next, cq, ledger, bell) in [
+        for (last, cq, ledger, bell) in [
             (
-                &qp.next_receive,
+                &qp.last_receive,
                 &self.receive_cq,
                 &qp.receive,
                 &qp.receive_bell,
             ),
-            (&qp.next_send, &self.send_cq, &qp.send, &qp.send_bell),
+            (&qp.last_send, &self.send_cq, &qp.send, &qp.send_bell),
         ] {
-            let mut next = next.lock();
+            let mut last = last.lock();
             let _members = cq.members.lock();
             cq.purge(qp);
             ledger.reset();
             M::reset_record(&bell.record);
-            *next = 0;
+            *last = ledger.shape.last();
         }
     }
 }

@@ -108,28 +108,15 @@ impl Shape {
         self.offset.wrapping_add(index.wrapping_shl(self.shift))
     }
 
-    /// The WQE at `offset`, which came from the card, if there is one.
+    /// The WQE at `offset`. For an offset outside the ring, it is not below the depth.
     #[inline(always)]
-    pub(crate) fn index_at(&self, offset: u32) -> Option<u32> {
-        let index = offset.wrapping_sub(self.offset).wrapping_shr(self.shift);
-        (index < self.depth).then_some(index)
+    pub(crate) fn index_at(&self, offset: u32) -> u32 {
+        offset.wrapping_sub(self.offset).wrapping_shr(self.shift)
     }
 
-    /// The WQE that follows `index`.
-    #[inline(always)]
-    pub(crate) fn after(&self, index: u32) -> u32 {
-        let next = index.wrapping_add(1);
-        if next == self.depth {
-            0
-        } else {
-            next
-        }
-    }
-
-    /// The WQE that precedes `index`, in a ring that is not empty.
-    #[inline(always)]
-    pub(crate) fn before(&self, index: u32) -> u32 {
-        if index == 0 { self.depth } else { index }.wrapping_sub(1)
+    /// The last WQE, which precedes the first, in a ring that is not empty.
+    pub(crate) fn last(&self) -> u32 {
+        self.depth.wrapping_sub(1)
     }
 
     /// The distance between WQEs, in bytes.

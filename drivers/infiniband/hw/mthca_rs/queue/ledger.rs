@@ -1,11 +1,31 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The record of which requests a work queue has outstanding.
+//! The WQEs of a work queue, and the record of which hold outstanding requests.
 
-use kernel::prelude::*;
+use core::ops::Range;
 
-use super::geometry::Shape;
-use crate::sys::order::Shared;
+use kernel::{
+    prelude::*,
+    sync::Arc, //
+};
+
+use super::{
+    geometry::Shape,
+    wqe::{
+        self,
+        Wqe, //
+    },
+};
+use crate::sys::{
+    descriptors::{
+        Descriptors,
+        Words, //
+    },
+    order::Shared,
+};
+
+/// Never outstanding in a line that is unused: a ring has used them all before it counts so far.
+const NO_SERIAL: u32 = u32::MAX;
 
 /// What is remembered of a request until it completes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -16,119 +36,175 @@ pub(super) struct Posted {
     pub(super) room: u64,
 }
 
-/// A [`Posted`] that passes from the poster to the poller.
+/// The last request in one WQE, on its way from the poster to the poller.
 struct Line {
     id: Shared<u64>,
     room: Shared<u64>,
+    /// How many requests the ring took before it.
+    serial: Shared<u32>,
+    offset: u32,
 }
 
 /// The requests of one ring, between posting and completion.
 ///
 /// Two parties use it with no lock in common. The poster holds the work queue's lock and writes
-/// `lines` and `posted`. The poller holds the CQ's lock and writes `oldest` and `retired`. Each
-/// releases its counter and acquires the other's. Both counters run freely through 2^32.
+/// `lines` and `posted`. The poller holds the CQ's lock and writes `retired` and `flushed`. Each
+/// releases its counter and acquires the other's. Both counters run freely through 2^32, and the
+/// serials between them are outstanding.
 pub(super) struct Ledger {
     pub(super) shape: Shape,
-    /// The request in each WQE.
-    lines: KVVec<Line>,
+    lines: Descriptors<Line>,
     posted: Shared<u32>,
     retired: Shared<u32>,
-    /// The WQE of the first request that is not retired.
-    oldest: Shared<u32>,
+    /// Where [`Self::retire_oldest`] found its last request.
+    flushed: Shared<u32>,
 }
 
-/// Room for a request that may yet be refused.
-pub(super) struct Vacancy<'a> {
+/// A WQE with its line.
+#[derive(Clone, Copy)]
+pub(super) struct Place<'a> {
+    pub(super) index: u32,
+    pub(super) wqe: Wqe<'a>,
     line: &'a Line,
-    posted: &'a Shared<u32>,
-    earlier: u32,
 }
 
-impl Vacancy<'_> {
+impl Place<'_> {
+    /// Where the WQE is in the ring, in bytes.
+    #[inline(always)]
+    pub(super) fn offset(self) -> u32 {
+        self.line.offset
+    }
+
     /// Notes how many bytes the request can take in.
     #[inline(always)]
-    pub(super) fn set_room(&self, bytes: u64) {
+    pub(super) fn set_room(self, bytes: u64) {
         self.line.room.set(bytes);
     }
 
-    /// Accepts the request `id`. Gives the number of requests that the ring took before it.
+    /// Enters the request `id`, which is outstanding once its `serial` is published.
     #[inline(always)]
-    pub(super) fn fill(self, id: u64) -> u32 {
+    pub(super) fn fill(self, id: u64, serial: u32) {
         self.line.id.set(id);
-        self.posted.release(self.earlier.wrapping_add(1));
-        self.earlier
+        self.line.serial.set(serial);
     }
 }
 
 impl Ledger {
-    pub(super) fn new(shape: Shape) -> Result<Self> {
-        let mut lines = KVVec::with_capacity(shape.depth as usize, GFP_KERNEL)?;
-        for _ in 0..shape.depth {
-            let (id, room) = (Shared::new(0), Shared::new(0));
-            lines.push(Line { id, room }, GFP_KERNEL)?;
-        }
+    /// Starts an empty record of the ring that has this `shape` in `memory`.
+    pub(super) fn new(memory: &Arc<impl Words>, shape: Shape) -> Result<Self> {
+        let line = |offset| Line {
+            id: Shared::new(0),
+            room: Shared::new(0),
+            serial: Shared::new(NO_SERIAL),
+            offset,
+        };
         Ok(Self {
             shape,
-            lines,
+            lines: wqe::table(memory, &shape, line)?,
             posted: Shared::new(0),
             retired: Shared::new(0),
-            oldest: Shared::new(0),
+            flushed: Shared::new(0),
         })
     }
 
-    /// For the poster: the place of the next request, in WQE `index`, unless the ring is full.
+    /// WQE `index`.
     #[inline(always)]
-    pub(super) fn vacancy(&self, index: u32) -> Option<Vacancy<'_>> {
-        let earlier = self.posted.get();
-        if earlier.wrapping_sub(self.retired.acquire()) >= self.shape.depth {
-            return None;
-        }
-        Some(Vacancy {
-            line: self.lines.get(index as usize)?,
-            posted: &self.posted,
-            earlier,
+    pub(super) fn place(&self, index: u32) -> Option<Place<'_>> {
+        self.lines.get(index).map(|descriptor| Place {
+            index,
+            wqe: Wqe::new(&descriptor),
+            line: descriptor.notes,
         })
+    }
+
+    /// The WQE that follows `index`.
+    #[inline(always)]
+    pub(super) fn after(&self, index: u32) -> Option<Place<'_>> {
+        self.place(index.wrapping_add(1)).or_else(|| self.place(0))
+    }
+
+    /// The WQE at `offset`, which came from the card.
+    #[inline(always)]
+    pub(super) fn at(&self, offset: u32) -> Option<Place<'_>> {
+        self.place(self.shape.index_at(offset))
+    }
+
+    /// Passes each WQE to `visit`, with the offset of the one that follows it.
+    #[inline]
+    pub(super) fn for_each_link(&self, visit: impl Fn(Wqe<'_>, u32)) {
+        let Some(mut previous) = self.place(self.shape.last()) else {
+            return;
+        };
+        for place in (0..self.shape.depth).map_while(|index| self.place(index)) {
+            visit(previous.wqe, place.offset());
+            previous = place;
+        }
+    }
+
+    /// For the poster: the next serials that have a WQE free, up to `limit`, if there are any.
+    #[inline(always)]
+    pub(super) fn vacancies(&self, limit: Option<u32>) -> Option<Range<u32>> {
+        let start = self.posted.get();
+        let busy = start.wrapping_sub(self.retired.acquire());
+        let free = self.shape.depth.saturating_sub(busy);
+        let count = limit.map_or(free, |limit| limit.min(free));
+        (free > 0).then_some(start..start.wrapping_add(count))
+    }
+
+    /// For the poster: makes the serials before `end` outstanding, before the card hears of them.
+    #[inline(always)]
+    pub(super) fn publish(&self, end: u32) {
+        self.posted.release(end);
     }
 
     /// For the poller: how many requests await completion.
-    #[inline(always)]
     pub(super) fn outstanding(&self) -> u32 {
         self.posted.acquire().wrapping_sub(self.retired.get())
     }
 
-    /// For the poller: retires the request in WQE `index`, with the unsignaled ones before it.
+    /// For the poller: retires the request in `place`, with the unsignaled ones before it.
     ///
     /// Gives `None` if that WQE holds no outstanding request. Its old ID may be a pointer that the
     /// consumer has freed, so a card must never be able to make us report it again.
     #[inline(always)]
-    pub(super) fn retire(&self, index: u32) -> Option<Posted> {
-        let line = self.lines.get(index as usize)?;
-        let (ahead, wrapped) = index.overflowing_sub(self.oldest.get());
-        let ahead = ahead.wrapping_add(if wrapped { self.shape.depth } else { 0 });
-        if ahead >= self.outstanding() {
+    pub(super) fn retire(&self, place: Place<'_>) -> Option<Posted> {
+        let (posted, retired) = (self.posted.acquire(), self.retired.get());
+        let serial = place.line.serial.get();
+        if serial.wrapping_sub(retired) >= posted.wrapping_sub(retired) {
             return None;
         }
 
-        let posted = Posted {
-            id: line.id.get(),
-            room: line.room.get(),
+        let request = Posted {
+            id: place.line.id.get(),
+            room: place.line.room.get(),
         };
-        self.oldest.set(self.shape.after(index));
-        let retired = self.retired.get().wrapping_add(ahead).wrapping_add(1);
-        self.retired.release(retired);
-        Some(posted)
+        self.retired.release(serial.wrapping_add(1));
+        Some(request)
     }
 
     /// For the poller: retires the oldest request, if there is one, and gives its ID.
+    ///
+    /// Only the first of a series of calls has to search for it.
     pub(super) fn retire_oldest(&self) -> Option<u64> {
-        Some(self.retire(self.oldest.get())?.id)
+        if self.outstanding() == 0 {
+            return None;
+        }
+        let oldest = core::iter::successors(self.after(self.flushed.get()), |place| {
+            self.after(place.index)
+        })
+        .take(self.shape.depth as usize)
+        .find(|place| place.line.serial.get() == self.retired.get())?;
+        self.flushed.set(oldest.index);
+        Some(self.retire(oldest)?.id)
     }
 
     /// Forgets every request. The caller holds both locks.
     pub(super) fn reset(&self) {
+        for descriptor in self.lines.iter() {
+            descriptor.notes.serial.set(NO_SERIAL);
+        }
         self.posted.set(0);
         self.retired.set(0);
-        self.oldest.set(0);
     }
 }
 
@@ -136,36 +212,61 @@ impl Ledger {
 #[kunit_tests(mthca_ledger)]
 mod tests {
     use super::*;
-    use crate::sys::random::Random;
+    use crate::sys::{
+        descriptors::fake_memory,
+        random::Random, //
+    };
 
-    fn ledger(depth: u32, start: u32) -> Result<Ledger> {
-        let ledger = Ledger::new(Shape {
+    fn ledger(depth: u32) -> Result<Ledger> {
+        let shape = Shape {
             offset: 0,
             depth,
             shift: 6,
             sges: 1,
-        })?;
-        ledger.posted.set(start);
-        ledger.retired.set(start);
-        Ok(ledger)
+        };
+        Ledger::new(&fake_memory(shape.end() as usize)?, shape)
+    }
+
+    /// Posts request `id` in WQE `index`, and gives its serial.
+    fn post(ledger: &Ledger, index: u32, id: u64) -> Option<u32> {
+        let serial = ledger.vacancies(None)?.start;
+        ledger.place(index)?.fill(id, serial);
+        ledger.publish(serial.wrapping_add(1));
+        Some(serial)
+    }
+
+    fn retire(ledger: &Ledger, index: u32) -> Option<u64> {
+        Some(ledger.retire(ledger.at(index * 64)?)?.id)
     }
 
     #[test]
     fn empty_ring_takes_nothing() -> Result {
-        let ledger = ledger(0, 0)?;
-        assert!(ledger.vacancy(0).is_none());
+        let ledger = ledger(0)?;
+        assert!(ledger.vacancies(None).is_none() && ledger.after(0).is_none());
         assert_eq!(ledger.retire_oldest(), None);
         Ok(())
     }
 
     #[test]
-    fn request_completes_only_once() -> Result {
-        let ledger = ledger(1, 0)?;
-        let vacancy = ledger.vacancy(0).ok_or(ENOMEM)?;
-        vacancy.set_room(64);
-        vacancy.fill(7);
-        assert_eq!(ledger.retire(0), Some(Posted { id: 7, room: 64 }));
-        assert_eq!(ledger.retire(0), None);
+    fn request_completes_only_once_and_only_when_published() -> Result {
+        let ledger = ledger(1)?;
+        let place = ledger.place(0).ok_or(ENOMEM)?;
+        place.set_room(64);
+        place.fill(7, 0);
+        assert_eq!(ledger.retire(place), None);
+        ledger.publish(1);
+        assert_eq!(ledger.retire(place), Some(Posted { id: 7, room: 64 }));
+        assert_eq!(ledger.retire(place), None);
+        Ok(())
+    }
+
+    #[test]
+    fn reset_forgets_the_old_serials() -> Result {
+        let ledger = ledger(3)?;
+        assert_eq!(post(&ledger, 2, 7), Some(0));
+        ledger.reset();
+        assert_eq!(post(&ledger, 0, 8), Some(0));
+        assert_eq!((retire(&ledger, 2), retire(&ledger, 0)), (None, Some(8)));
         Ok(())
     }
 
@@ -174,21 +275,31 @@ mod tests {
         const START: u32 = u32::MAX - 100;
         let mut random = Random::new(3);
         for depth in [1, 2, 5, 8, 13] {
-            let ledger = ledger(depth, START)?;
+            let ledger = ledger(depth)?;
+            ledger.posted.set(START);
+            ledger.retired.set(START);
             // Requests are named by their place in line, in counters that cannot wrap.
             let (mut posted, mut retired) = (0u64, 0u64);
             let wqe = |request: u64| (request % u64::from(depth)) as u32;
             for _ in 0..3000 {
-                if random.below(2) == 0 {
-                    let fits = posted - retired < u64::from(depth);
-                    let earlier = ledger.vacancy(wqe(posted)).map(|room| room.fill(posted));
-                    assert_eq!(earlier, fits.then_some(START.wrapping_add(posted as u32)));
-                    posted += u64::from(fits);
-                } else {
-                    let index = random.below(depth + 1);
-                    let expected = (retired..posted).find(|request| wqe(*request) == index);
-                    assert_eq!(ledger.retire(index).map(|posted| posted.id), expected);
-                    retired = expected.map_or(retired, |request| request + 1);
+                match random.below(8) {
+                    0 => {
+                        let expected = (retired < posted).then_some(retired);
+                        assert_eq!(ledger.retire_oldest(), expected);
+                        retired += u64::from(expected.is_some());
+                    }
+                    1..=4 => {
+                        let fits = posted - retired < u64::from(depth);
+                        let serial = post(&ledger, wqe(posted), posted);
+                        assert_eq!(serial, fits.then_some(START.wrapping_add(posted as u32)));
+                        posted += u64::from(fits);
+                    }
+                    _ => {
+                        let index = random.below(depth + 1);
+                        let expected = (retired..posted).find(|request| wqe(*request) == index);
+                        assert_eq!(retire(&ledger, index), expected);
+                        retired = expected.map_or(retired, |request| request + 1);
+                    }
                 }
                 assert_eq!(u64::from(ledger.outstanding()), posted - retired);
             }

@@ -57,6 +57,14 @@ pub(crate) struct Batch<First> {
     pub(crate) earlier: u32,
 }
 
+impl<First> Batch<First> {
+    /// How many the queue has taken, these included, modulo 2^32.
+    #[inline(always)]
+    pub(crate) fn end(&self) -> u32 {
+        self.earlier.wrapping_add(self.count)
+    }
+}
+
 /// The differences between the Tavor and the mem-free programming models on the data path.
 ///
 /// Each method that makes work visible to the card orders that after the stores that wrote it.
@@ -99,14 +107,9 @@ pub(crate) trait Model: Sized + Send + Sync + 'static {
     fn ring_send(bell: &Bell<Self>, batch: Batch<FirstSend>);
 
     /// Completes a receive WQE that holds `length` of at most `capacity` scatter entries.
-    fn finish_receive<'a>(
-        wqe: Wqe<'a>,
-        length: usize,
-        capacity: u16,
-        previous: impl FnOnce() -> Option<Control<'a>>,
-    );
+    fn finish_receive(wqe: Wqe<'_>, length: usize, capacity: u16, previous: Control<'_>);
     /// Chains an SRQ's WQE to the one that was posted before it.
-    fn link_shared<'a>(previous: impl FnOnce() -> Option<Control<'a>>);
+    fn link_shared(previous: Control<'_>);
     /// Announces receive WQEs. The batch gives the first one's size, or zero for an SRQ.
     fn ring_receive(bell: &Bell<Self>, batch: Batch<u32>);
 

@@ -3,37 +3,43 @@
 //! The rings of a QP that belongs to the kernel.
 
 use kernel::{
-    new_spinlock_irq,
     page::PAGE_SIZE,
     prelude::*,
-    sync::{
-        Arc,
-        SpinLockIrq, //
-    },
+    sync::Arc, //
 };
-use rdma::qp::QpType;
+use rdma::{
+    qp::QpType,
+    request::Sge, //
+};
 
 use super::{
     geometry::QpShape,
-    ledger::Ledger,
+    ledger::{
+        Ledger,
+        Place, //
+    },
     model::{
         Bell,
         Model, //
     },
     raw::RawHeaders,
-    srq::KernelSrq,
-    wqe::{
-        Control,
-        Wqe, //
-    },
+    srq::KernelSrq, //
 };
 use crate::{
+    counters::Counter,
     hca::{
         doorbell_records::Kind,
         Hca,
         RingMemory, //
     },
-    sys::log::warn_limited,
+    sys::{
+        hot_lock::{
+            new_hot_lock,
+            HotLock, //
+        },
+        log::warn_limited,
+    },
+    trace,
 };
 
 /// The send and receive rings of a QP. Dropping them may sleep.
@@ -42,15 +48,15 @@ pub(crate) struct KernelQp<M: Model> {
     pub(super) kind: QpType,
     pub(super) send: Ledger,
     pub(super) receive: Ledger,
-    /// The send lock, with the WQE that the next request takes.
+    /// The send lock, with the WQE that was posted last.
     #[pin]
-    pub(super) next_send: SpinLockIrq<u32>,
+    pub(super) last_send: HotLock<u32>,
     /// The receive lock, likewise.
     #[pin]
-    pub(super) next_receive: SpinLockIrq<u32>,
+    pub(super) last_receive: HotLock<u32>,
     pub(super) send_bell: Bell<M>,
     pub(super) receive_bell: Bell<M>,
-    pub(super) memory: RingMemory,
+    memory: Arc<RingMemory>,
     pub(super) raw: Option<RawHeaders>,
     pub(super) srq: Option<Arc<KernelSrq<M>>>,
     hca: Arc<Hca>,
@@ -72,25 +78,22 @@ impl<M: Model> KernelQp<M> {
         raw: Option<RawHeaders>,
         srq: Option<Arc<KernelSrq<M>>>,
     ) -> Result<Arc<Self>> {
-        let QpShape { send, receive, .. } = *shape;
-        let bytes = (send.end() as usize).max(1).next_multiple_of(PAGE_SIZE);
-        let memory = RingMemory::new(hca, pd, bytes, false)?;
-        for index in 0..receive.depth {
-            let next = receive.offset_of(receive.after(index));
-            let size = 1 + u32::from(receive.sges);
-            M::prepare_receive(Wqe::at(&memory, &receive, index)?, next, size);
-        }
-        for index in 0..send.depth {
-            let next = send.offset_of(send.after(index));
-            M::prepare_send(Control::at(&memory, &send, index)?, next);
-        }
+        let bytes = (shape.send.end() as usize)
+            .max(1)
+            .next_multiple_of(PAGE_SIZE);
+        let memory = Arc::new(RingMemory::new(hca, pd, bytes, false)?, GFP_KERNEL)?;
+        let send = Ledger::new(&memory, shape.send)?;
+        let receive = Ledger::new(&memory, shape.receive)?;
+        let size = 1 + u32::from(shape.receive.sges);
+        receive.for_each_link(|wqe, next| M::prepare_receive(wqe, next, size));
+        send.for_each_link(|wqe, next| M::prepare_send(wqe.control, next));
 
         let qp = try_pin_init!(Self {
             kind,
-            send: Ledger::new(send)?,
-            receive: Ledger::new(receive)?,
-            next_send <- new_spinlock_irq!(0, "KernelQp::next_send"),
-            next_receive <- new_spinlock_irq!(0, "KernelQp::next_receive"),
+            send,
+            receive,
+            last_send <- new_hot_lock!(shape.send.last(), c"KernelQp::last_send"),
+            last_receive <- new_hot_lock!(shape.receive.last(), c"KernelQp::last_receive"),
             receive_bell: Bell::new(hca, model, Kind::Receive, qpn)?,
             send_bell: Bell::new(hca, model, Kind::Send, qpn)?,
             memory,
@@ -110,6 +113,10 @@ impl<M: Model> KernelQp<M> {
     /// The device, for logging.
     pub(super) fn dev(&self) -> &kernel::device::Device {
         self.hca.dev()
+    }
+
+    pub(super) fn count(&self, counter: Counter) {
+        self.hca.counters().count(counter);
     }
 
     /// The key of the region that holds both rings.
@@ -141,6 +148,23 @@ impl<M: Model> KernelQp<M> {
     /// The state of QP0 or QP1 that goes into its packet headers.
     pub(crate) fn raw_headers(&self) -> Option<&RawHeaders> {
         self.raw.as_ref()
+    }
+
+    /// Describes the request `id`, now in `place`, for its trace event.
+    #[inline(always)]
+    pub(super) fn facts<'a>(
+        &'a self,
+        place: Place<'_>,
+        id: u64,
+        list: Option<&'a [Sge]>,
+    ) -> trace::Post<'a> {
+        trace::Post {
+            dev: self.dev(),
+            number: self.number(),
+            wqe: place.offset(),
+            id,
+            list: list.unwrap_or_default(),
+        }
     }
 
     /// Logs that a request found the queue `name` full, and gives the error for that.

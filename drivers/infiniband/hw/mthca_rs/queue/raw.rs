@@ -21,19 +21,17 @@ use rdma::{
 };
 
 use super::{
+    ledger::Place,
     model::Model,
     send::{
         bits_if,
         Destination,
+        Transport,
         Written,
         BAD_OPCODE,
         NO_ROOM, //
     },
-    wqe::{
-        list_bytes,
-        write_list,
-        Wqe, //
-    },
+    wqe::write_list,
 };
 use crate::{
     hca::{
@@ -122,12 +120,61 @@ impl RawHeaders {
         }
     }
 
-    /// Writes `request` into `wqe`, which has the given `index`. The caller holds the send lock.
-    #[inline(never)]
-    pub(super) fn write<M: Model>(
+    fn header<M: Model>(
         &self,
-        wqe: Wqe<'_>,
-        index: u32,
+        request: &SendRequest<'_, Destination<M>>,
+        immediate: Option<u32>,
+        list: &[Sge],
+    ) -> Result<UdHeader, &'static str> {
+        let datagram = request.datagram().ok_or(BAD_OPCODE)?;
+        let path = &datagram.ah.path;
+
+        let payload: u64 = list.iter().map(|sge| u64::from(sge.length)).sum();
+        if payload > MAX_PAYLOAD {
+            return Err("it is longer than the MTU");
+        }
+        let pkey_index = if self.smi {
+            self.pkey_index.get() as u16
+        } else {
+            datagram.pkey_index
+        };
+        let pkey = self.handle.cached_pkey(self.port, pkey_index);
+
+        Ok(UdHeader {
+            lane: if self.smi { MANAGEMENT_LANE } else { 0 },
+            service_level: path.sl & ud_header::SERVICE_LEVEL_MASK,
+            dlid: path.dlid,
+            slid: match path.dlid {
+                PERMISSIVE_LID => PERMISSIVE_LID,
+                _ => (path.path_bits & ud_header::PATH_BITS_MASK).into(),
+            },
+            route: path.grh.map(|grh| Route {
+                traffic_class: grh.traffic_class,
+                flow_label: grh.flow_label,
+                hop_limit: grh.hop_limit,
+                source: grh.sgid,
+                destination: grh.dgid,
+            }),
+            solicited: request.flags().contains(SendFlag::Solicited),
+            pkey: pkey.map_err(|_| "the port has no such P_Key index")?,
+            destination_qp: datagram.qpn,
+            psn: self.psn.get(),
+            qkey: match datagram.qkey & OWN_QKEY {
+                0 => datagram.qkey,
+                _ => self.qkey.get(),
+            },
+            source_qp: u32::from(!self.smi),
+            immediate,
+            payload_bytes: payload as u16,
+        })
+    }
+}
+
+impl<M: Model> Transport<M> for RawHeaders {
+    #[inline(never)]
+    fn write(
+        &self,
+        Place { index, wqe, .. }: Place<'_>,
         request: &SendRequest<'_, Destination<M>>,
         list: &[Sge],
     ) -> Result<Written, &'static str> {
@@ -177,54 +224,5 @@ impl RawHeaders {
 
         // Beside the gather list are the headers and the CRC.
         Ok(Written::new(opcode, 2, list))
-    }
-
-    fn header<M: Model>(
-        &self,
-        request: &SendRequest<'_, Destination<M>>,
-        immediate: Option<u32>,
-        list: &[Sge],
-    ) -> Result<UdHeader, &'static str> {
-        let datagram = request.datagram().ok_or(BAD_OPCODE)?;
-        let path = &datagram.ah.path;
-
-        let payload = list_bytes(list);
-        if payload > MAX_PAYLOAD {
-            return Err("it is longer than the MTU");
-        }
-        let pkey_index = if self.smi {
-            self.pkey_index.get() as u16
-        } else {
-            datagram.pkey_index
-        };
-        let pkey = self.handle.cached_pkey(self.port, pkey_index);
-
-        Ok(UdHeader {
-            lane: if self.smi { MANAGEMENT_LANE } else { 0 },
-            service_level: path.sl & ud_header::SERVICE_LEVEL_MASK,
-            dlid: path.dlid,
-            slid: match path.dlid {
-                PERMISSIVE_LID => PERMISSIVE_LID,
-                _ => (path.path_bits & ud_header::PATH_BITS_MASK).into(),
-            },
-            route: path.grh.map(|grh| Route {
-                traffic_class: grh.traffic_class,
-                flow_label: grh.flow_label,
-                hop_limit: grh.hop_limit,
-                source: grh.sgid,
-                destination: grh.dgid,
-            }),
-            solicited: request.flags().contains(SendFlag::Solicited),
-            pkey: pkey.map_err(|_| "the port has no such P_Key index")?,
-            destination_qp: datagram.qpn,
-            psn: self.psn.get(),
-            qkey: match datagram.qkey & OWN_QKEY {
-                0 => datagram.qkey,
-                _ => self.qkey.get(),
-            },
-            source_qp: u32::from(!self.smi),
-            immediate,
-            payload_bytes: payload as u16,
-        })
     }
 }

@@ -2,51 +2,82 @@
 
 //! Posting to a QP's receive queue.
 
+use core::ops::Range;
+
 use kernel::prelude::*;
-use rdma::request::ReceiveRequests;
+use rdma::request::{
+    ReceiveRequest,
+    ReceiveRequests, //
+};
 
 use super::{
-    batch::Unrung,
-    model::Model,
-    qp::KernelQp,
-    wqe::{
-        list_bytes,
-        write_list,
-        Control,
-        Wqe, //
+    batch::Poster,
+    ledger::Place,
+    model::{
+        Batch,
+        Model, //
     },
+    qp::KernelQp,
+    wqe::write_list,
 };
+use crate::trace;
+
+struct Receiver<'a, M: Model> {
+    qp: &'a KernelQp<M>,
+    /// The WQE that was posted last.
+    last: Place<'a>,
+}
+
+impl<M: Model> Poster<ReceiveRequest<'_>> for Receiver<'_, M> {
+    type First = u32;
+
+    #[inline(always)]
+    fn vacancies(&self) -> Result<Range<u32>> {
+        let vacancies = self.qp.receive.vacancies(M::MAX_RECEIVES);
+        vacancies.ok_or_else(|| self.qp.receives_full())
+    }
+
+    #[inline(always)]
+    fn write(&mut self, request: ReceiveRequest<'_>, serial: u32, _: bool) -> Result<(u32, u32)> {
+        let qp = self.qp;
+        let capacity = qp.receive.shape.sges;
+        let Some(list) = request.sges(capacity) else {
+            return Err(qp.invalid("too many scatter entries"));
+        };
+        let place = qp.receive.after(self.last.index).ok_or(EIO)?;
+
+        place.set_room(write_list(place.wqe.body, list));
+        M::finish_receive(place.wqe, list.len(), capacity, self.last.wqe.control);
+        place.fill(request.id(), serial);
+        self.last = place;
+
+        trace::post_receive(|| qp.facts(place, request.id(), request.sges(capacity)));
+        Ok((place.offset(), (list.len() as u32).wrapping_add(1)))
+    }
+
+    #[inline(always)]
+    fn ring(&mut self, batch: Batch<u32>) {
+        self.qp.receive.publish(batch.end());
+        M::ring_receive(&self.qp.receive_bell, batch);
+    }
+}
 
 impl<M: Model> KernelQp<M> {
     /// Posts `requests`, up to the first that is refused.
     #[inline(always)]
     pub(crate) fn post_receive(&self, requests: &mut ReceiveRequests<'_>) -> Result {
-        let shape = &self.receive.shape;
-        let mut next = self.next_receive.lock();
-        let mut unrung = Unrung::new(M::MAX_RECEIVES, |batch| {
-            M::ring_receive(&self.receive_bell, batch)
-        });
+        let mut index = self.last_receive.lock();
+        let Some(last) = self.receive.place(*index) else {
+            return Err(self.receives_full());
+        };
+        let mut receiver = Receiver { qp: self, last };
+        let outcome = receiver.post(requests);
+        *index = receiver.last.index;
+        outcome
+    }
 
-        for request in requests {
-            let index = *next;
-            let Some(vacancy) = self.receive.vacancy(index) else {
-                return Err(self.full("receive queue", &self.receive));
-            };
-            let Some(list) = request.sges(shape.sges) else {
-                return Err(self.invalid("too many scatter entries"));
-            };
-            let wqe = Wqe::at(&self.memory, shape, index)?;
-
-            vacancy.set_room(list_bytes(list));
-            write_list(wqe.body, list);
-            M::finish_receive(wqe, list.len(), shape.sges, || {
-                Control::at(&self.memory, shape, shape.before(index)).ok()
-            });
-
-            let size = (list.len() as u32).wrapping_add(1);
-            *next = shape.after(index);
-            unrung.add(shape.offset_of(index), size, vacancy.fill(request.id()));
-        }
-        Ok(())
+    #[cold]
+    fn receives_full(&self) -> Error {
+        self.full("receive queue", &self.receive)
     }
 }

@@ -6,6 +6,8 @@
 //! cannot reach. It is *linked* to its predecessor, after which it can no longer be refused. Its
 //! batch is *rung*.
 
+use core::ops::Range;
+
 use kernel::prelude::*;
 use rdma::{
     ah::Path,
@@ -21,15 +23,14 @@ use rdma::{
 };
 
 use super::{
-    batch::Unrung,
-    model::Model,
-    qp::KernelQp,
-    wqe::{
-        list_bytes,
-        write_list,
-        Control,
-        Wqe, //
+    batch::Poster,
+    ledger::Place,
+    model::{
+        Batch,
+        Model, //
     },
+    qp::KernelQp,
+    wqe::write_list,
 };
 use crate::{
     hw::{
@@ -43,6 +44,7 @@ use crate::{
         },
     },
     sys::segment::Segment,
+    trace,
 };
 
 /// What an address handle holds.
@@ -94,66 +96,41 @@ fn transport_flags<M: Model>(flags: SendFlags) -> u32 {
         | bits_if(flags, SendFlag::IpChecksum, checksums)
 }
 
-impl<M: Model> KernelQp<M> {
-    /// Posts `requests`, up to the first that is refused.
-    #[inline(always)]
-    pub(crate) fn post_send(&self, requests: &mut SendRequests<'_, Destination<M>>) -> Result {
-        let shape = &self.send.shape;
-        let mut next = self.next_send.lock();
-        let mut unrung = Unrung::new(M::MAX_SENDS, |batch| M::ring_send(&self.send_bell, batch));
-        let mut last = None;
-
-        for request in requests {
-            let index = *next;
-            let Some(vacancy) = self.send.vacancy(index) else {
-                return Err(self.full("send queue", &self.send));
-            };
-            let Some(list) = request.sges(shape.sges) else {
-                return Err(self.invalid("too many gather entries"));
-            };
-            let wqe = Wqe::at(&self.memory, shape, index)?;
-            let previous = match last.replace(wqe.control) {
-                Some(control) => control,
-                None => Control::at(&self.memory, shape, shape.before(index))?,
-            };
-
-            let written = match (self.kind, &self.raw) {
-                (QpType::Rc | QpType::Uc, _) => self.write_connected(wqe, &request, list),
-                (_, None) => self.write_datagram(wqe, &request, list),
-                (_, Some(raw)) => raw.write(wqe, index, &request, list),
-            };
-            let Written { opcode, size } = written.map_err(|why| self.invalid(why))?;
-            M::open_send(wqe.control);
-            if opcode == Opcode::RdmaRead {
-                vacancy.set_room(list_bytes(list));
-            }
-
-            let offset = shape.offset_of(index);
-            let earlier = vacancy.fill(request.id());
-            let fence = bits_if(request.flags(), SendFlag::Fence, link::FENCE);
-            let link = M::send_link(unrung.is_empty()) | fence;
-            previous.link_send(offset | opcode as u32, link | size);
-
-            *next = shape.after(index);
-            unrung.add(offset, FirstSend::new(opcode, fence != 0, size), earlier);
-        }
-        Ok(())
-    }
-
-    #[inline(always)]
-    fn write_connected(
+/// The part of a WQE that depends on the type of its QP.
+pub(super) trait Transport<M: Model> {
+    /// Writes `request`, whose gather `list` is within the ring's limit, or says why not.
+    fn write(
         &self,
-        wqe: Wqe<'_>,
+        place: Place<'_>,
+        request: &Request<'_, M>,
+        list: &[Sge],
+    ) -> Result<Written, &'static str>;
+}
+
+/// RC or UC.
+#[derive(Clone, Copy)]
+struct Connected {
+    reliable: bool,
+}
+
+impl<M: Model> Transport<M> for Connected {
+    #[inline(always)]
+    fn write(
+        &self,
+        place: Place<'_>,
         request: &Request<'_, M>,
         list: &[Sge],
     ) -> Result<Written, &'static str> {
-        let reliable = self.kind == QpType::Rc;
+        let (wqe, Self { reliable }) = (place.wqe, *self);
         let finish = |opcode, immediate, heads: &[wqe::Halves]| {
             let (head, rest) = wqe.body.split_at_checked(heads.len()).ok_or(NO_ROOM)?;
             for (segment, halves) in head.iter().zip(heads) {
                 segment.set(*halves);
             }
-            write_list(rest, list);
+            let bytes = write_list(rest, list);
+            if opcode == Opcode::RdmaRead {
+                place.set_room(bytes);
+            }
             wqe.control
                 .set_flags(transport_flags::<M>(request.flags()), immediate);
             Ok(Written::new(opcode, heads.len(), list))
@@ -189,11 +166,16 @@ impl<M: Model> KernelQp<M> {
             _ => Err(BAD_OPCODE),
         }
     }
+}
 
+/// UD.
+struct Datagrams;
+
+impl<M: Model> Transport<M> for Datagrams {
     #[inline(always)]
-    fn write_datagram(
+    fn write(
         &self,
-        wqe: Wqe<'_>,
+        Place { wqe, .. }: Place<'_>,
         request: &Request<'_, M>,
         list: &[Sge],
     ) -> Result<Written, &'static str> {
@@ -215,6 +197,100 @@ impl<M: Model> KernelQp<M> {
         wqe.control
             .set_flags(transport_flags::<M>(request.flags()), immediate);
         Ok(Written::new(opcode, DATAGRAM_SEGMENTS, list))
+    }
+}
+
+struct Sender<'a, M: Model, T> {
+    qp: &'a KernelQp<M>,
+    transport: &'a T,
+    /// The WQE that was posted last.
+    last: Place<'a>,
+}
+
+impl<M: Model, T: Transport<M>> Poster<Request<'_, M>> for Sender<'_, M, T> {
+    type First = FirstSend;
+
+    #[inline(always)]
+    fn vacancies(&self) -> Result<Range<u32>> {
+        let vacancies = self.qp.send.vacancies(M::MAX_SENDS);
+        vacancies.ok_or_else(|| self.qp.sends_full())
+    }
+
+    #[inline(always)]
+    fn write(
+        &mut self,
+        request: Request<'_, M>,
+        serial: u32,
+        first: bool,
+    ) -> Result<(u32, FirstSend)> {
+        let qp = self.qp;
+        let list = || request.sges(qp.send.shape.sges);
+        let place = qp.send.after(self.last.index).ok_or(EIO)?;
+        let Written { opcode, size } = list()
+            .ok_or("too many gather entries")
+            .and_then(
+                #[inline(always)]
+                |list| self.transport.write(place, &request, list),
+            )
+            .map_err(|why| qp.invalid(why))?;
+        M::open_send(place.wqe.control);
+        place.fill(request.id(), serial);
+
+        let fence = bits_if(request.flags(), SendFlag::Fence, link::FENCE);
+        let previous = core::mem::replace(&mut self.last, place).wqe.control;
+        previous.link_send(
+            place.offset() | opcode as u32,
+            M::send_link(first) | fence | size,
+        );
+
+        trace::post_send(|| (qp.facts(place, request.id(), list()), opcode));
+        Ok((place.offset(), FirstSend::new(opcode, fence != 0, size)))
+    }
+
+    #[inline(always)]
+    fn ring(&mut self, batch: Batch<FirstSend>) {
+        self.qp.send.publish(batch.end());
+        M::ring_send(&self.qp.send_bell, batch);
+    }
+}
+
+impl<M: Model> KernelQp<M> {
+    /// Posts `requests`, up to the first that is refused.
+    #[inline(always)]
+    pub(crate) fn post_send(&self, requests: &mut SendRequests<'_, Destination<M>>) -> Result {
+        match (self.kind, &self.raw) {
+            (QpType::Rc | QpType::Uc, _) => {
+                let reliable = self.kind == QpType::Rc;
+                self.send_by(&Connected { reliable }, requests)
+            }
+            (_, None) => self.send_by(&Datagrams, requests),
+            (_, Some(raw)) => self.send_by(raw, requests),
+        }
+    }
+
+    #[inline(always)]
+    fn send_by(
+        &self,
+        transport: &impl Transport<M>,
+        requests: &mut SendRequests<'_, Destination<M>>,
+    ) -> Result {
+        let mut index = self.last_send.lock();
+        let Some(last) = self.send.place(*index) else {
+            return Err(self.sends_full());
+        };
+        let mut sender = Sender {
+            qp: self,
+            transport,
+            last,
+        };
+        let outcome = sender.post(requests);
+        *index = sender.last.index;
+        outcome
+    }
+
+    #[cold]
+    fn sends_full(&self) -> Error {
+        self.full("send queue", &self.send)
     }
 }
 

@@ -2,29 +2,30 @@
 
 //! The ring of an SRQ that belongs to the kernel.
 
+use core::ops::Range;
+
 use kernel::{
-    new_spinlock_irq,
     prelude::*,
-    sync::{
-        Arc,
-        SpinLockIrq, //
-    },
+    sync::Arc, //
 };
-use rdma::request::ReceiveRequests;
+use rdma::request::{
+    ReceiveRequest,
+    ReceiveRequests, //
+};
 
 use super::{
-    batch::Unrung,
+    batch::Poster,
     free_list::FreeList,
     geometry::Shape,
     ledger::Posted,
     model::{
+        Batch,
         Bell,
         Model, //
     },
     wqe::{
-        list_bytes,
+        self,
         write_list,
-        Control,
         Wqe, //
     },
 };
@@ -35,7 +36,15 @@ use crate::{
         RingMemory, //
     },
     hw::wqe::link,
-    sys::log::warn_limited,
+    sys::{
+        descriptors::Descriptors,
+        hot_lock::{
+            new_hot_lock,
+            HotLock, //
+        },
+        log::warn_limited,
+    },
+    trace,
 };
 
 struct State {
@@ -51,8 +60,9 @@ struct State {
 pub(crate) struct KernelSrq<M: Model> {
     shape: Shape,
     #[pin]
-    state: SpinLockIrq<State>,
-    memory: RingMemory,
+    state: HotLock<State>,
+    wqes: Descriptors<()>,
+    memory: Arc<RingMemory>,
     bell: Bell<M>,
     hca: Arc<Hca>,
 }
@@ -68,23 +78,26 @@ impl<M: Model> KernelSrq<M> {
     ) -> Result<Arc<Self>> {
         let bell = Bell::new(hca, model, Kind::Srq, srqn)?;
         let memory = RingMemory::new(hca, pd, shape.end() as usize, true)?;
-        for index in 0..shape.depth {
-            let wqe = Wqe::at(&memory, &shape, index)?;
+        let memory = Arc::new(memory, GFP_KERNEL)?;
+        let wqes = wqe::table(&memory, &shape, |_| ())?;
+        for (next, descriptor) in (1..).zip(wqes.iter()) {
+            let wqe = Wqe::new(&descriptor);
             wqe.clear_list();
-            if index + 1 < shape.depth {
+            if next < shape.depth {
                 wqe.control
-                    .set_next_address(shape.offset_of(index + 1) | link::RECEIVE);
+                    .set_next_address(shape.offset_of(next) | link::RECEIVE);
             }
         }
         let state = State {
             free: FreeList::new(shape.depth)?,
-            previous: shape.before(0),
+            previous: shape.last(),
             posted: 0,
         };
 
         let srq = pin_init!(Self {
             shape,
-            state <- new_spinlock_irq!(state, "KernelSrq::state"),
+            state <- new_hot_lock!(state, c"KernelSrq::state"),
+            wqes,
             memory,
             bell,
             hca: hca.clone(),
@@ -105,44 +118,24 @@ impl<M: Model> KernelSrq<M> {
     /// Posts `requests`, up to the first that is refused.
     #[inline(always)]
     pub(crate) fn post(&self, requests: &mut ReceiveRequests<'_>) -> Result {
-        let shape = &self.shape;
-        let mut state = self.state.lock();
-        let mut unrung = Unrung::new(M::MAX_RECEIVES, |batch| M::ring_receive(&self.bell, batch));
+        let state = &mut *self.state.lock();
+        SharedReceiver { srq: self, state }.post(requests)
+    }
 
-        for request in requests {
-            let Some(index) = state.free.peek() else {
-                return Err(self.refuse(ENOMEM, "the SRQ is full"));
-            };
-            let Some(list) = request.sges(shape.sges) else {
-                return Err(self.refuse(EINVAL, "too many scatter entries"));
-            };
-            let wqe = Wqe::at(&self.memory, shape, index)?;
-            state.free.take(Posted {
-                id: request.id(),
-                room: list_bytes(list),
-            });
-
-            wqe.control.set_next_size(0);
-            write_list(wqe.body, list);
-            wqe.end_list(list.len(), shape.sges);
-            let previous = core::mem::replace(&mut state.previous, index);
-            M::link_shared(|| Control::at(&self.memory, shape, previous).ok());
-
-            let earlier = state.posted;
-            state.posted = earlier.wrapping_add(1);
-            unrung.add(shape.offset_of(index), 0, earlier);
-        }
-        Ok(())
+    #[inline(always)]
+    fn wqe(&self, index: u32) -> Option<Wqe<'_>> {
+        self.wqes.get(index).as_ref().map(Wqe::new)
     }
 
     /// Frees the WQE at `offset`, which a CQE named. Gives its request, if it held one.
     #[inline(always)]
     pub(super) fn complete(&self, offset: u32) -> Option<Posted> {
-        let index = self.shape.index_at(offset)?;
+        let index = self.shape.index_at(offset);
         let mut state = self.state.lock();
         let (request, before) = state.free.give_back(index)?;
-        if let Ok(before) = Control::at(&self.memory, &self.shape, before) {
-            before.set_next_address(self.shape.offset_of(index) | link::RECEIVE);
+        if let Some(before) = self.wqe(before) {
+            let address = self.shape.offset_of(index) | link::RECEIVE;
+            before.control.set_next_address(address);
         }
         Some(request)
     }
@@ -156,5 +149,59 @@ impl<M: Model> KernelSrq<M> {
             why
         );
         error
+    }
+}
+
+struct SharedReceiver<'a, M: Model> {
+    srq: &'a KernelSrq<M>,
+    state: &'a mut State,
+}
+
+impl<M: Model> Poster<ReceiveRequest<'_>> for SharedReceiver<'_, M> {
+    type First = u32;
+
+    /// Only the free list knows when the SRQ is full.
+    #[inline(always)]
+    fn vacancies(&self) -> Result<Range<u32>> {
+        let start = self.state.posted;
+        Ok(start..start.wrapping_add(M::MAX_RECEIVES.unwrap_or(u32::MAX)))
+    }
+
+    #[inline(always)]
+    fn write(&mut self, request: ReceiveRequest<'_>, _: u32, _: bool) -> Result<(u32, u32)> {
+        let (srq, state) = (self.srq, &mut *self.state);
+        let capacity = srq.shape.sges;
+        let Some(index) = state.free.peek() else {
+            return Err(srq.refuse(ENOMEM, "the SRQ is full"));
+        };
+        let Some(list) = request.sges(capacity) else {
+            return Err(srq.refuse(EINVAL, "too many scatter entries"));
+        };
+        let wqe = srq.wqe(index).ok_or(EIO)?;
+
+        wqe.control.set_next_size(0);
+        let room = write_list(wqe.body, list);
+        wqe.end_list(list.len(), capacity);
+        let id = request.id();
+        state.free.take(Posted { id, room });
+        if let Some(previous) = srq.wqe(core::mem::replace(&mut state.previous, index)) {
+            M::link_shared(previous.control);
+        }
+
+        let offset = || srq.shape.offset_of(index);
+        trace::post_srq_receive(|| trace::Post {
+            dev: srq.hca.dev(),
+            number: srq.bell.number,
+            wqe: offset(),
+            id: request.id(),
+            list: request.sges(srq.shape.sges).unwrap_or_default(),
+        });
+        Ok((offset(), 0))
+    }
+
+    #[inline(always)]
+    fn ring(&mut self, batch: Batch<u32>) {
+        self.state.posted = batch.end();
+        M::ring_receive(&self.srq.bell, batch);
     }
 }

@@ -2,18 +2,25 @@
 
 //! Access to the WQEs of a ring.
 
-use kernel::prelude::*;
+use kernel::{
+    prelude::*,
+    sync::Arc, //
+};
 use rdma::request::Sge;
 
 use super::geometry::Shape;
 use crate::{
-    hca::RingMemory,
     hw::wqe::{
         self,
         control,
         SEGMENT_BYTES, //
     },
     sys::{
+        descriptors::{
+            Descriptor,
+            Descriptors,
+            Words, //
+        },
         order::dma_wmb,
         segment::Segment, //
     },
@@ -23,13 +30,7 @@ use crate::{
 #[derive(Clone, Copy)]
 pub(crate) struct Control<'a>(&'a Segment);
 
-impl<'a> Control<'a> {
-    /// The control segment of WQE `index`.
-    #[inline(always)]
-    pub(super) fn at(memory: &'a RingMemory, shape: &Shape, index: u32) -> Result<Self> {
-        Ok(Wqe::span(memory, shape.offset_of(index), SEGMENT_BYTES)?.control)
-    }
-
+impl Control<'_> {
     /// The two link words: where the next WQE is, and its size.
     pub(super) fn link(self) -> (u32, u32) {
         let words = self.0.words();
@@ -84,23 +85,12 @@ pub(crate) struct Wqe<'a> {
 }
 
 impl<'a> Wqe<'a> {
-    /// WQE `index` of a ring.
     #[inline(always)]
-    pub(super) fn at(memory: &'a RingMemory, shape: &Shape, index: u32) -> Result<Self> {
-        Self::span(memory, shape.offset_of(index), shape.stride())
-    }
-
-    #[inline(always)]
-    fn span(memory: &'a RingMemory, offset: u32, bytes: u32) -> Result<Self> {
-        let (control, body) = memory
-            .words(offset as usize, bytes as usize / size_of::<u32>())
-            .and_then(Segment::view)
-            .and_then(<[Segment]>::split_first)
-            .ok_or(EIO)?;
-        Ok(Self {
-            control: Control(control),
-            body,
-        })
+    pub(super) fn new<T>(descriptor: &Descriptor<'a, T>) -> Self {
+        Self {
+            control: Control(descriptor.head),
+            body: descriptor.body,
+        }
     }
 
     /// Makes every scatter list that this WQE may hold end where its entries do.
@@ -121,17 +111,25 @@ impl<'a> Wqe<'a> {
     }
 }
 
-/// The bytes that a scatter or gather list covers.
-#[inline(always)]
-pub(super) fn list_bytes(list: &[Sge]) -> u64 {
-    list.iter()
-        .fold(0, |sum, sge| sum.wrapping_add(sge.length.into()))
+/// Lists the WQEs of the ring that has this `shape` in `memory`. `notes` is given each offset.
+pub(super) fn table<T>(
+    memory: &Arc<impl Words>,
+    shape: &Shape,
+    notes: impl Fn(u32) -> T,
+) -> Result<Descriptors<T>> {
+    let segments = (shape.stride() / SEGMENT_BYTES) as usize;
+    let offsets = (0..shape.depth).map(|index| shape.offset_of(index));
+    Descriptors::new(memory, segments, offsets, notes)
 }
 
-/// Writes a scatter or gather list. The caller has checked it against the ring's limit.
+/// Writes a scatter or gather list, and gives the bytes that it covers. The caller has checked it
+/// against the ring's limit.
 #[inline(always)]
-pub(super) fn write_list(segments: &[Segment], list: &[Sge]) {
+pub(super) fn write_list(segments: &[Segment], list: &[Sge]) -> u64 {
+    let mut bytes = 0u64;
     for (segment, sge) in segments.iter().zip(list) {
+        bytes = bytes.wrapping_add(sge.length.into());
         segment.set(wqe::data(sge.address, sge.length, sge.lkey));
     }
+    bytes
 }

@@ -5,6 +5,7 @@
 use super::dma::Be32;
 
 /// Four big-endian words, aligned so that each pair can be stored at once.
+#[derive(Default)]
 #[repr(C, align(8))]
 pub(crate) struct Segment([Be32; Self::WORDS]);
 
@@ -40,6 +41,17 @@ impl Segment {
             halves
                 .add(usize::from(second))
                 .write_volatile(value.to_be())
+        }
+    }
+
+    /// Stores the contents of `source`.
+    #[inline(always)]
+    pub(crate) fn copy_from(&self, source: &Self) {
+        let from = core::ptr::from_ref(source).cast::<u64>();
+        for half in 0..2 {
+            // SAFETY: As in `set_half`.
+            let value = unsafe { from.add(half).read_volatile() };
+            self.set_half(half == 1, u64::from_be(value));
         }
     }
 

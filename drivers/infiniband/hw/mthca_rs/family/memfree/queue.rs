@@ -23,8 +23,7 @@ use crate::{
         },
         wqe::{
             self,
-            link,
-            Halves, //
+            link, //
         },
     },
     queue::{
@@ -49,16 +48,13 @@ fn publish(record: &DbRecord, counter: u32) {
 
 #[inline(always)]
 fn publish_batch<First>(record: &DbRecord, batch: &Batch<First>) {
-    publish(
-        record,
-        memfree::counter(batch.earlier.wrapping_add(batch.count)),
-    );
+    publish(record, memfree::counter(batch.end()));
 }
 
 impl Model for MemFree {
     type Record = DbRecord;
     /// Every datagram's WQE holds a copy of the vector.
-    type Av = [Halves; 2];
+    type Av = [Segment; 2];
 
     const POWER_OF_TWO: bool = true;
     const MAX_SENDS: Option<u32> = Some(memfree::MAX_SENDS);
@@ -90,9 +86,9 @@ impl Model for MemFree {
     }
 
     #[inline(always)]
-    fn write_av(av: &[Halves; 2], [first, second]: [&Segment; 2]) {
-        first.set(av[0]);
-        second.set(av[1]);
+    fn write_av(av: &[Segment; 2], [first, second]: [&Segment; 2]) {
+        first.copy_from(&av[0]);
+        second.copy_from(&av[1]);
     }
 
     /// The counter, not the link, tells the card where the queue ends.
@@ -112,17 +108,12 @@ impl Model for MemFree {
     }
 
     #[inline(always)]
-    fn finish_receive<'a>(
-        wqe: Wqe<'a>,
-        length: usize,
-        capacity: u16,
-        _: impl FnOnce() -> Option<Control<'a>>,
-    ) {
+    fn finish_receive(wqe: Wqe<'_>, length: usize, capacity: u16, _: Control<'_>) {
         wqe.end_list(length, capacity);
     }
 
     #[inline(always)]
-    fn link_shared<'a>(_: impl FnOnce() -> Option<Control<'a>>) {}
+    fn link_shared(_: Control<'_>) {}
 
     #[inline(always)]
     fn ring_receive(bell: &Bell<Self>, batch: Batch<u32>) {

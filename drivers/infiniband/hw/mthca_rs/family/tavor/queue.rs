@@ -90,23 +90,14 @@ impl Model for Tavor {
     }
 
     #[inline(always)]
-    fn finish_receive<'a>(
-        wqe: Wqe<'a>,
-        length: usize,
-        _: u16,
-        previous: impl FnOnce() -> Option<Control<'a>>,
-    ) {
+    fn finish_receive(wqe: Wqe<'_>, length: usize, _: u16, previous: Control<'_>) {
         wqe.control.set_next_size(link::NEEDS_DOORBELL);
-        if let Some(previous) = previous() {
-            previous.set_next_size(link::NEEDS_DOORBELL | (length as u32).wrapping_add(1));
-        }
+        previous.set_next_size(link::NEEDS_DOORBELL | (length as u32).wrapping_add(1));
     }
 
     #[inline(always)]
-    fn link_shared<'a>(previous: impl FnOnce() -> Option<Control<'a>>) {
-        if let Some(previous) = previous() {
-            previous.set_next_size(link::NEEDS_DOORBELL);
-        }
+    fn link_shared(previous: Control<'_>) {
+        previous.set_next_size(link::NEEDS_DOORBELL);
     }
 
     #[inline(always)]
