@@ -66,6 +66,7 @@ impl Card {
             "resets": counters.resets,
             "ports": ports,
             "objects": Value::from_iter(self.objects()),
+            "translations": self.count_translations(),
             "pages": {"icm": icm.pages.len(), "aux": icm.aux_pages, "firmware": icm.firmware_pages},
             "profile": {
                 "log_qps": profile.qps.log_size,

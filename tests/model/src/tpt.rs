@@ -29,6 +29,7 @@ pub struct Region {
     start: u64,
     length: u64,
     pages: Option<Pages>,
+    translations: u64,
 }
 
 /// Where a region's translations are. A physical region has none.
@@ -59,6 +60,11 @@ impl Card {
 
     pub fn region_index(&self, key: u32) -> u32 {
         self.hca.profile.mpts.index(self.stored_key(key))
+    }
+
+    /// How many MTT entries the live regions span.
+    pub fn count_translations(&self) -> u64 {
+        self.hca.regions.values().map(|it| it.translations).sum()
     }
 
     pub fn is_in_domain(&self, key: Key) -> bool {
@@ -194,7 +200,8 @@ impl Card {
             first: start >> shift,
         };
         let pages = (!mpt::PA.is_set(&context)).then_some(pages);
-        let entries = pages.map(|it| self.mtt_range(it.table, (last >> shift) - it.first + 1));
+        let translations = pages.map_or(0, |it| (last >> shift) - it.first + 1);
+        let entries = pages.map(|it| self.mtt_range(it.table, translations));
         let held = entries.transpose()?.into_iter().collect();
         let footprint = self.settle(table.address(index), &context, held)?;
         let pd = mpt::PD.get(&context);
@@ -208,6 +215,7 @@ impl Card {
                 start,
                 length,
                 pages,
+                translations,
             },
         );
         Ok(Reply::None)
