@@ -39,6 +39,7 @@
 /* How long to wait for something that must happen. */
 #define PATIENCE	(20 * HZ)
 
+struct bench;
 struct rig;
 
 /* What follows a case's name in the request. */
@@ -138,6 +139,7 @@ struct rig {
 
 	/* The objects outlive the case, so that a script can inspect the card. */
 	bool keep;
+	struct bench *bench;
 
 	/* Guards failed, report and events. */
 	spinlock_t lock;
@@ -172,7 +174,7 @@ struct test_case {
 /* Each table ends with an empty entry. */
 extern const struct test_case opcode_cases[], flag_cases[], list_cases[], error_cases[],
 	srq_cases[], state_cases[], multicast_cases[], query_cases[], stress_cases[],
-	survival_cases[];
+	survival_cases[], bench_cases[];
 
 /* rig.c */
 struct rig *rig_create(struct ib_device *a, struct ib_device *b, const struct options *opt,

@@ -4,14 +4,16 @@
  *
  * run     Write "CASE DEVICE DEVICE [OPTION]...".  The write fails if the case
  *         does.  Write "release" to free what a case has kept alive.
+ *         After the case "bench", write "measure VERB [ARGUMENT]".
  * result  What the last case reported, and why it failed.
  * cases   The names of all cases.
+ * steps   The instructions that the bench has stepped through.
  */
 #include <linux/debugfs.h>
 #include <linux/module.h>
 #include <linux/parser.h>
 
-#include "consumer.h"
+#include "bench.h"
 
 #define MAX_REQUEST 256
 
@@ -23,6 +25,7 @@ struct known_device {
 static const struct test_case *const tables[] = {
 	opcode_cases, flag_cases, list_cases, error_cases, srq_cases,
 	state_cases, multicast_cases, query_cases, stress_cases, survival_cases,
+	bench_cases,
 };
 
 /* Held while a case runs, which keeps its devices registered.  Guards all below. */
@@ -95,10 +98,17 @@ static struct ib_device *find_device(const char *name)
 	return NULL;
 }
 
+static void end_rig(struct rig *rig)
+{
+	if (rig->bench)
+		bench_close(rig->bench);
+	rig_destroy(rig);
+}
+
 static void release_kept(void)
 {
 	if (kept)
-		rig_destroy(kept);
+		end_rig(kept);
 	kept = NULL;
 }
 
@@ -125,7 +135,7 @@ static int run_case(const struct test_case *test, struct ib_device *a, struct ib
 	if (rig->keep && !failed)
 		kept = rig;
 	else
-		rig_destroy(rig);
+		end_rig(rig);
 	return failed ? -EIO : 0;
 }
 
@@ -136,9 +146,14 @@ static int run_request(int argc, char **argv)
 	struct ib_device *ends[2];
 
 	guard(mutex)(&run_lock);
-	release_kept();
 	seq_buf_clear(&report);
+	if ((argc == 2 || argc == 3) && !strcmp(argv[0], "measure")) {
+		if (!kept || !kept->bench)
+			return refuse("no bench is open", argv[1]);
+		return bench_request(kept->bench, argv[1], argv[2] ?: "");
+	}
 
+	release_kept();
 	if (argc == 1 && !strcmp(argv[0], "release"))
 		return 0;
 	if (argc < 3)
@@ -200,6 +215,13 @@ static int cases_show(struct seq_file *file, void *unused)
 }
 DEFINE_SHOW_ATTRIBUTE(cases);
 
+static int steps_show(struct seq_file *file, void *unused)
+{
+	guard(mutex)(&run_lock);
+	return list_steps(file);
+}
+DEFINE_SHOW_ATTRIBUTE(steps);
+
 static int add_device(struct ib_device *device)
 {
 	struct known_device *known = kzalloc_obj(*known);
@@ -243,6 +265,7 @@ static int __init consumer_init(void)
 	debugfs_create_file("run", 0200, directory, NULL, &run_fops);
 	debugfs_create_file("result", 0400, directory, NULL, &result_fops);
 	debugfs_create_file("cases", 0400, directory, NULL, &cases_fops);
+	debugfs_create_file("steps", 0400, directory, NULL, &steps_fops);
 	return 0;
 }
 module_init(consumer_init);

@@ -1,0 +1,95 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * The kernel's half of the benchmark; see Documentation/performance.rst.  Whatever
+ * is measured happens on side a.  Cycles are instructions under QEMU's -icount.
+ */
+#ifndef IB_CONSUMER_BENCH_H
+#define IB_CONSUMER_BENCH_H
+
+#include <linux/seq_file.h>
+
+#include "consumer.h"
+
+#define BATCH		16
+#define MAX_CROWD	60000
+#define SPREAD_SENDERS	(2 * BATCH)
+
+enum kind { KIND_CQ, KIND_QP, KIND_MR, KINDS };
+
+/* Objects that only have to exist.  All of its QPs use bench->cq. */
+struct crowd {
+	void *members[KINDS][MAX_CROWD];
+	u32 size[KINDS];
+};
+
+struct bench;
+typedef int (*measured_fn)(struct bench *bench);
+
+/* A round is prepare, run and check.  Only run is counted, and check gets its result. */
+struct operation {
+	const char *name;
+	/* How many requests or completions a round has. */
+	u32 count;
+	void (*set_up)(struct bench *bench);
+	void (*prepare)(struct bench *bench);
+	measured_fn run;
+	void (*check)(struct bench *bench);
+	bool irqs_off;
+};
+
+struct bench {
+	struct rig *rig;
+	/* Its completion handler only counts, in @notifications. */
+	struct cq cq;
+	u32 notifications;
+
+	const struct operation *operation;
+	/* The number of the round's first message. */
+	u32 next;
+	int result;
+	struct link link;
+	struct qp *senders[SPREAD_SENDERS];
+	struct rdma_ah_attr path;
+	struct ib_wc wc[BATCH];
+	/* On the stack, these would add its protector to every count. */
+	const struct ib_send_wr *bad_send;
+	const struct ib_recv_wr *bad_receive;
+	/* The completion interrupt, if the bench has disabled it to call its handler itself. */
+	struct irqaction *action;
+
+	struct crowd crowd;
+};
+
+/* bench.c */
+int bench_request(struct bench *bench, const char *verb, const char *argument);
+void bench_close(struct bench *bench);
+
+/* datapath.c */
+const struct operation *find_operation(const char *name);
+
+/* crowd.c */
+void *create_object(struct bench *bench, enum kind kind);
+void destroy_object(enum kind kind, void *object);
+void grow_crowd(struct bench *bench, enum kind kind, u32 size);
+void dismiss_crowd(struct crowd *crowd);
+
+/* meter.c */
+struct reading {
+	/* Without the time in which the CPU was halted or served its timer. */
+	u64 instructions;
+	u32 ticks;
+	u32 interrupts;
+};
+
+int meter_start(void);
+void meter_stop(void);
+struct reading meter_read(void);
+struct reading meter_since(struct reading start);
+
+/* stepper.c */
+int stepper_start(void);
+void stepper_stop(void);
+int step_through(measured_fn run, struct bench *bench);
+int list_steps(struct seq_file *file);
+
+#endif
