@@ -10,6 +10,9 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
+from bench import figures, suite
+from bench.groups import GROUPS
+
 from . import paths, runner
 from .build import say
 from .errors import LabError, Status
@@ -72,6 +75,17 @@ def add_logs_option(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_parameter_option(parser: argparse.ArgumentParser, meaning: str) -> None:
+    parser.add_argument(
+        "--param",
+        type=checked(check_parameter),
+        action="append",
+        default=[],
+        metavar="NAME=VALUE",
+        help=f"{meaning}; may be repeated",
+    )
+
+
 def add_guest_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     file = checked(output_file)
@@ -84,19 +98,21 @@ def add_guest_options(parser: argparse.ArgumentParser) -> None:
         help=f"{', '.join(CARDS)} (default: sinai)",
     )
     add("--kernel", choices=KERNELS, default="stock", help="(default: stock)")
-    add(
-        "--param",
-        type=checked(check_parameter),
-        action="append",
-        default=[],
-        metavar="NAME=VALUE",
-        help="a module parameter; may be repeated",
-    )
+    add_parameter_option(parser, "a module parameter")
     add("--iommu", action="store_true", help="put the cards behind a strict IOMMU")
     add("--no-bring-up", action="store_true", help="load no driver and start no OpenSM")
     add("--pcap", type=file, metavar="FILE", help="capture the cable's traffic")
     add("--transcript", type=file, metavar="FILE", help="record what the cards see")
     add("--log-categories", metavar="A,B", help="what the model writes to model.log")
+    add_logs_option(parser)
+
+
+def add_bench_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("groups", nargs="*", choices=GROUPS, metavar="GROUP", help=f"of {', '.join(GROUPS)}")
+    add("--driver", choices=figures.DRIVERS, help="only with this driver")
+    add("--card", choices=suite.CARDS, help="only on this card")
+    add_parameter_option(parser, "a parameter of ib_mthca_rs")
     add_logs_option(parser)
 
 
@@ -132,6 +148,8 @@ def make_parser() -> argparse.ArgumentParser:
     add("--list", action="store_true", help="show what would run")
     add("--verbose", action="store_true", help="show the output of scenarios that pass too")
     add_logs_option(test)
+
+    add_bench_options(commands.add_parser("bench", help="count the work of both drivers"))
 
     execute = commands.add_parser("exec", help="run a command in the build root")
     execute.add_argument("program", metavar="COMMAND")
@@ -181,6 +199,14 @@ def dispatch(options: argparse.Namespace) -> int:
             if options.list:
                 return runner.list_tests(selection)
             return runner.run_tests(selection, options.logs, options.verbose, choose_seed(options))
+        case "bench":
+            plan = suite.Plan(
+                groups=options.groups or list(GROUPS),
+                cards=[options.card] if options.card else suite.CARDS,
+                drivers=[options.driver] if options.driver else figures.DRIVERS,
+                parameters=options.param,
+            )
+            return suite.run(plan, options.logs)
         case _:
             os.chdir(paths.from_host("."))
             signal.signal(signal.SIGPIPE, signal.SIG_DFL)

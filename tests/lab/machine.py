@@ -15,6 +15,7 @@ CARDS = ("sinai", "sinai-old", "arbel", "arbel-compat", "tavor")
 # These slots share an interrupt line, so that INTx is always tested shared.
 SLOTS = ("10.0", "14.0")
 MEMORY = "2G"
+CPU = "max,la57=off"
 
 
 def check_card(card: str) -> str:
@@ -40,6 +41,8 @@ class Machine:
     card: str
     iommu: bool = False
     kunit: bool = False
+    # One CPU, whose clock advances by a nanosecond for each instruction.
+    counting: bool = False
 
     def __str__(self) -> str:
         words = (self.kernel, self.card, self.driver, "iommu" if self.iommu else "")
@@ -74,6 +77,8 @@ class Machine:
             *("mitigations=off", "cryptomgr.notests", "lsm=capability"),
             *(["kasan_multi_shot"] if self.kernel == "debug" else []),
             *(["intel_iommu=on", "iommu.strict=1"] if self.iommu else []),
+            # Stopping the tick would make going idle cost more at some times than at others.
+            *(["nohz=off"] if self.counting else []),
             f"LAB_ROOT={paths.root_folder()}",
         ]
 
@@ -85,18 +90,25 @@ class Machine:
             f"--violations={logs}/violations.log",
         ]
 
+    def processor_options(self) -> list[str]:
+        if self.counting:
+            # With fast strings, the kernel's memset and memcpy would count once for each byte.
+            cpu = f"{CPU},erms=off,fsrm=off,fsrs=off"
+            return ["-accel", "tcg", "-icount", "shift=0", "-cpu", cpu, "-smp", "1"]
+        threads = "single" if os.environ.get("LAB_ONE_THREAD") else "multi"
+        return ["-accel", f"tcg,thread={threads}", "-cpu", CPU, "-smp", "2"]
+
     def qemu_command(self, image: Path, work: Path, logs: Path, terminal: bool) -> list[str]:
         """`work` holds the sockets, the initramfs and the folder that the guest sees as /lab."""
 
         def option(path: Path) -> str:
             return str(path).replace(",", ",,")
 
-        threads = "single" if os.environ.get("LAB_ONE_THREAD") else "multi"
         command = [
             *("qemu-system-x86_64", "-nodefaults", "-no-user-config", "-no-reboot"),
             *("-display", "none", "-nic", "none"),
             *("-machine", "q35,memory-backend=ram,sata=off,smbus=off,i8042=off"),
-            *("-accel", f"tcg,thread={threads}", "-cpu", "max,la57=off", "-smp", "2"),
+            *self.processor_options(),
             *("-object", f"memory-backend-memfd,id=ram,size={MEMORY},share=on"),
             *("-kernel", str(image), "-initrd", str(work / "initramfs")),
             *("-append", " ".join(self.kernel_arguments())),

@@ -1,0 +1,90 @@
+# SPDX-License-Identifier: GPL-2.0
+"""What firmware commands are needed for: probing, the caches, and making objects."""
+
+import os
+import re
+import statistics
+import subprocess
+import time
+from pathlib import Path
+
+from .instruments import commands_so_far, open_bench, pci_folder, quiet_subnet, request
+
+PASSES = 3
+LIVES = 21
+KINDS = ("qp", "cq", "mr")
+# For what the kernel frees after a grace period, or from a workqueue.
+SETTLE_SECONDS = 0.5
+
+
+def module_folder() -> Path:
+    return Path("/sys/module", os.environ["LAB_MODULE"])
+
+
+def used_kib() -> int:
+    """Memory that is neither free, nor waiting on a CPU's list, nor caching a file."""
+    time.sleep(SETTLE_SECONDS)
+    for cache in Path("/sys/kernel/slab").glob("kmalloc-[0-9]*"):
+        (cache / "shrink").write_text("1")
+    Path("/proc/sys/vm/stat_refresh").write_text("1")
+    text = Path("/proc/meminfo").read_text() + Path("/proc/zoneinfo").read_text()
+
+    def total(field: str) -> int:
+        return sum(map(int, re.findall(rf"^ *{field}: +(\d+)", text, re.MULTILINE)))
+
+    listed = total("count") * os.sysconf("SC_PAGE_SIZE") // 1024
+    return total("MemTotal") - total("MemFree") - listed - total("Cached") - total("AnonPages")
+
+
+def probe(*parameters: str) -> dict[str, list[int]]:
+    """Binds the first card alone, several times. No driver may be loaded."""
+    module, address = os.environ["LAB_MODULE"], pci_folder(0).name
+    driver = Path("/sys/bus/pci/drivers", module)
+    autoprobe = Path("/sys/bus/pci/drivers_autoprobe")
+    autoprobe.write_text("0")
+    subprocess.run(["modprobe", module, *parameters], check=True)
+    commands, memory = [], []
+    for _ in range(1 + PASSES):
+        commands_before, memory_before = commands_so_far(), used_kib()
+        (driver / "bind").write_text(address)
+        commands.append(commands_so_far() - commands_before)
+        memory.append(used_kib() - memory_before)
+        (driver / "unbind").write_text(address)
+    autoprobe.write_text("1")
+    size = int((module_folder() / "coresize").read_text()) // 1024
+    # The first probe also makes the kernel set up things that it then keeps.
+    return {"commands": commands[1:], "memory": memory[1:], "module": [size]}
+
+
+def refresh() -> list[int]:
+    # IPoIB would answer the events with queries of its own.
+    subprocess.run(["rmmod", "ib_ipoib"], check=True)
+    counts = []
+    with quiet_subnet():
+        open_bench()
+        for _ in range(PASSES):
+            before = commands_so_far()
+            request("measure refresh")
+            counts.append(commands_so_far() - before)
+        request("release")
+    return counts
+
+
+def lives(*crowds: str) -> dict[str, list[float]]:
+    """Leaves the crowd alive, because destroying it would take as long as making it."""
+    by_doorbell = module_folder() / "parameters/fw_cmd_doorbell"
+    usual = by_doorbell.read_text()
+    results: dict[str, list[float]] = {}
+    with quiet_subnet():
+        open_bench(LIVES)
+        for crowd in crowds:
+            # Such commands need no reads, each of which is a round trip to the model.
+            by_doorbell.write_text("1")
+            request(f"measure gather {crowd}")
+            by_doorbell.write_text(usual)
+            time.sleep(SETTLE_SECONDS)
+            for kind in KINDS:
+                results[f"{kind} {crowd}"] = [
+                    statistics.median(request(f"measure lives {kind}")) for _ in range(PASSES)
+                ]
+    return results

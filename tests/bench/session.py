@@ -1,0 +1,92 @@
+# SPDX-License-Identifier: GPL-2.0
+"""One guest for each driver, on the same kind of card. They take turns."""
+
+import json
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from lab.errors import LabError
+from lab.guest import Guest, Outcome
+from lab.machine import Machine
+
+# It only has to tell slow from stuck.
+STEP_SECONDS = 1800
+
+
+def succeed(outcome: Outcome, doing: str) -> str:
+    if outcome.problems:
+        raise LabError("\n".join(map(str, outcome.problems)))
+    if outcome.status:
+        raise LabError(f"failed while {doing}:\n{outcome.output.rstrip()}")
+    return outcome.output
+
+
+@dataclass(frozen=True)
+class Contestant:
+    guest: Guest
+    parameters: Sequence[str]
+
+    def unload(self) -> None:
+        succeed(self.guest.set_state("unloaded"), "unloading the driver")
+
+    def bring_up(self, *parameters: str) -> None:
+        succeed(self.guest.set_state("up", *parameters, *self.parameters), "bringing the cards up")
+        self.run("modprobe", "ib_consumer")
+
+    def run(self, *words: str) -> str:
+        command = shlex.join(words)
+        doing = f"running {command} on {self.guest.machine}"
+        variables = {"PYTHONPATH": "/src/tests"}
+        return succeed(self.guest.run(command, doing, STEP_SECONDS, variables=variables), doing)
+
+    def ask(self, *words: str) -> Any:
+        """Calls a function of bench.guest."""
+        return json.loads(self.run("python3", "-B", "-m", "bench.guest", *words))
+
+
+@dataclass(frozen=True)
+class Session:
+    card: str
+    contestants: Mapping[str, Contestant]
+    logs: Path
+
+    def bring_up(self, *parameters: str) -> None:
+        for contestant in self.contestants.values():
+            contestant.bring_up(*parameters)
+
+    @contextmanager
+    def setting(self, name: str, value: str) -> Iterator[None]:
+        """Changes a parameter that only ib_mthca_rs has, for a while."""
+        ours, file = self.contestants.get("rs"), f"/sys/module/ib_mthca_rs/parameters/{name}"
+        if not ours:
+            yield
+            return
+        write = ("sh", "-c", 'echo "$1" >"$0"', file)
+        usual = ours.run("cat", file).strip()
+        ours.run(*write, value)
+        yield
+        ours.run(*write, usual)
+
+    def ask(self, *words: str) -> dict[str, Any]:
+        return {driver: it.ask(*words) for driver, it in self.contestants.items()}
+
+
+@contextmanager
+def session(
+    card: str, drivers: Sequence[str], parameters: Sequence[str], logs: Path
+) -> Iterator[Session]:
+    """The parameters are for ib_mthca_rs alone."""
+    contestants = {}
+    with ExitStack() as stack:
+        for driver in drivers:
+            machine = Machine("stock", driver, card, counting=True)
+            guest = stack.enter_context(Guest(machine, logs / f"{card}-{driver}"))
+            succeed(guest.boot(), "booting")
+            contestants[driver] = Contestant(guest, parameters if driver == "rs" else ())
+        yield Session(card, contestants, logs)
+        for contestant in contestants.values():
+            succeed(Outcome(0, contestant.guest.shut_down()), "shutting down")

@@ -1,0 +1,71 @@
+# SPDX-License-Identifier: GPL-2.0
+"""The figures as one table in reStructuredText, with the cards side by side."""
+
+from collections.abc import Sequence
+
+from .figures import DRIVERS, Figure
+
+TITLES = {
+    "datapath": "Instructions",
+    "datapath-mean": "Instructions",
+    "mmio": "MMIO accesses",
+    "locks": "Lock acquisitions",
+    "fences": "sfence, lfence and mfence",
+    "allocations": "Allocations",
+    "ipoib": "IPoIB, at 1 ns an instruction",
+    "commands": "Firmware commands",
+    "memory": "Host memory in KiB",
+    "registration": "1 GiB of huge pages, large_pages=1",
+    "scale": "Instructions to create and destroy",
+    "scale-growth": "Instructions to create and destroy",
+    "repeatability": "Repeats of instruction counts, %",
+}
+# What reStructuredText needs in a first column that has nothing to say.
+BLANK = "\\"
+LARGE = 1000
+
+
+def number(value: float | None) -> str:
+    if value is None:
+        return ""
+    return f"{value:,.0f}" if value >= LARGE else f"{round(value, 2):g}"
+
+
+def card_cells(figure: Figure) -> list[str]:
+    spreads = [it for it in map(figure.spread_of, DRIVERS) if it is not None]
+    return [
+        *(number(figure.value(driver)) for driver in DRIVERS),
+        "" if figure.ratio is None else f"{figure.ratio:.3f}",
+        "/".join(f"{spread:.1f}" for spread in spreads),
+    ]
+
+
+def verdict(figures: Sequence[Figure]) -> str:
+    missed = [figure.card for figure in figures if figure.met is False]
+    if missed:
+        return "NO" if len(missed) == len(figures) else f"NO: {', '.join(missed)}"
+    return "yes" if any(figure.met for figure in figures) else ""
+
+
+def render(figures: Sequence[Figure]) -> str:
+    """Every card must have the same measures."""
+    cards = list(dict.fromkeys(figure.card for figure in figures))
+    measures: dict[tuple[str, str], list[Figure]] = {}
+    for figure in sorted(figures, key=lambda it: list(TITLES).index(it.group)):
+        measures.setdefault((figure.group, figure.name), []).append(figure)
+
+    heads = [cell for card in cards for cell in (f"{card} C", "ours", "ratio", "spread %")]
+    rows, title = [[BLANK, *heads, "target", "met"]], None
+    for (group, name), alike in measures.items():
+        if title != TITLES[group]:
+            title = TITLES[group]
+            rows.append([f"**{title}**", *[""] * (len(rows[0]) - 1)])
+        target = next((figure.target.text for figure in alike if figure.target), "")
+        cells = [cell for figure in alike for cell in card_cells(figure)]
+        rows.append([name, *cells, target, verdict(alike)])
+
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    aligns = ["<", *">" * len(heads), "<", "<"]
+    rule = " ".join("=" * width for width in widths)
+    head, *body = (" ".join(map("{:{}{}}".format, row, aligns, widths)).rstrip() for row in rows)
+    return "\n".join([rule, head, rule, *body, rule])
