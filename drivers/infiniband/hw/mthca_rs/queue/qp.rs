@@ -135,13 +135,13 @@ impl<M: Model> KernelQp<M> {
     /// How many sends and receives have been posted and not yet retired by a poll.
     pub(crate) fn outstanding(&self) -> (u32, u32) {
         // With the poster held off, the poller cannot pass the count of posts that is read.
-        let count = |lock: &SpinLockIrq<u32>, ledger: &Ledger| {
+        let count = |lock: &HotLock<u32>, ledger: &Ledger| {
             let _posting = lock.lock();
             ledger.outstanding()
         };
         (
-            count(&self.next_send, &self.send),
-            count(&self.next_receive, &self.receive),
+            count(&self.last_send, &self.send),
+            count(&self.last_receive, &self.receive),
         )
     }
 
