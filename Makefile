@@ -2,7 +2,9 @@
 #
 # For people. The kernel's build system reads Kbuild instead.
 
-KDIR ?= /lib/modules/$(shell uname -r)/build
+# The running kernel's tree: the one that the package has prepared, or else its own.
+release := $(shell uname -r)
+KDIR ?= $(firstword $(wildcard /var/cache/ib-mthca-rs/$(release)) /lib/modules/$(release)/build)
 OUTPUT ?= build
 
 # $(call quote,TEXT): TEXT as one word for the shell.
@@ -12,12 +14,23 @@ option = $(if $(filter command line,$(origin $(2))),--$(1)=$(call quote,$($(2)))
 guest_options = $(call option,driver,DRIVER) $(call option,card,CARD) $(call option,kernel,KERNEL)
 test_names = $(foreach name,$(TEST),$(call quote,$(name)))
 
-.PHONY: module demo test test-wide parity conformance soak bench lint clean help
+.PHONY: module consumer install uninstall deb demo test test-wide test-package test-hardware \
+	parity conformance soak bench docs lint clean help
 
 module:
 	@scripts/check-kdir $(call quote,$(KDIR)) $(call quote,$(OUTPUT))
 	$(MAKE) -C $(call quote,$(KDIR)) M=$(CURDIR) MO=$(abspath $(OUTPUT)) modules
 	@echo Built $(OUTPUT)/ib_mthca_rs.ko
+
+consumer:
+	@scripts/check-kdir $(call quote,$(KDIR)) build
+	$(MAKE) -C $(call quote,$(KDIR)) M=$(CURDIR)/tests/consumer MO=$(CURDIR)/build/consumer modules
+
+install uninstall:
+	@scripts/install $@ $(call quote,$(KDIR)) $(call quote,$(OUTPUT))
+
+deb:
+	@scripts/package/build-deb $(call quote,$(OUTPUT))
 
 demo:
 	@scripts/lab run $(guest_options) tests/guest/demo.sh
@@ -31,6 +44,13 @@ parity:
 test-wide:
 	@scripts/lab test $(guest_options) --suite=wide
 
+test-package:
+	@tests/package/run
+
+test-hardware:
+	@PYTHONPATH=tests python3 -B -m hardware $(call option,cards,CARDS) \
+		$(call option,driver,DRIVER) $(test_names)
+
 conformance:
 	@scripts/lab test $(guest_options) 'conformance-*'
 
@@ -39,6 +59,9 @@ soak:
 
 bench:
 	@scripts/lab bench $(call option,card,CARD)
+
+docs:
+	@scripts/lab exec scripts/docs
 
 lint:
 	@scripts/lab exec scripts/lint
@@ -49,14 +72,23 @@ clean:
 define help
 make [KDIR=TREE]   Build build/ib_mthca_rs.ko against a prepared Linux 7.3 tree
                    (default: the running kernel's). LLVM= and CC= are passed on.
+make install       Install the module for that kernel, with its modprobe and udev
+                   files. Takes DESTDIR=, INSTALL_MOD_PATH= and INSTALL_MOD_DIR=.
+make uninstall     Undo that. Takes the same, and KERNELRELEASE= in place of KDIR=.
+make deb           Build a DKMS package for Debian trixie, in build/.
 make demo          Carry IPoIB traffic between two modelled cards in QEMU.
 make test          Run the unit tests, the scenarios and parity.
 make test TEST=X   Run only X: a scenario's name, or kunit, model or lab.
 make test-wide     Run the scenarios and cards for which make test has no time.
+make test-package  Install, boot and remove the package in a Debian guest.
+make test-hardware Run the scenarios on this host's real cards, as root. Takes
+                   CARDS="ADDRESS [ADDRESS]", DRIVER= and TEST=.
+make consumer      Build the test module that some of those need. Takes KDIR=.
 make parity        Compare what the cards and users see with each driver. Takes CARD=.
 make conformance   Run unmodified RDMA programs on every card, with both drivers.
 make soak          Run the long random tests, with a new seed each time.
 make bench         Measure both drivers and compare them. Takes CARD=.
+make docs          Build the manual and the rdma crate's reference in build/docs/.
 make lint          Run the linters and check the formatting.
 make clean         Remove build/. The lab's cache stays.
 
