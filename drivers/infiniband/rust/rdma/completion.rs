@@ -164,11 +164,10 @@ impl<'a> Completions<'a> {
             room: len,
             _array: PhantomData,
         };
-        let result = poll(&mut completions);
-        match (result, len.wrapping_sub(completions.room)) {
-            (Err(error), 0) => error.to_errno(),
+        match poll(&mut completions) {
             // An error must not lose what has already left the queue.
-            (_, written) => written,
+            Err(error) if completions.room == len => failure(error),
+            _ => len.wrapping_sub(completions.room),
         }
     }
 
@@ -258,6 +257,13 @@ impl Slot<'_, '_> {
         // SAFETY: `claim` returns a writable element.
         unsafe { (*raw).vendor_err = vendor_error };
     }
+}
+
+/// Out of line, so that a poll that succeeds does not pay for the choice.
+#[cold]
+#[inline(never)]
+fn failure(error: Error) -> c_int {
+    error.to_errno()
 }
 
 #[inline(always)]

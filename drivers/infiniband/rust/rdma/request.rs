@@ -6,6 +6,7 @@
 //! request yielded last is the first that was not posted.
 
 use core::{
+    hint,
     marker::PhantomData,
     mem::offset_of,
     ptr,
@@ -49,10 +50,20 @@ unsafe fn sges<'a>(list: *const bindings::ib_sge, count: c_int, max: u16) -> Opt
     // CAST: A negative count becomes larger than any `max`.
     match count as u32 {
         count if count > u32::from(max) => None,
-        0 => Some(&[]),
+        0 => Some(no_sges()),
         // SAFETY: By the safety requirements, and since `Sge` has the layout of `ib_sge`.
-        count => Some(unsafe { slice::from_raw_parts(list.cast(), count as usize) }),
+        count => Some(unsafe {
+            hint::assert_unchecked(!list.is_null());
+            slice::from_raw_parts(list.cast(), count as usize)
+        }),
     }
+}
+
+/// Marks an empty list as rare, so that it costs the others only a branch.
+#[cold]
+#[inline]
+fn no_sges<'a>() -> &'a [Sge] {
+    &[]
 }
 
 impl_flags!(
@@ -253,7 +264,7 @@ impl<'a> ReceiveRequest<'a> {
 struct Cursor<W> {
     /// The request yielded last; before that, the first.
     current: *const W,
-    next: *const W,
+    started: bool,
 }
 
 impl<W> Cursor<W> {
@@ -261,7 +272,7 @@ impl<W> Cursor<W> {
     fn new(first: *const W) -> Self {
         Self {
             current: first,
-            next: first,
+            started: false,
         }
     }
 
@@ -270,13 +281,17 @@ impl<W> Cursor<W> {
     /// The list must be valid, and a `W` must start with the pointer to its successor.
     #[inline(always)]
     unsafe fn advance(&mut self) -> Option<*const W> {
-        if self.next.is_null() {
+        let next = if self.started {
+            // SAFETY: By the safety requirements, and since `current` has been yielded.
+            unsafe { ptr::read(self.current.cast()) }
+        } else {
+            self.current
+        };
+        if next.is_null() {
             return None;
         }
-        self.current = self.next;
-        // SAFETY: By the safety requirements.
-        self.next = unsafe { ptr::read(self.current.cast()) };
-        Some(self.current)
+        (self.current, self.started) = (next, true);
+        Some(next)
     }
 
     /// # Safety

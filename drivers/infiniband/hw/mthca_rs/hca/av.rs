@@ -6,12 +6,8 @@
 //! is quickest from the card's own memory; host memory serves when that is hidden or full.
 
 use kernel::{
-    new_spinlock_irq,
     prelude::*,
-    sync::{
-        Arc,
-        SpinLockIrq, //
-    }, //
+    sync::Arc, //
 };
 
 use super::{
@@ -25,9 +21,14 @@ use crate::{
             AddressVector,
             AV_SIZE, //
         },
-        layout::Layout, //
+        layout::Layout,
+        wqe::join, //
     },
     sys::{
+        hot_lock::{
+            new_hot_lock,
+            HotLock, //
+        },
         mmio::Window,
         pci::Bar,
         pool::{
@@ -45,7 +46,7 @@ pub(crate) struct AvTable {
     /// The card's address of that table.
     base: u64,
     #[pin]
-    slots: SpinLockIrq<Allocator>,
+    slots: HotLock<Allocator>,
     host: Arc<DmaPool>,
 }
 
@@ -65,20 +66,22 @@ impl AvTable {
         let table = pin_init!(Self {
             window,
             base: table.base,
-            slots <- new_spinlock_irq!(slots),
+            slots <- new_hot_lock!(slots, c"AvTable::slots"),
             host,
         });
         Arc::pin_init(table, GFP_KERNEL)
     }
 
     /// Puts `vector` where the QPs of `pd`, which must be the kernel's, can use it. Does not sleep.
+    #[inline]
     pub(crate) fn place(self: &Arc<Self>, pd: &Pd, vector: &AddressVector) -> Result<PlacedAv> {
         let lkey = pd.physical_lkey().ok_or(EINVAL)?;
+        let words = vector.to_words();
         // Software builds the headers of QP0 and QP1, so their vectors would waste a slot.
         let on_card = if pd.has_special_qps() {
             None
         } else {
-            self.place_on_card(vector)
+            self.place_on_card(&words)
         };
 
         let (address, home) = match on_card {
@@ -88,7 +91,9 @@ impl AvTable {
             ),
             None => {
                 let block = self.host.alloc_atomic()?;
-                vector.store(block.words());
+                for (cell, word) in block.words().iter().zip(words) {
+                    cell.set(word);
+                }
                 (block.range().address(), Home::Host { _block: block })
             }
         };
@@ -99,13 +104,13 @@ impl AvTable {
         })
     }
 
-    fn place_on_card(self: &Arc<Self>, vector: &AddressVector) -> Option<Slot> {
+    #[inline]
+    fn place_on_card(self: &Arc<Self>, words: &<AddressVector as Layout>::Words) -> Option<Slot> {
         let window = self.window.as_ref()?;
         let index = self.slots.lock().alloc()?;
-        let offsets = (index as usize * AV_SIZE..).step_by(size_of::<u32>());
-        for (offset, word) in offsets.zip(vector.to_words()) {
-            window.write(offset, word);
-        }
+        let [a, b, c, d, e, f, g, h] = *words;
+        let halves = [join(a, b), join(c, d), join(e, f), join(g, h)];
+        window.write_all(index as usize * AV_SIZE, halves);
         Some(Slot {
             table: self.clone(),
             index,

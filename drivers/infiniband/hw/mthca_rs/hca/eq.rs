@@ -217,13 +217,16 @@ impl<D: EqDoorbell, S: EventSink> EventQueue<D, S> {
             &*self.memory,
             #[inline(always)]
             |entry| {
-                trace::event(|| (self.hca.dev(), self.eqn(), entry));
-                match Eqe::decode(entry) {
-                    Eqe::Completion { cqn } => {
+                trace::event(
+                    #[inline(always)]
+                    || (self.hca.dev(), self.eqn(), entry),
+                );
+                match Eqe::completion(entry) {
+                    Some(cqn) => {
                         self.doorbell.acknowledge(cqn);
                         complete(cqn);
                     }
-                    _ => self.dispatch(entry),
+                    None => self.dispatch(entry),
                 }
             },
         );

@@ -24,6 +24,15 @@ fn locate(bit: usize) -> (usize, u64) {
     (bit / WORD_BITS, 1 << (bit % WORD_BITS))
 }
 
+/// The number of the lowest bit that is set in `bits`, the word at `index`.
+fn join(index: usize, bits: u64) -> usize {
+    index.wrapping_mul(WORD_BITS) | bits.trailing_zeros() as usize
+}
+
+fn clear_lowest(bits: &mut u64) {
+    *bits &= bits.wrapping_sub(1);
+}
+
 impl FreeSet {
     /// Makes an empty set for the numbers below `bound`.
     pub(super) fn new(bound: u32) -> Result<Self> {
@@ -84,15 +93,19 @@ impl FreeSet {
 
     /// Removes and returns the lowest member.
     pub(super) fn pop_lowest(&mut self) -> Option<u32> {
-        if self.len == 0 {
-            return None;
-        }
+        let len = self.len.checked_sub(1)?;
+        let mut groups = self.summary.iter_mut().enumerate();
+        let (group, summary) = groups.find(|(_, summary)| **summary != 0)?;
+        let index = join(group, *summary);
+        let word = self.words.get_mut(index)?;
+        let number = join(index, *word);
 
-        let group = self.summary.iter().position(|&words| words != 0)?;
-        let word = group * WORD_BITS + self.summary[group].trailing_zeros() as usize;
+        clear_lowest(word);
+        if *word == 0 {
+            clear_lowest(summary);
+        }
+        self.len = len;
         // CAST: Members were inserted as `u32`.
-        let number = (word * WORD_BITS) as u32 + self.words[word].trailing_zeros();
-        self.remove(number);
-        Some(number)
+        Some(number as u32)
     }
 }

@@ -45,6 +45,7 @@ impl Status {
     /// The word that hands an entry to the card.
     pub(crate) const CARD_OWNS: u32 = 1 << 7;
 
+    const CODE: u32 = 0xff << 24;
     const SEND: u32 = 1 << 23;
     const RECEIVE_ERROR: u8 = 0xfe;
     const SEND_ERROR: u8 = 0xff;
@@ -74,6 +75,20 @@ impl Status {
         } else {
             self.0 & Self::SEND != 0
         }
+    }
+
+    /// Whether the request was a send without immediate data, and succeeded.
+    #[inline(always)]
+    pub(crate) fn is_plain_send(self) -> bool {
+        self.0 & (Self::CODE | Self::SEND)
+            == u32::from_be_bytes([Opcode::Send as u8, 0, 0, 0]) | Self::SEND
+    }
+
+    /// A quick test for the usual receive: one that succeeded, and has no immediate data. The codes
+    /// of errors have their top bit set, and those with immediate data are odd.
+    #[inline(always)]
+    pub(crate) fn is_plain_receive(self) -> bool {
+        self.0 & (u32::from_be_bytes([0x81, 0, 0, 0]) | Self::SEND) == 0
     }
 
     /// What a successful send did.
@@ -215,7 +230,18 @@ mod tests {
         assert!(Status(0xff00_0000).failed() && Status(0xff00_0000).is_send());
         assert!(Status(0xfe80_0000).failed() && !Status(0xfe80_0000).is_send());
         assert!(!Status(0x0a80_0000).failed() && Status(0x0a80_0000).is_send());
+        assert!(Status(0x0a80_0001).is_plain_send());
+        assert!(!Status(0x0a00_0000).is_plain_send() && !Status(0x0b80_0000).is_plain_send());
         assert!(Status(0x80).card_owns() && !Status(0xffff_ff7f).card_owns());
+    }
+
+    #[test]
+    fn plain_receive_agrees_with_the_full_decoding() {
+        for status in (0..1 << 9).map(|top| Status(top << 23)) {
+            let plain = !status.failed() && !status.is_send() && status.arrival() == Arrival::Send;
+            assert!(plain || !status.is_plain_receive());
+        }
+        assert!(Status(0x0400_0000).is_plain_receive() && Status(0x6400_0000).is_plain_receive());
     }
 
     #[test]

@@ -2,10 +2,13 @@
 
 //! The doorbells of work queues, completion queues and event queues.
 //!
-//! A doorbell is one 64-bit store to a register in a UAR page. Each function here gives its high
-//! and low words.
+//! A doorbell is one 64-bit store to a register in a UAR page. Each function here gives its
+//! value, as a high and a low word.
 
-use super::wqe::Opcode;
+use super::wqe::{
+    join,
+    Opcode, //
+};
 
 /// The send doorbell's offset in a UAR page.
 pub(crate) const SEND: usize = 0x10;
@@ -15,9 +18,6 @@ pub(crate) const RECEIVE: usize = 0x18;
 pub(crate) const CQ: usize = 0x20;
 /// The offset of Tavor's EQ doorbell.
 pub(crate) const EQ: usize = 0x28;
-
-/// The high and the low word of a doorbell.
-pub(crate) type Ring = (u32, u32);
 
 /// Position of a queue's number in a doorbell or a record.
 const NUMBER_SHIFT: u32 = 8;
@@ -55,6 +55,11 @@ pub(crate) enum Arm {
     Solicited,
 }
 
+impl Arm {
+    /// Both kinds, each at the index that is its value.
+    pub(crate) const ALL: [Self; 2] = [Self::Next, Self::Solicited];
+}
+
 /// Doorbells of the Tavor programming model, which name a WQE by its offset in the ring.
 pub(crate) mod tavor {
     use super::*;
@@ -79,20 +84,20 @@ pub(crate) mod tavor {
 
     /// Gives EQ `eqn` a command.
     #[inline(always)]
-    pub(crate) const fn event_queue(eqn: u32, command: EqCommand, argument: u32) -> Ring {
-        ((command as u32) << TOP_BYTE_SHIFT | eqn, argument)
+    pub(crate) const fn event_queue(eqn: u32, command: EqCommand, argument: u32) -> u64 {
+        join((command as u32) << TOP_BYTE_SHIFT | eqn, argument)
     }
 
     /// Starts the chain of send WQEs at `offset`.
     #[inline(always)]
-    pub(crate) const fn send(qpn: u32, offset: u32, first: FirstSend) -> Ring {
-        (offset | first.action, qpn << NUMBER_SHIFT | first.size)
+    pub(crate) const fn send(qpn: u32, offset: u32, first: FirstSend) -> u64 {
+        join(offset | first.action, qpn << NUMBER_SHIFT | first.size)
     }
 
     /// Announces `count` receive WQEs from `offset`. An SRQ gives zero for `size`.
     #[inline(always)]
-    pub(crate) const fn receive(number: u32, offset: u32, size: u32, count: u32) -> Ring {
-        (
+    pub(crate) const fn receive(number: u32, offset: u32, size: u32, count: u32) -> u64 {
+        join(
             offset | size,
             (number << NUMBER_SHIFT) | (count % MAX_RECEIVES),
         )
@@ -100,18 +105,18 @@ pub(crate) mod tavor {
 
     /// Hands back `count` CQ entries, at least one.
     #[inline(always)]
-    pub(crate) const fn consumed(cqn: u32, count: u32) -> Ring {
-        (CQ_CONSUMED << TOP_BYTE_SHIFT | cqn, count.wrapping_sub(1))
+    pub(crate) const fn consumed(cqn: u32, count: u32) -> u64 {
+        join(CQ_CONSUMED << TOP_BYTE_SHIFT | cqn, count.wrapping_sub(1))
     }
 
     /// Asks for an event. All ones makes the card use its own consumer index.
     #[inline(always)]
-    pub(crate) const fn arm(cqn: u32, arm: Arm) -> Ring {
+    pub(crate) const fn arm(cqn: u32, arm: Arm) -> u64 {
         let command = match arm {
             Arm::Next => CQ_ARM_NEXT,
             Arm::Solicited => CQ_ARM_SOLICITED,
         };
-        (command << TOP_BYTE_SHIFT | cqn, u32::MAX)
+        join(command << TOP_BYTE_SHIFT | cqn, u32::MAX)
     }
 }
 
@@ -135,42 +140,54 @@ pub(crate) mod memfree {
 
     /// Announces `count` send WQEs, which follow `earlier` others.
     #[inline(always)]
-    pub(crate) const fn send(qpn: u32, earlier: u32, count: u32, first: FirstSend) -> Ring {
-        (
+    pub(crate) const fn send(qpn: u32, earlier: u32, count: u32, first: FirstSend) -> u64 {
+        join(
             count << TOP_BYTE_SHIFT | counter(earlier) << NUMBER_SHIFT | first.action,
             qpn << NUMBER_SHIFT | first.size,
         )
     }
 
-    #[inline(always)]
-    const fn arm_command(arm: Arm) -> u32 {
-        match arm {
-            Arm::Solicited => 1,
-            Arm::Next => 2,
-        }
-    }
-
-    /// The two words of a CQ's arm record.
+    /// A request for one kind of a CQ's events, but for the parts that change.
     ///
-    /// `sequence` counts the CQ's events, so that the card can tell a new request from one that
+    /// Its `sequence` counts the CQ's events, so that the card can tell a new request from one that
     /// it has answered already.
-    #[inline(always)]
-    pub(crate) const fn arm_record(cqn: u32, arm: Arm, sequence: u32, consumed: u32) -> Ring {
-        let sequence = (sequence & SEQUENCE_MASK) << RECORD_SEQUENCE_SHIFT;
-        (
-            consumed,
-            Kind::CqArm.label(cqn) | sequence | arm_command(arm),
-        )
+    #[derive(Clone, Copy)]
+    pub(crate) struct ArmRequest {
+        record: u64,
+        doorbell: u64,
     }
 
-    /// The doorbell that follows an [`arm_record`].
-    #[inline(always)]
-    pub(crate) const fn arm(cqn: u32, arm: Arm, sequence: u32, consumed: u32) -> Ring {
-        let sequence = (sequence & SEQUENCE_MASK) << DOORBELL_SEQUENCE_SHIFT;
-        (
-            sequence | arm_command(arm) << TOP_BYTE_SHIFT | cqn,
-            consumed,
-        )
+    impl ArmRequest {
+        pub(crate) const fn new(cqn: u32, arm: Arm) -> Self {
+            let command = match arm {
+                Arm::Solicited => 1,
+                Arm::Next => 2,
+            };
+            Self {
+                record: join(0, Kind::CqArm.label(cqn) | command),
+                doorbell: join(command << TOP_BYTE_SHIFT | cqn, 0),
+            }
+        }
+
+        /// The two words of the CQ's arm record.
+        #[inline(always)]
+        pub(crate) const fn record(&self, sequence: u32, consumed: u32) -> u64 {
+            self.record
+                | join(
+                    consumed,
+                    (sequence & SEQUENCE_MASK) << RECORD_SEQUENCE_SHIFT,
+                )
+        }
+
+        /// The doorbell that follows the record.
+        #[inline(always)]
+        pub(crate) const fn doorbell(&self, sequence: u32, consumed: u32) -> u64 {
+            self.doorbell
+                | join(
+                    (sequence & SEQUENCE_MASK) << DOORBELL_SEQUENCE_SHIFT,
+                    consumed,
+                )
+        }
     }
 }
 
@@ -182,11 +199,11 @@ mod tests {
     #[test]
     fn tavor_doorbells() {
         let first = FirstSend::new(Opcode::RdmaRead, true, 3);
-        assert_eq!(tavor::send(0x405, 0x1c0, first), (0x1f0, 0x4_0503));
-        assert_eq!(tavor::receive(0x405, 0x80, 2, 255), (0x82, 0x4_05ff));
-        assert_eq!(tavor::receive(0x404, 0x80, 2, 256), (0x82, 0x4_0400));
-        assert_eq!(tavor::consumed(0x82, 1), (0x0100_0082, 0));
-        assert_eq!(tavor::arm(0x82, Arm::Solicited), (0x0300_0082, !0));
+        assert_eq!(tavor::send(0x405, 0x1c0, first), join(0x1f0, 0x4_0503));
+        assert_eq!(tavor::receive(0x405, 0x80, 2, 255), join(0x82, 0x4_05ff));
+        assert_eq!(tavor::receive(0x404, 0x80, 2, 256), join(0x82, 0x4_0400));
+        assert_eq!(tavor::consumed(0x82, 1), join(0x0100_0082, 0));
+        assert_eq!(tavor::arm(0x82, Arm::Solicited), join(0x0300_0082, !0));
     }
 
     #[test]
@@ -194,13 +211,19 @@ mod tests {
         let first = FirstSend::new(Opcode::Send, false, 2);
         assert_eq!(
             memfree::send(0x405, !0, 255, first),
-            (0xffff_ff0a, 0x4_0502)
+            join(0xffff_ff0a, 0x4_0502)
         );
         assert_eq!(
             memfree::send(0x405, 1 << 16, 1, first),
-            (0x0100_000a, 0x4_0502)
+            join(0x0100_000a, 0x4_0502)
         );
-        assert_eq!(memfree::arm(0x82, Arm::Next, 7, !0), (0x3200_0082, !0));
-        assert_eq!(memfree::arm_record(0x82, Arm::Solicited, 5, 9), (9, 0x8249));
+        assert_eq!(
+            memfree::ArmRequest::new(0x82, Arm::Next).doorbell(7, !0),
+            join(0x3200_0082, !0)
+        );
+        assert_eq!(
+            memfree::ArmRequest::new(0x82, Arm::Solicited).record(5, 9),
+            join(9, 0x8249)
+        );
     }
 }

@@ -151,8 +151,14 @@ impl Eqe {
         entry[OWNER_WORD].set(HARDWARE_OWNED);
     }
 
+    /// The CQ that `entry` is about, if it is a completion event.
+    #[inline(always)]
+    pub(crate) fn completion([head, subject, ..]: &[Be32; EQE_WORDS]) -> Option<u32> {
+        let [_, kind, ..] = head.get().to_be_bytes();
+        (kind == kind::COMPLETION).then(|| subject.get() & NUMBER_MASK)
+    }
+
     /// Decodes `entry`, whatever it holds.
-    #[inline]
     pub(crate) fn decode(entry: &[Be32; EQE_WORDS]) -> Self {
         let [head, subject, _, detail, output_high, output_low, ..] = entry;
         let [_, kind, _, subtype] = head.get().to_be_bytes();

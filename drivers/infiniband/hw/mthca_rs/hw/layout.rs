@@ -12,6 +12,8 @@ use crate::sys::dma::Be32;
 const WORD_BYTES: usize = size_of::<u32>();
 
 /// Where a field lies: bits `high` down to `low` of the big-endian number at byte `offset`.
+///
+/// Places are constants, so what uses one is inlined and leaves only a mask and a shift.
 #[derive(Clone, Copy)]
 pub(crate) struct Place {
     offset: usize,
@@ -55,15 +57,18 @@ impl Place {
         free <= bytes * 8
     }
 
+    #[inline(always)]
     fn mask(self) -> u64 {
         u64::MAX >> (63 - (self.high - self.low))
     }
 
+    #[inline(always)]
     fn words(self) -> core::ops::Range<usize> {
         let first = self.offset / WORD_BYTES;
         first..first + self.span / 32
     }
 
+    #[inline(always)]
     fn extract(self, words: &[u32]) -> u64 {
         let number = words[self.words()]
             .iter()
@@ -72,6 +77,7 @@ impl Place {
     }
 
     /// Drops the bits of `value` that do not fit, so that they cannot spill into a neighbour.
+    #[inline(always)]
     fn insert(self, words: &mut [u32], value: u64) {
         let mut number = (value & self.mask()) << self.low;
         for word in words[self.words()].iter_mut().rev() {
@@ -106,11 +112,13 @@ macro_rules! integer_fields {
             const BITS: usize = <$type>::BITS as usize;
             const SPAN: usize = $span;
 
+            #[inline(always)]
             fn get(words: &[u32], place: Place) -> Self {
                 // CAST: A place is no wider than its type.
                 place.extract(words) as Self
             }
 
+            #[inline(always)]
             fn put(&self, words: &mut [u32], place: Place) {
                 place.insert(words, u64::from(*self));
             }
@@ -128,10 +136,12 @@ impl Field for bool {
     const BITS: usize = 1;
     const SPAN: usize = 32;
 
+    #[inline(always)]
     fn get(words: &[u32], place: Place) -> Self {
         place.extract(words) != 0
     }
 
+    #[inline(always)]
     fn put(&self, words: &mut [u32], place: Place) {
         place.insert(words, u64::from(*self));
     }
@@ -146,14 +156,17 @@ impl<const N: usize> Field for [u8; N] {
     const BITS: usize = N * 8;
     const SPAN: usize = N.next_multiple_of(WORD_BYTES) * 8;
 
+    #[inline(always)]
     fn get(words: &[u32], place: Place) -> Self {
         let words = &words[place.words()];
         core::array::from_fn(|i| words[i / WORD_BYTES].to_be_bytes()[i % WORD_BYTES])
     }
 
+    #[inline(always)]
     fn put(&self, words: &mut [u32], place: Place) {
-        for (word, bytes) in words[place.words()].iter_mut().zip(self.chunks(WORD_BYTES)) {
-            *word = bytes.iter().fold(0, |word, &b| (word << 8) | u32::from(b));
+        for (i, word) in words[place.words()].iter_mut().enumerate() {
+            let byte = |at: usize| self.get(i * WORD_BYTES + at).copied().unwrap_or(0);
+            *word = u32::from_be_bytes([byte(0), byte(1), byte(2), byte(3)]);
         }
     }
 
@@ -167,11 +180,13 @@ impl<const N: usize> Field for [u32; N] {
     const BITS: usize = N * 32;
     const SPAN: usize = N * 32;
 
+    #[inline(always)]
     fn get(words: &[u32], place: Place) -> Self {
         let words = &words[place.words()];
         core::array::from_fn(|i| words[i])
     }
 
+    #[inline(always)]
     fn put(&self, words: &mut [u32], place: Place) {
         words[place.words()].copy_from_slice(self);
     }
@@ -287,6 +302,7 @@ macro_rules! layout {
                     }
                 }
 
+                #[inline]
                 fn to_words(&self) -> Self::Words {
                     let mut words = Self::Words::ZERO;
                     $(self.$field.put(&mut words, PLACES.$field);)+
@@ -301,10 +317,12 @@ macro_rules! layout {
                 const BITS: usize = $bytes * 8;
                 const SPAN: usize = $bytes * 8;
 
+                #[inline(always)]
                 fn get(words: &[u32], place: Place) -> Self {
                     Self::from_words(&Field::get(words, place))
                 }
 
+                #[inline(always)]
                 fn put(&self, words: &mut [u32], place: Place) {
                     self.to_words().put(words, place);
                 }

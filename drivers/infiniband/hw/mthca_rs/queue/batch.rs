@@ -28,32 +28,37 @@ pub(super) trait Poster<Request> {
     /// Posts `requests`, up to the first that is refused. Those before it are still rung for.
     #[inline(always)]
     fn post(&mut self, mut requests: impl Iterator<Item = Request>) -> Result {
-        let mut next = requests.next();
-        while let Some(request) = next {
+        let Some(mut request) = requests.next() else {
+            return Ok(());
+        };
+        loop {
             let Range { start, end } = self.vacancies()?;
             let (offset, first) = self.write(request, start, true)?;
-
-            let mut serial = start;
-            let outcome = loop {
-                serial = serial.wrapping_add(1);
-                next = requests.next();
-                let Some(request) = next.take_if(|_| serial != end) else {
-                    break Ok(());
-                };
-                if let Err(error) = self.write(request, serial, false) {
-                    break Err(error);
-                }
-            };
-
-            self.ring(Batch {
+            let batch = |end: u32| Batch {
                 offset,
                 first,
-                count: serial.wrapping_sub(start),
+                count: end.wrapping_sub(start),
                 earlier: start,
-            });
-            outcome?;
+            };
+
+            let mut serial = start;
+            loop {
+                serial = serial.wrapping_add(1);
+                let Some(next) = requests.next() else {
+                    self.ring(batch(serial));
+                    return Ok(());
+                };
+                if serial == end {
+                    self.ring(batch(serial));
+                    request = next;
+                    break;
+                }
+                if let Err(error) = self.write(next, serial, false) {
+                    self.ring(batch(serial));
+                    return Err(error);
+                }
+            }
         }
-        Ok(())
     }
 }
 

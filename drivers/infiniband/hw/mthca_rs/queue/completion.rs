@@ -89,31 +89,49 @@ impl<M: Model> Member<M> {
     /// Retires the request that `entry` is about, and reports it in `slot`.
     #[inline(always)]
     pub(super) fn complete(&self, entry: &Entry, status: Status, slot: Slot<'_, '_>) -> Outcome {
-        if status.failed() {
+        // The commonest send and receive have arms of their own, which need no more decoding.
+        if status.is_plain_receive() {
+            self.complete_receive(entry, cqe::Arrival::Send, slot)
+        } else if status.is_plain_send() {
+            self.complete_send(entry, Some(Opcode::Send), slot)
+        } else if status.failed() {
             let Some(failed) = self.fail(entry, status) else {
                 return Outcome::Bogus;
             };
             slot.failed(&self.handle, failed.id, failed.cause, failed.vendor.into());
-            return failed.outcome;
-        }
-
-        let offset = entry[word::WQE].get();
-        if status.is_send() {
-            let Some(Posted { id, room }) = self.retire_send(offset) else {
-                return Outcome::Bogus;
-            };
-            match sent(entry, status, room) {
-                Some(sent) => slot.sent(&self.handle, id, sent),
-                None => self.impossible(entry, id, slot),
-            }
+            failed.outcome
+        } else if status.is_send() {
+            self.complete_send(entry, status.send_opcode(), slot)
         } else {
-            let Some(Posted { id, room }) = self.retire_receive(offset) else {
-                return Outcome::Bogus;
-            };
-            match received(entry, status, room, self.qp.kind) {
-                Some(received) => slot.received(&self.handle, id, received),
-                None => self.impossible(entry, id, slot),
-            }
+            self.complete_receive(entry, status.arrival(), slot)
+        }
+    }
+
+    #[inline(always)]
+    fn complete_send(&self, entry: &Entry, opcode: Option<Opcode>, slot: Slot<'_, '_>) -> Outcome {
+        let Some(Posted { id, room }) = self.retire_send(entry[word::WQE].get()) else {
+            return Outcome::Bogus;
+        };
+        match opcode.and_then(|opcode| sent(entry, opcode, room)) {
+            Some(sent) => slot.sent(&self.handle, id, sent),
+            None => self.impossible(entry, id, slot),
+        }
+        Outcome::Done
+    }
+
+    #[inline(always)]
+    fn complete_receive(
+        &self,
+        entry: &Entry,
+        arrival: cqe::Arrival,
+        slot: Slot<'_, '_>,
+    ) -> Outcome {
+        let Some(Posted { id, room }) = self.retire_receive(entry[word::WQE].get()) else {
+            return Outcome::Bogus;
+        };
+        match received(entry, arrival, room, self.qp.kind) {
+            Some(received) => slot.received(&self.handle, id, received),
+            None => self.impossible(entry, id, slot),
         }
         Outcome::Done
     }
@@ -229,8 +247,8 @@ fn length_within(entry: &Entry, room: u64) -> Option<u32> {
 }
 
 #[inline(always)]
-fn sent(entry: &Entry, status: Status, room: u64) -> Option<Sent> {
-    let (opcode, with_immediate, length) = match status.send_opcode()? {
+fn sent(entry: &Entry, opcode: Opcode, room: u64) -> Option<Sent> {
+    let (opcode, with_immediate, length) = match opcode {
         Opcode::Send => (SendOpcode::Send, false, 0),
         Opcode::SendImmediate => (SendOpcode::Send, true, 0),
         Opcode::RdmaWrite => (SendOpcode::Write, false, 0),
@@ -247,11 +265,11 @@ fn sent(entry: &Entry, status: Status, room: u64) -> Option<Sent> {
 }
 
 #[inline(always)]
-fn received(entry: &Entry, status: Status, room: u64, kind: QpType) -> Option<Received> {
+fn received(entry: &Entry, arrival: cqe::Arrival, room: u64, kind: QpType) -> Option<Received> {
     let source = Source(entry[word::SOURCE].get());
     let remote = entry[word::REMOTE_QPN].get();
     let immediate = entry[word::IMMEDIATE].get();
-    let (arrival, room) = match status.arrival() {
+    let (arrival, room) = match arrival {
         cqe::Arrival::Send => (Arrival::Send, room),
         cqe::Arrival::SendImmediate => (Arrival::SendWithImmediate(immediate), room),
         // A write goes to the memory that it names, and not to the request's buffers.
@@ -305,13 +323,13 @@ mod tests {
 
     #[test]
     fn length_beyond_the_buffers_is_not_passed_on() {
-        const SEND_ONLY: Status = Status(0x0400_0000);
-        const WRITE_ONLY_IMMEDIATE: Status = Status(0x0b00_0000);
-        const READ: Status = Status(0x1080_0000);
+        const SEND_ONLY: cqe::Arrival = cqe::Arrival::Send;
+        const WRITE_ONLY_IMMEDIATE: cqe::Arrival = cqe::Arrival::WriteImmediate;
+        const READ: Opcode = Opcode::RdmaRead;
 
         let entry = Entry::default();
         entry[word::LENGTH].set(101);
-        let length = |status, room, kind| received(&entry, status, room, kind).map(|r| r.length);
+        let length = |what, room, kind| received(&entry, what, room, kind).map(|r| r.length);
         assert_eq!(length(SEND_ONLY, 101, QpType::Ud), Some(101));
         assert_eq!(length(SEND_ONLY, 100, QpType::Ud), None);
         assert_eq!(length(WRITE_ONLY_IMMEDIATE, 0, QpType::Rc), Some(101));

@@ -73,13 +73,12 @@ pub(crate) struct KernelCq<M: Model> {
     #[pin]
     members: HotLock<NumberMap<Member<M>>>,
     ring: CqRing<RingMemory>,
-    arm_record: M::Record,
+    arming: M::Arming,
+    arm_record_index: u32,
     /// Holds the consumer index's record.
     bell: Bell<M>,
-    /// How many completion events the CQ has raised, modulo 2^32.
-    events: Shared<u32>,
-    /// The value of `events` that the consumer waits for.
-    awaited: Shared<u32>,
+    /// Not zero while the consumer waits for an event.
+    armed: Shared<u32>,
     /// Not zero once the card has died, and software completes the requests in its place.
     orphaned: Shared<u32>,
     hca: Arc<Hca>,
@@ -89,13 +88,15 @@ impl<M: Model> KernelCq<M> {
     /// Makes a ring of `size` entries, a power of two, for CQ `cqn`.
     pub(crate) fn new(hca: &Arc<Hca>, model: &M, cqn: u32, size: u32) -> Result<Arc<Self>> {
         let bytes = size as usize * cqe::BYTES as usize;
+        let bell = Bell::new(hca, model, Kind::CqConsumer, cqn)?;
+        let (arming, arm_record_index) = model.arming(cqn)?;
         let cq = try_pin_init!(Self {
             members <- new_hot_lock!(NumberMap::new(), c"KernelCq::members"),
-            bell: Bell::new(hca, model, Kind::CqConsumer, cqn)?,
-            arm_record: model.record(Kind::CqArm, cqn)?,
+            bell,
+            arming,
+            arm_record_index,
             ring: CqRing::new(RingMemory::new(hca, hca.driver_pd(), bytes, true)?, size),
-            events: Shared::new(0),
-            awaited: Shared::new(0),
+            armed: Shared::new(0),
             orphaned: Shared::new(0),
             hca: hca.clone(),
         });
@@ -114,30 +115,21 @@ impl<M: Model> KernelCq<M> {
 
     /// The indices of the consumer index's and the arm request's doorbell records.
     pub(crate) fn record_indices(&self) -> (u32, u32) {
-        (
-            M::record_index(&self.bell.record),
-            M::record_index(&self.arm_record),
-        )
+        (M::record_index(&self.bell.record), self.arm_record_index)
     }
 
     /// Asks for an event. The card raises it at once if the ring holds entries.
     #[inline(always)]
     pub(crate) fn arm(&self, arm: Arm) {
-        let events = self.events.get();
-        self.awaited.set(events.wrapping_add(1));
-        M::arm(
-            &self.bell,
-            &self.arm_record,
-            arm,
-            events,
-            self.ring.consumed(),
-        );
+        self.armed.set(1);
+        M::arm(&self.bell, &self.arming, arm, || self.ring.consumed());
     }
 
     /// Counts a completion event, before the consumer hears of it. Calls must not overlap.
     #[inline(always)]
     pub(crate) fn count_event(&self) {
-        self.events.set(self.events.get().wrapping_add(1));
+        self.armed.set(0);
+        M::answered(&self.arming);
     }
 
     /// Fills `completions` from the ring.
@@ -154,43 +146,53 @@ impl<M: Model> KernelCq<M> {
         let members = self.members.lock();
         let start = self.ring.consumed();
         let mut index = start;
-        // Neighbouring entries are mostly of one QP.
-        let mut last = (!hw::NUMBER_MASK, None);
+        let mut next = self.ring.filled(index);
 
-        while let Some(slot) = completions.slot() {
-            let Some((entry, status)) = self.ring.filled(index) else {
-                if self.orphaned.get() != 0 {
-                    completions = Self::flush(&members, completions);
+        // Neighbouring entries are mostly of one QP, which is then looked up once.
+        'ring: while let Some((mut entry, mut status)) = next {
+            let name = entry[word::QPN].get_raw();
+            let member = members.get(u32::from_be(name) & hw::NUMBER_MASK);
+            loop {
+                let Some(slot) = completions.slot() else {
+                    break 'ring;
+                };
+                trace::completion(
+                    #[inline(always)]
+                    || trace::Completion {
+                        dev: self.hca.dev(),
+                        cqn: self.bell.number,
+                        entry,
+                        cause,
+                    },
+                );
+                let outcome = match member {
+                    Some(member) => member.complete(entry, status, slot),
+                    None => Outcome::Bogus,
+                };
+                if matches!(outcome, Outcome::Again) {
+                    continue;
                 }
-                break;
-            };
-            trace::completion(|| trace::Completion {
-                dev: self.hca.dev(),
-                cqn: self.bell.number,
-                entry,
-                cause,
-            });
-            let qpn = qpn(entry);
-            if qpn != last.0 {
-                last = (qpn, members.get(qpn));
+                let bogus = matches!(outcome, Outcome::Bogus);
+                if bogus {
+                    self.report_bogus(entry);
+                }
+                self.ring.consume(index, entry);
+                index = index.wrapping_add(1);
+                // Bogus entries fill no slot, so something else has to end a stream of them.
+                let endless = bogus && index.wrapping_sub(start) >= self.ring.size();
+                if endless || completions.slot().is_none() {
+                    break 'ring;
+                }
+
+                next = self.ring.filled(index);
+                match next {
+                    Some(same) if same.0[word::QPN].get_raw() == name => (entry, status) = same,
+                    _ => break,
+                }
             }
-            let outcome = match last.1 {
-                Some(member) => member.complete(entry, status, slot),
-                None => Outcome::Bogus,
-            };
-            if matches!(outcome, Outcome::Again) {
-                continue;
-            }
-            let bogus = matches!(outcome, Outcome::Bogus);
-            if bogus {
-                self.report_bogus(entry);
-            }
-            self.ring.consume(index, entry);
-            index = index.wrapping_add(1);
-            // Bogus entries fill no slot, so something else has to end a stream of them.
-            if bogus && index.wrapping_sub(start) >= self.ring.size() {
-                break;
-            }
+        }
+        if next.is_none() && self.orphaned.get() != 0 {
+            completions = Self::flush(&members, completions);
         }
 
         if index != start {
@@ -241,7 +243,7 @@ impl<M: Model> KernelCq<M> {
         self.orphaned.set(1);
         let members = self.members.lock();
         let mut ledgers = members.values().flat_map(Member::ledgers);
-        self.awaited.get() == self.events.get().wrapping_add(1)
+        self.armed.get() != 0
             && (!self.ring.is_empty() || ledgers.any(|ledger| ledger.outstanding() > 0))
     }
 

@@ -27,6 +27,23 @@ pub(super) struct FreeList {
     last: u32,
 }
 
+/// The first free WQE, for a request that may yet be refused.
+pub(super) struct Vacancy<'a> {
+    pub(super) index: u32,
+    next: u32,
+    slot: &'a mut Slot,
+    first: &'a mut u32,
+}
+
+impl Vacancy<'_> {
+    /// Gives the WQE to `request`.
+    #[inline(always)]
+    pub(super) fn fill(self, request: Posted) {
+        *self.slot = Slot::Posted(request);
+        *self.first = self.next;
+    }
+}
+
 impl FreeList {
     /// All of `depth` WQEs, at least one, in order.
     pub(super) fn new(depth: u32) -> Result<Self> {
@@ -42,21 +59,19 @@ impl FreeList {
         })
     }
 
-    /// The WQE that [`Self::take`] would give.
+    /// The WQE that the next request gets, unless the list is down to its last.
     #[inline(always)]
-    pub(super) fn peek(&self) -> Option<u32> {
-        (self.first != self.last).then_some(self.first)
-    }
-
-    /// Gives `request` a WQE.
-    #[inline(always)]
-    pub(super) fn take(&mut self, request: Posted) -> Option<u32> {
+    pub(super) fn vacancy(&mut self) -> Option<Vacancy<'_>> {
         let slot = self.slots.get_mut(self.first as usize)?;
         let Slot::Free(next) = *slot else {
             return None;
         };
-        *slot = Slot::Posted(request);
-        Some(core::mem::replace(&mut self.first, next))
+        Some(Vacancy {
+            index: self.first,
+            next,
+            slot,
+            first: &mut self.first,
+        })
     }
 
     /// Frees WQE `index`, if it holds a request. Gives that request, and the WQE that
@@ -93,9 +108,10 @@ mod tests {
         for id in 0..4000 {
             if random.below(3) == 0 {
                 let full = held.iter().flatten().count() == DEPTH as usize - 1;
-                assert_eq!(list.peek(), (!full).then_some(next));
-                assert_eq!(list.take(Posted { id, room: 0 }), (!full).then_some(next));
-                if !full {
+                let vacancy = list.vacancy();
+                assert_eq!(vacancy.as_ref().map(|it| it.index), (!full).then_some(next));
+                if let Some(vacancy) = vacancy {
+                    vacancy.fill(Posted { id, room: 0 });
                     assert_eq!(held[next as usize].replace(id), None);
                     next = links[next as usize];
                 }

@@ -71,6 +71,8 @@ impl<First> Batch<First> {
 pub(crate) trait Model: Sized + Send + Sync + 'static {
     /// A doorbell record of the kernel's.
     type Record: Send + Sync + Unpin;
+    /// What a CQ keeps for asking for events.
+    type Arming: Send + Sync + Unpin;
     /// An address vector, in the place where the card looks for it.
     type Av: Send + Sync;
 
@@ -80,6 +82,8 @@ pub(crate) trait Model: Sized + Send + Sync + 'static {
     const MAX_SENDS: Option<u32>;
     /// The most receive WQEs for one doorbell, if there is a limit.
     const MAX_RECEIVES: Option<u32>;
+    /// Whether the scatter list of a QP's receive WQE ends at a mark, and not by the WQE's size.
+    const MARKS_LISTS: bool;
     /// Whether a send WQE can ask for IP checksums.
     const CHECKSUMS: bool;
     /// Whether one error CQE stands for a whole chain of WQEs, which software must walk.
@@ -106,15 +110,19 @@ pub(crate) trait Model: Sized + Send + Sync + 'static {
     /// Announces send WQEs.
     fn ring_send(bell: &Bell<Self>, batch: Batch<FirstSend>);
 
-    /// Completes a receive WQE that holds `length` of at most `capacity` scatter entries.
-    fn finish_receive(wqe: Wqe<'_>, length: usize, capacity: u16, previous: Control<'_>);
+    /// Chains a QP's receive WQE, of `size` segments, to the one that was posted before it.
+    fn link_receive(control: Control<'_>, size: u32, previous: Control<'_>);
     /// Chains an SRQ's WQE to the one that was posted before it.
-    fn link_shared(previous: Control<'_>);
+    fn link_shared<'a>(previous: impl FnOnce() -> Option<Control<'a>>);
     /// Announces receive WQEs. The batch gives the first one's size, or zero for an SRQ.
     fn ring_receive(bell: &Bell<Self>, batch: Batch<u32>);
 
     /// Reports that `count` more CQEs are consumed, which makes `total`.
     fn consumed(bell: &Bell<Self>, count: u32, total: u32);
-    /// Arms a CQ that has raised `events` and of whose entries `consumed` are taken.
-    fn arm(bell: &Bell<Self>, record: &Self::Record, arm: Arm, events: u32, consumed: u32);
+    /// Prepares the requests of CQ `cqn`. Gives the index of their doorbell record too.
+    fn arming(&self, cqn: u32) -> Result<(Self::Arming, u32)>;
+    /// Arms a CQ. `consumed` gives its consumer index.
+    fn arm(bell: &Bell<Self>, arming: &Self::Arming, arm: Arm, consumed: impl FnOnce() -> u32);
+    /// Notes that the card has answered the last request. Calls do not overlap.
+    fn answered(arming: &Self::Arming);
 }

@@ -18,7 +18,6 @@ use super::{
         Model, //
     },
     qp::KernelQp,
-    wqe::write_list,
 };
 use crate::trace;
 
@@ -40,19 +39,22 @@ impl<M: Model> Poster<ReceiveRequest<'_>> for Receiver<'_, M> {
     #[inline(always)]
     fn write(&mut self, request: ReceiveRequest<'_>, serial: u32, _: bool) -> Result<(u32, u32)> {
         let qp = self.qp;
-        let capacity = qp.receive.shape.sges;
-        let Some(list) = request.sges(capacity) else {
+        let place = qp.receive.after(self.last.index).ok_or(EIO)?;
+        let Some(list) = request.sges(qp.receive.shape.sges) else {
             return Err(qp.invalid("too many scatter entries"));
         };
-        let place = qp.receive.after(self.last.index).ok_or(EIO)?;
 
-        place.set_room(write_list(place.wqe.body, list));
-        M::finish_receive(place.wqe, list.len(), capacity, self.last.wqe.control);
+        let size = (list.len() as u32).wrapping_add(1);
+        place.set_room(place.wqe.write_scatter(list, M::MARKS_LISTS));
+        M::link_receive(place.wqe.control, size, self.last.wqe.control);
         place.fill(request.id(), serial);
         self.last = place;
 
-        trace::post_receive(|| qp.facts(place, request.id(), request.sges(capacity)));
-        Ok((place.offset(), (list.len() as u32).wrapping_add(1)))
+        trace::post_receive(
+            #[inline(always)]
+            || qp.facts(place, request.id(), request.sges(u16::MAX)),
+        );
+        Ok((place.offset(), size))
     }
 
     #[inline(always)]

@@ -224,15 +224,14 @@ impl<M: Model, T: Transport<M>> Poster<Request<'_, M>> for Sender<'_, M, T> {
         first: bool,
     ) -> Result<(u32, FirstSend)> {
         let qp = self.qp;
-        let list = || request.sges(qp.send.shape.sges);
         let place = qp.send.after(self.last.index).ok_or(EIO)?;
-        let Written { opcode, size } = list()
-            .ok_or("too many gather entries")
-            .and_then(
-                #[inline(always)]
-                |list| self.transport.write(place, &request, list),
-            )
-            .map_err(|why| qp.invalid(why))?;
+        let Some(list) = request.sges(qp.send.shape.sges) else {
+            return Err(qp.invalid("too many gather entries"));
+        };
+        let Written { opcode, size } = match self.transport.write(place, &request, list) {
+            Ok(written) => written,
+            Err(why) => return Err(qp.invalid(why)),
+        };
         M::open_send(place.wqe.control);
         place.fill(request.id(), serial);
 
@@ -243,7 +242,15 @@ impl<M: Model, T: Transport<M>> Poster<Request<'_, M>> for Sender<'_, M, T> {
             M::send_link(first) | fence | size,
         );
 
-        trace::post_send(|| (qp.facts(place, request.id(), list()), opcode));
+        trace::post_send(
+            #[inline(always)]
+            || {
+                (
+                    qp.facts(place, request.id(), request.sges(u16::MAX)),
+                    opcode,
+                )
+            },
+        );
         Ok((place.offset(), FirstSend::new(opcode, fence != 0, size)))
     }
 

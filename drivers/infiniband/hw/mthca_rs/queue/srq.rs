@@ -25,7 +25,6 @@ use super::{
     },
     wqe::{
         self,
-        write_list,
         Wqe, //
     },
 };
@@ -49,7 +48,7 @@ use crate::{
 
 struct State {
     free: FreeList,
-    /// The WQE that was posted last.
+    /// The WQE that was posted last, on the cards that need to know.
     previous: u32,
     /// How many requests have been posted, modulo 2^32.
     posted: u32,
@@ -170,33 +169,37 @@ impl<M: Model> Poster<ReceiveRequest<'_>> for SharedReceiver<'_, M> {
     #[inline(always)]
     fn write(&mut self, request: ReceiveRequest<'_>, _: u32, _: bool) -> Result<(u32, u32)> {
         let (srq, state) = (self.srq, &mut *self.state);
-        let capacity = srq.shape.sges;
-        let Some(index) = state.free.peek() else {
+        let Some(vacancy) = state.free.vacancy() else {
             return Err(srq.refuse(ENOMEM, "the SRQ is full"));
         };
-        let Some(list) = request.sges(capacity) else {
+        let Some(list) = request.sges(srq.shape.sges) else {
             return Err(srq.refuse(EINVAL, "too many scatter entries"));
         };
+        let index = vacancy.index;
         let wqe = srq.wqe(index).ok_or(EIO)?;
 
         wqe.control.set_next_size(0);
-        let room = write_list(wqe.body, list);
-        wqe.end_list(list.len(), capacity);
+        let room = wqe.write_scatter(list, true);
         let id = request.id();
-        state.free.take(Posted { id, room });
-        if let Some(previous) = srq.wqe(core::mem::replace(&mut state.previous, index)) {
-            M::link_shared(previous.control);
-        }
-
-        let offset = || srq.shape.offset_of(index);
-        trace::post_srq_receive(|| trace::Post {
-            dev: srq.hca.dev(),
-            number: srq.bell.number,
-            wqe: offset(),
-            id: request.id(),
-            list: request.sges(srq.shape.sges).unwrap_or_default(),
+        vacancy.fill(Posted { id, room });
+        M::link_shared(|| {
+            Some(
+                srq.wqe(core::mem::replace(&mut state.previous, index))?
+                    .control,
+            )
         });
-        Ok((offset(), 0))
+
+        trace::post_srq_receive(
+            #[inline(always)]
+            || trace::Post {
+                dev: srq.hca.dev(),
+                number: srq.bell.number,
+                wqe: srq.shape.offset_of(index),
+                id: request.id(),
+                list: request.sges(u16::MAX).unwrap_or_default(),
+            },
+        );
+        Ok((srq.shape.offset_of(index), 0))
     }
 
     #[inline(always)]

@@ -100,14 +100,14 @@ impl<'a> Wqe<'a> {
         }
     }
 
-    /// Ends a scatter list of `length` entries, unless it fills the WQE's `capacity`.
+    /// Writes a scatter list, with a mark at its end if asked, and gives the bytes that it covers.
     #[inline(always)]
-    pub(crate) fn end_list(self, length: usize, capacity: u16) {
-        if length < usize::from(capacity) {
-            if let Some(segment) = self.body.get(length) {
+    pub(super) fn write_scatter(self, list: &[Sge], marked: bool) -> u64 {
+        write_list_and(self.body, list, |rest| {
+            if let (true, Some(segment)) = (marked, rest) {
                 segment.set(wqe::END_OF_LIST);
             }
-        }
+        })
     }
 }
 
@@ -122,14 +122,30 @@ pub(super) fn table<T>(
     Descriptors::new(memory, segments, offsets, notes)
 }
 
-/// Writes a scatter or gather list, and gives the bytes that it covers. The caller has checked it
-/// against the ring's limit.
+/// Writes a gather list, and gives the bytes that it covers.
 #[inline(always)]
 pub(super) fn write_list(segments: &[Segment], list: &[Sge]) -> u64 {
-    let mut bytes = 0u64;
-    for (segment, sge) in segments.iter().zip(list) {
-        bytes = bytes.wrapping_add(sge.length.into());
-        segment.set(wqe::data(sge.address, sge.length, sge.lkey));
+    write_list_and(segments, list, |_| ())
+}
+
+/// Writes a list, which the caller has checked against the ring's limit, and passes the segment
+/// after it to `end`.
+#[inline(always)]
+fn write_list_and(segments: &[Segment], list: &[Sge], end: impl FnOnce(Option<&Segment>)) -> u64 {
+    let write = |segment: &Segment, sge: &Sge| {
+        let length = sge.length;
+        segment.set(wqe::data(sge.address, length, sge.lkey));
+        u64::from(length)
+    };
+
+    // Most lists have one entry, and setting up a loop costs as much as writing it.
+    if let ([segment, rest @ ..], [sge]) = (segments, list) {
+        end(rest.first());
+        return write(segment, sge);
     }
-    bytes
+    end(segments.get(list.len()));
+    let entries = segments.iter().zip(list);
+    entries.fold(0, |sum, (segment, sge)| {
+        sum.wrapping_add(write(segment, sge))
+    })
 }

@@ -105,7 +105,18 @@ impl Window {
     pub(crate) fn write64(&self, offset: usize, value: u64) {
         if let Some(address) = self.address::<u64>(offset) {
             // SAFETY: `address` is aligned and mapped.
-            unsafe { store64(address, value) };
+            unsafe { store64::<0>(address, value) };
+        }
+    }
+
+    /// Writes `values` from `offset` on, each as by [`Self::write64`].
+    #[inline]
+    pub(crate) fn write_all<const N: usize>(&self, offset: usize, values: [u64; N]) {
+        if let Some(address) = self.address::<[u64; N]>(offset) {
+            for (index, value) in values.into_iter().enumerate() {
+                // SAFETY: The whole array is aligned and mapped.
+                unsafe { store64::<0>(address.cast::<u64>().add(index).cast(), value) };
+            }
         }
     }
 }
@@ -121,16 +132,17 @@ impl Drop for Window {
 ///
 /// # Safety
 ///
-/// `address` must be eight aligned bytes of an I/O mapping.
+/// Eight aligned bytes of an I/O mapping must be at `OFFSET` from `address`.
 #[inline(always)]
-unsafe fn store64(address: *mut c_void, value: u64) {
+unsafe fn store64<const OFFSET: usize>(address: *mut c_void, value: u64) {
     // SAFETY: The caller vouches for `address`. Without `nomem` the compiler moves no access to
     // memory across the store, and the processor keeps an uncached store behind earlier ones.
     #[cfg(CONFIG_X86_64)]
     unsafe {
         core::arch::asm!(
-            "mov qword ptr [{address}], {value}",
+            "mov qword ptr [{address} + {offset}], {value}",
             address = in(reg) address,
+            offset = const OFFSET,
             value = in(reg) value.swap_bytes(),
             options(nostack, preserves_flags),
         );
@@ -138,7 +150,7 @@ unsafe fn store64(address: *mut c_void, value: u64) {
     // SAFETY: The caller vouches for `address`.
     #[cfg(not(CONFIG_X86_64))]
     unsafe {
-        bindings::writeq(value.swap_bytes(), address);
+        bindings::writeq(value.swap_bytes(), address.byte_add(OFFSET));
     }
 }
 
@@ -226,12 +238,11 @@ impl DoorbellPage {
         })
     }
 
-    /// Rings the doorbell at `offset`, which must be a constant, with the ordering of `writeq`.
+    /// Rings the doorbell at `OFFSET`, with the ordering of `writeq`.
     #[inline(always)]
-    pub(crate) fn ring(&self, offset: usize, high: u32, low: u32) {
-        build_assert!(offset < PAGE_SIZE && offset % size_of::<u64>() == 0);
-        let address = self.base.as_ptr().wrapping_byte_add(offset);
+    pub(crate) fn ring<const OFFSET: usize>(&self, value: u64) {
+        const { assert!(OFFSET < PAGE_SIZE && OFFSET % size_of::<u64>() == 0) };
         // SAFETY: The offset is aligned and within the page, which `_window` keeps mapped.
-        unsafe { store64(address, (u64::from(high) << 32) | u64::from(low)) };
+        unsafe { store64::<OFFSET>(self.base.as_ptr(), value) };
     }
 }

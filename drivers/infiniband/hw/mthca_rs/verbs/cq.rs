@@ -81,9 +81,16 @@ impl<F: Family> Cq<F> {
     pub(super) fn kernel(&self) -> Result<&Arc<KernelCq<F>>> {
         match &*self.ring {
             Ring::Kernel(ring) => Ok(ring),
-            Ring::User(_) => Err(EINVAL),
+            Ring::User(_) => Err(out_of_reach()),
         }
     }
+}
+
+/// Out of line, so that the data path does not prepare the error before it looks.
+#[cold]
+#[inline(never)]
+fn out_of_reach() -> Error {
+    EINVAL
 }
 
 impl<F: Family> Verbs<F> {

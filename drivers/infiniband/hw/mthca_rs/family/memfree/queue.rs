@@ -17,14 +17,14 @@ use crate::{
     hw::{
         doorbell::{
             self,
-            memfree,
+            memfree::{
+                self,
+                ArmRequest, //
+            },
             Arm,
             FirstSend, //
         },
-        wqe::{
-            self,
-            link, //
-        },
+        wqe::link,
     },
     queue::{
         Batch,
@@ -34,7 +34,10 @@ use crate::{
         Wqe, //
     },
     sys::{
-        order::dma_wmb,
+        order::{
+            dma_wmb,
+            Shared, //
+        },
         segment::Segment, //
     },
 };
@@ -51,14 +54,24 @@ fn publish_batch<First>(record: &DbRecord, batch: &Batch<First>) {
     publish(record, memfree::counter(batch.end()));
 }
 
+/// How a CQ asks for events.
+pub(crate) struct Arming {
+    record: DbRecord,
+    /// One for each of [`Arm::ALL`].
+    requests: [ArmRequest; 2],
+    sequence: Shared<u32>,
+}
+
 impl Model for MemFree {
     type Record = DbRecord;
+    type Arming = Arming;
     /// Every datagram's WQE holds a copy of the vector.
     type Av = [Segment; 2];
 
     const POWER_OF_TWO: bool = true;
     const MAX_SENDS: Option<u32> = Some(memfree::MAX_SENDS);
     const MAX_RECEIVES: Option<u32> = None;
+    const MARKS_LISTS: bool = true;
     const CHECKSUMS: bool = true;
     const CHAINS_ERRORS: bool = false;
 
@@ -103,17 +116,15 @@ impl Model for MemFree {
     #[inline(always)]
     fn ring_send(bell: &Bell<Self>, batch: Batch<FirstSend>) {
         publish_batch(&bell.record, &batch);
-        let (high, low) = memfree::send(bell.number, batch.earlier, batch.count, batch.first);
-        bell.page.ring(doorbell::SEND, high, low);
+        let value = memfree::send(bell.number, batch.earlier, batch.count, batch.first);
+        bell.page.ring::<{ doorbell::SEND }>(value);
     }
 
     #[inline(always)]
-    fn finish_receive(wqe: Wqe<'_>, length: usize, capacity: u16, _: Control<'_>) {
-        wqe.end_list(length, capacity);
-    }
+    fn link_receive(_: Control<'_>, _: u32, _: Control<'_>) {}
 
     #[inline(always)]
-    fn link_shared(_: Control<'_>) {}
+    fn link_shared<'a>(_: impl FnOnce() -> Option<Control<'a>>) {}
 
     #[inline(always)]
     fn ring_receive(bell: &Bell<Self>, batch: Batch<u32>) {
@@ -128,13 +139,29 @@ impl Model for MemFree {
         dma_wmb();
     }
 
+    fn arming(&self, cqn: u32) -> Result<(Arming, u32)> {
+        let record = self.record(Kind::CqArm, cqn)?;
+        let index = record.index();
+        let arming = Arming {
+            record,
+            requests: Arm::ALL.map(|arm| ArmRequest::new(cqn, arm)),
+            // The card expects the first request to bear the number one.
+            sequence: Shared::new(1),
+        };
+        Ok((arming, index))
+    }
+
     #[inline(always)]
-    fn arm(bell: &Bell<Self>, record: &DbRecord, arm: Arm, events: u32, consumed: u32) {
-        // The card expects the first request to bear the number one.
-        let sequence = events.wrapping_add(1);
-        let (first, second) = memfree::arm_record(bell.number, arm, sequence, consumed);
-        record.set_whole(wqe::join(first, second));
-        let (high, low) = memfree::arm(bell.number, arm, sequence, consumed);
-        bell.page.ring(doorbell::CQ, high, low);
+    fn arm(bell: &Bell<Self>, arming: &Arming, arm: Arm, consumed: impl FnOnce() -> u32) {
+        let request = &arming.requests[arm as usize];
+        let (sequence, consumed) = (arming.sequence.get(), consumed());
+        arming.record.set_whole(request.record(sequence, consumed));
+        let value = request.doorbell(sequence, consumed);
+        bell.page.ring::<{ doorbell::CQ }>(value);
+    }
+
+    #[inline(always)]
+    fn answered(arming: &Arming) {
+        arming.sequence.set(arming.sequence.get().wrapping_add(1));
     }
 }

@@ -41,8 +41,8 @@ pub(crate) struct Doorbell {
 impl Doorbell {
     #[inline(always)]
     fn ring(&self, command: EqCommand, argument: u32) {
-        let (high, low) = tavor::event_queue(self.eqn, command, argument);
-        self.page.ring(doorbell::EQ, high, low);
+        let value = tavor::event_queue(self.eqn, command, argument);
+        self.page.ring::<{ doorbell::EQ }>(value);
     }
 }
 

@@ -37,11 +37,14 @@ use crate::{
 
 impl Model for Tavor {
     type Record = ();
+    /// The doorbell of each kind of request.
+    type Arming = [u64; 2];
     type Av = PlacedAv;
 
     const POWER_OF_TWO: bool = false;
     const MAX_SENDS: Option<u32> = None;
     const MAX_RECEIVES: Option<u32> = Some(tavor::MAX_RECEIVES);
+    const MARKS_LISTS: bool = false;
     const CHECKSUMS: bool = false;
     const CHAINS_ERRORS: bool = true;
 
@@ -85,36 +88,44 @@ impl Model for Tavor {
 
     #[inline(always)]
     fn ring_send(bell: &Bell<Self>, batch: Batch<FirstSend>) {
-        let (high, low) = tavor::send(bell.number, batch.offset, batch.first);
-        bell.page.ring(doorbell::SEND, high, low);
+        let value = tavor::send(bell.number, batch.offset, batch.first);
+        bell.page.ring::<{ doorbell::SEND }>(value);
     }
 
     #[inline(always)]
-    fn finish_receive(wqe: Wqe<'_>, length: usize, _: u16, previous: Control<'_>) {
-        wqe.control.set_next_size(link::NEEDS_DOORBELL);
-        previous.set_next_size(link::NEEDS_DOORBELL | (length as u32).wrapping_add(1));
+    fn link_receive(control: Control<'_>, size: u32, previous: Control<'_>) {
+        control.set_next_size(link::NEEDS_DOORBELL);
+        previous.set_next_size(link::NEEDS_DOORBELL | size);
     }
 
     #[inline(always)]
-    fn link_shared(previous: Control<'_>) {
-        previous.set_next_size(link::NEEDS_DOORBELL);
+    fn link_shared<'a>(previous: impl FnOnce() -> Option<Control<'a>>) {
+        if let Some(previous) = previous() {
+            previous.set_next_size(link::NEEDS_DOORBELL);
+        }
     }
 
     #[inline(always)]
     fn ring_receive(bell: &Bell<Self>, batch: Batch<u32>) {
-        let (high, low) = tavor::receive(bell.number, batch.offset, batch.first, batch.count);
-        bell.page.ring(doorbell::RECEIVE, high, low);
+        let value = tavor::receive(bell.number, batch.offset, batch.first, batch.count);
+        bell.page.ring::<{ doorbell::RECEIVE }>(value);
     }
 
     #[inline(always)]
     fn consumed(bell: &Bell<Self>, count: u32, _: u32) {
-        let (high, low) = tavor::consumed(bell.number, count);
-        bell.page.ring(doorbell::CQ, high, low);
+        let value = tavor::consumed(bell.number, count);
+        bell.page.ring::<{ doorbell::CQ }>(value);
+    }
+
+    fn arming(&self, cqn: u32) -> Result<([u64; 2], u32)> {
+        Ok((Arm::ALL.map(|arm| tavor::arm(cqn, arm)), 0))
     }
 
     #[inline(always)]
-    fn arm(bell: &Bell<Self>, (): &(), arm: Arm, _: u32, _: u32) {
-        let (high, low) = tavor::arm(bell.number, arm);
-        bell.page.ring(doorbell::CQ, high, low);
+    fn arm(bell: &Bell<Self>, arming: &[u64; 2], arm: Arm, _: impl FnOnce() -> u32) {
+        bell.page.ring::<{ doorbell::CQ }>(arming[arm as usize]);
     }
+
+    #[inline(always)]
+    fn answered(_: &[u64; 2]) {}
 }
