@@ -36,11 +36,12 @@ mod uar;
 
 use kernel::{
     device::Device,
-    new_spinlock,
+    new_mutex, new_spinlock,
     prelude::*,
     sync::{
         atomic::Atomic,
         Arc,
+        Mutex,
         SpinLock, //
     },
 };
@@ -126,7 +127,7 @@ pub(crate) struct Hca {
     #[pin]
     numbers: SpinLock<Numbers>,
     #[pin]
-    mtt_segments: SpinLock<Buddy>,
+    mtt_segments: Mutex<Buddy>,
     #[pin]
     pub(crate) multicast: Multicast,
     registers: Arc<Window>,
@@ -154,7 +155,7 @@ impl Hca {
         let uar = numbers.of(Resource::Uar).alloc().ok_or(ENOMEM)?;
         let driver_pd = numbers.of(Resource::Pd).alloc().ok_or(ENOMEM)?;
         let mut mtt_segments = Buddy::new(profile.mtts.count)?;
-        mtt_segments.alloc(limits.mtts.reserved).ok_or(ENOMEM)?;
+        mtt_segments.alloc(limits.mtts.reserved)?.ok_or(ENOMEM)?;
 
         let registers = Window::map(&link.pci, Bar::Control, 0, CONTROL_BAR_SIZE as usize)?;
 
@@ -164,7 +165,7 @@ impl Hca {
             kernel_uar: KernelUar::map(&link.pci, uar)?,
             multicast <- Multicast::new(&profile),
             numbers <- new_spinlock!(numbers),
-            mtt_segments <- new_spinlock!(mtt_segments),
+            mtt_segments <- new_mutex!(mtt_segments),
             driver_pd,
             interrupt_pin: adapter.interrupt_pin,
             port_rates: [const { Atomic::new(0) }; MAX_PORTS as usize],

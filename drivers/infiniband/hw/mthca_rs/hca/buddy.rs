@@ -4,7 +4,10 @@
 
 use core::ops::Range;
 
-use kernel::prelude::*;
+use kernel::{
+    kvec,
+    prelude::*, //
+};
 
 use super::free_set::FreeSet;
 
@@ -22,11 +25,20 @@ impl Block {
 }
 
 /// Allocates blocks: the lowest of the smallest free size that fits.
+///
+/// Most of the table is never used, so the sets cover only its start. That part doubles when
+/// nothing in it fits.
 pub(super) struct Buddy {
-    /// For each order, the free blocks, numbered in units of their own size.
+    /// For each order up to that of the covered part, the free blocks, numbered in units of their
+    /// own size.
     free: KVec<FreeSet>,
+    /// The order of the whole table.
+    most: usize,
     used: u32,
 }
+
+/// The covered part has a buddy too, which is never free and so ends every merge.
+const PAIR: u32 = 2;
 
 impl Buddy {
     /// Manages `segments` segments, a power of two.
@@ -35,21 +47,33 @@ impl Buddy {
             return Err(EINVAL);
         }
 
-        let mut free = KVec::new();
-        for order in 0..segments.ilog2() {
-            free.push(FreeSet::new(segments >> order)?, GFP_KERNEL)?;
-        }
-        // The whole table has a buddy too, which is never free and so ends every merge.
-        let mut whole = FreeSet::new(2)?;
-        whole.insert(0);
-        free.push(whole, GFP_KERNEL)?;
-
-        Ok(Self { free, used: 0 })
+        let mut first = FreeSet::new(PAIR)?;
+        first.insert(0);
+        Ok(Self {
+            free: kvec![first]?,
+            most: segments.ilog2() as usize,
+            used: 0,
+        })
     }
 
-    /// Allocates a block of at least `segments` segments.
-    pub(super) fn alloc(&mut self, segments: u32) -> Option<Block> {
-        let order = segments.checked_next_power_of_two()?.ilog2();
+    /// Allocates a block of at least `segments` segments, if the table has room for one.
+    ///
+    /// May sleep, and fails for want of host memory.
+    pub(super) fn alloc(&mut self, segments: u32) -> Result<Option<Block>> {
+        let order = segments.checked_next_power_of_two().map(u32::ilog2);
+        let Some(order) = order.filter(|order| *order as usize <= self.most) else {
+            return Ok(None);
+        };
+        loop {
+            let block = self.split_off(order);
+            if block.is_some() || self.free.len() > self.most {
+                return Ok(block);
+            }
+            self.double()?;
+        }
+    }
+
+    fn split_off(&mut self, order: u32) -> Option<Block> {
         let candidates = self.free.get_mut(order as usize..)?;
         let (splits, mut index) = candidates
             .iter_mut()
@@ -68,17 +92,29 @@ impl Buddy {
         })
     }
 
+    /// Covers as many segments again, which are all free.
+    fn double(&mut self) -> Result {
+        for (larger, blocks) in self.free.iter_mut().rev().enumerate() {
+            blocks.widen(PAIR << larger)?;
+        }
+        let order = self.free.len() - 1;
+        self.free.push(FreeSet::new(PAIR)?, GFP_KERNEL)?;
+        self.merge(order, 1);
+        Ok(())
+    }
+
     /// Takes back a block that [`Self::alloc`] returned.
     pub(super) fn free(&mut self, block: Block) {
-        let mut order = block.order as usize;
-        let mut index = block.first >> order;
+        self.merge(block.order as usize, block.first >> block.order);
+        self.used -= 1 << block.order;
+    }
 
+    fn merge(&mut self, mut order: usize, mut index: u32) {
         while self.free[order].remove(index ^ 1) {
             index /= 2;
             order += 1;
         }
         self.free[order].insert(index);
-        self.used -= 1 << block.order;
     }
 
     /// The number of segments in allocated blocks.
@@ -102,7 +138,7 @@ mod tests {
     #[test]
     fn rounds_up_aligns_and_fills_gaps() -> Result {
         let mut buddy = Buddy::new(16)?;
-        let mut alloc = |segments| buddy.alloc(segments).map(|block| block.segments());
+        let mut alloc = |segments| Some(buddy.alloc(segments).ok()??.segments());
 
         assert_eq!(alloc(1), Some(0..1));
         assert_eq!(alloc(3), Some(4..8));
@@ -118,10 +154,10 @@ mod tests {
     fn refuses_more_than_the_table() -> Result {
         let mut buddy = Buddy::new(1)?;
 
-        assert!(buddy.alloc(2).is_none());
-        assert!(buddy.alloc(1 << 31).is_none());
-        assert!(buddy.alloc(u32::MAX).is_none());
-        assert!(buddy.alloc(1).is_some());
+        assert!(buddy.alloc(2)?.is_none());
+        assert!(buddy.alloc(1 << 31)?.is_none());
+        assert!(buddy.alloc(u32::MAX)?.is_none());
+        assert!(buddy.alloc(1)?.is_some());
         Ok(())
     }
 
@@ -142,7 +178,7 @@ mod tests {
                     let wanted = 1 + random.below(1 << scale);
                     let size = wanted.next_power_of_two() as usize;
                     let fits = taken.chunks(size).any(|run| !run.contains(&true));
-                    let block = buddy.alloc(wanted);
+                    let block = buddy.alloc(wanted)?;
                     assert_eq!(block.is_some(), fits);
 
                     let Some(block) = block else { continue };
@@ -160,7 +196,7 @@ mod tests {
 
             held.into_iter().for_each(|block| buddy.free(block));
             assert_eq!(buddy.used(), 0);
-            assert!(buddy.alloc(SEGMENTS).is_some());
+            assert!(buddy.alloc(SEGMENTS)?.is_some());
         }
         Ok(())
     }

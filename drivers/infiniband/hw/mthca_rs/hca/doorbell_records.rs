@@ -101,25 +101,31 @@ struct KernelPage {
     memory: Owned<UnmapIcm, Arc<DmaBuffer>>,
     /// Counted from the group's end of the page.
     used: BitmapVec,
+    count: usize,
 }
 
 struct KernelPages {
     pages: KVec<Option<KernelPage>>,
     /// How many pages each [`Group`] has ever reached.
     extent: [usize; 2],
+    /// How many pages at each group's end are known to be full, so that no search visits them.
+    full: [usize; 2],
 }
 
 impl KernelPages {
     /// Returns the distance from the group's end of the page that its next record goes in.
-    fn choose(&self, group: Group) -> Option<usize> {
-        let extent = self.extent[group as usize];
+    fn choose(&mut self, group: Group) -> Option<usize> {
+        let (extent, full) = (self.extent[group as usize], &mut self.full[group as usize]);
         let page = |distance| self.pages[group.orient(distance, self.pages.len())].as_ref();
-        let has_room = |page: &KernelPage| page.used.next_zero_bit(0).is_some();
+        let has_room = |page: &KernelPage| page.count < RECORDS_PER_PAGE;
         let can_grow = self.extent.iter().sum::<usize>() + GAP_PAGES < self.pages.len();
 
-        (0..extent)
+        while *full < extent && page(*full).is_some_and(|page| !has_room(page)) {
+            *full += 1;
+        }
+        (*full..extent)
             .find(|&distance| page(distance).is_some_and(has_room))
-            .or_else(|| (0..extent).find(|&distance| page(distance).is_none()))
+            .or_else(|| (*full..extent).find(|&distance| page(distance).is_none()))
             .or(can_grow.then_some(extent))
     }
 }
@@ -139,6 +145,7 @@ impl DoorbellRecords {
         let pages = KernelPages {
             pages: array.unmapped()?,
             extent: [0; 2],
+            full: [0; 2],
         };
         let records = pin_init!(Self {
             pages <- new_mutex!(pages),
@@ -162,6 +169,7 @@ impl DoorbellRecords {
         let in_page = group.orient(bit, RECORDS_PER_PAGE);
         let words = WordPair::new(&page.memory, in_page).ok_or(EINVAL)?;
         page.used.set_bit(bit);
+        page.count += 1;
         let extent = &mut state.extent[group as usize];
         *extent = (distance + 1).max(*extent);
 
@@ -180,7 +188,11 @@ impl DoorbellRecords {
         let used = BitmapVec::new(RECORDS_PER_PAGE, GFP_KERNEL)?;
         let memory = Arc::new(DmaBuffer::new(hca.pci(), ICM_PAGE_SIZE)?, GFP_KERNEL)?;
         let memory = hca.cmd().map_icm(self.array.page_address(page), memory)?;
-        Ok(KernelPage { memory, used })
+        Ok(KernelPage {
+            memory,
+            used,
+            count: 0,
+        })
     }
 
     fn free(&self, index: usize, group: Group) {
@@ -188,10 +200,13 @@ impl DoorbellRecords {
         let page_index = index / RECORDS_PER_PAGE;
         // The inner pages of the low group stay mapped, as firmware has always seen them.
         let may_unmap = page_index + 1 >= state.extent[Group::Low as usize];
+        let full = &mut state.full[group as usize];
+        *full = group.orient(page_index, self.array.pages).min(*full);
         state.pages[page_index].take_if(|page| {
             let bit = group.orient(index % RECORDS_PER_PAGE, RECORDS_PER_PAGE);
             page.used.clear_bit(bit);
-            may_unmap && page.used.last_bit().is_none()
+            page.count -= 1;
+            may_unmap && page.count == 0
         });
     }
 

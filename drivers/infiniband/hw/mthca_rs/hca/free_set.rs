@@ -8,7 +8,7 @@ use kernel::prelude::*;
 
 const WORD_BITS: usize = u64::BITS as usize;
 
-/// A set of numbers below a fixed bound.
+/// A set of numbers below a bound.
 ///
 /// A plain bitmap is searched from its start, so each allocation would cost more as a table fills.
 /// A second bitmap with one bit per word shortens that search 64 times.
@@ -36,13 +36,21 @@ fn clear_lowest(bits: &mut u64) {
 impl FreeSet {
     /// Makes an empty set for the numbers below `bound`.
     pub(super) fn new(bound: u32) -> Result<Self> {
-        let words = (bound as usize).div_ceil(WORD_BITS);
-
-        Ok(Self {
-            words: KVVec::from_elem(0, words, GFP_KERNEL)?,
-            summary: KVVec::from_elem(0, words.div_ceil(WORD_BITS), GFP_KERNEL)?,
+        let mut set = Self {
+            words: KVVec::new(),
+            summary: KVVec::new(),
             len: 0,
-        })
+        };
+        set.widen(bound)?;
+        Ok(set)
+    }
+
+    /// Raises the bound to `bound`, which must not be lower than it was.
+    pub(super) fn widen(&mut self, bound: u32) -> Result {
+        let words = (bound as usize).div_ceil(WORD_BITS);
+        self.summary
+            .resize(words.div_ceil(WORD_BITS), 0, GFP_KERNEL)?;
+        Ok(self.words.resize(words, 0, GFP_KERNEL)?)
     }
 
     pub(super) fn len(&self) -> u32 {

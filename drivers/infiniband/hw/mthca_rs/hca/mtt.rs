@@ -56,7 +56,7 @@ impl Mtt {
 
         let per_segment = hca.profile().mtts.entry_size / MTT_ENTRY_SIZE;
         let segments = u32::try_from(count.div_ceil(per_segment as usize)).map_err(|_| ENOMEM)?;
-        let Some(block) = hca.mtt_segments.lock().alloc(segments) else {
+        let Some(block) = hca.mtt_segments.lock().alloc(segments)? else {
             warn_limited!(
                 hca.dev(),
                 "no room for {} MTT segments; raise num_mtt or log_mtts_per_seg\n",
