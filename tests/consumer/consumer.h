@@ -174,7 +174,7 @@ struct test_case {
 /* Each table ends with an empty entry. */
 extern const struct test_case opcode_cases[], flag_cases[], list_cases[], error_cases[],
 	srq_cases[], state_cases[], multicast_cases[], query_cases[], stress_cases[],
-	survival_cases[], bench_cases[];
+	survival_cases[], race_cases[], bench_cases[];
 
 /* rig.c */
 struct rig *rig_create(struct ib_device *a, struct ib_device *b, const struct options *opt,

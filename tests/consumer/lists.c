@@ -73,16 +73,36 @@ static void full_queues(struct rig *rig)
 	}
 }
 
+/* In a ring of one, a WQE is its own successor. */
+static void single_wqe(struct rig *rig)
+{
+	struct link link = make_link(rig, 1);
+
+	for (u32 n = 0; n < 3; n++)
+		transfer(link, n, 1);
+	offer_buffers(link.rx, 3, 1);
+	modify(link.rx, IB_QPS_ERR, 0);
+	expect_errors(link.rx, link.rx->recv_cq, 3, 1, IB_WC_WR_FLUSH_ERR);
+	expect_empty(link.rx->recv_cq);
+	modify(link.tx, IB_QPS_ERR, 0);
+	for (u32 n = 3; n < 5; n++) {
+		send_messages(link.tx, n, 1);
+		expect_errors(link.tx, link.tx->send_cq, n, 1, IB_WC_WR_FLUSH_ERR);
+		expect_empty(link.tx->send_cq);
+	}
+}
+
 #define LIST	5
 #define GOOD	2
+
+/* The provider may look at the count alone, so the segments must exist. */
+static struct ib_sge many[64];
 
 enum flaw { TOO_MANY_GATHERS, BAD_OPCODE, TOO_MANY_SCATTERS, FLAWS };
 
 /* Posts a list whose third request has @flaw; the two before it must go through. */
 static struct link refuse_in_list(struct rig *rig, enum flaw flaw)
 {
-	/* The provider may look at the count alone, so the segments must exist. */
-	static struct ib_sge many[64];
 	struct link link = make_link(rig, 8);
 	struct receive *receives = build_receives(&rig->b, 0, LIST);
 	struct send *sends = build_sends(link.tx, 0, LIST);
@@ -140,9 +160,20 @@ static void after_refusal(struct rig *rig)
  */
 static void queued_refusal(struct rig *rig)
 {
-	struct qp *qp = make_link(rig, 8).tx;
+	struct link link = make_link(rig, 8);
+	struct receive *receives = build_receives(&rig->b, 0, LIST);
+	struct qp *qp = link.tx;
 	struct send *sends;
 
+	step(rig, "receives");
+	receives[GOOD].wr.sg_list = many;
+	receives[GOOD].wr.num_sge = link.rx->cap.max_recv_sge + 1;
+	expect_receive_refused(link.rx, receives, GOOD, -EINVAL);
+	offer_buffers(link.rx, GOOD, LIST - GOOD);
+	modify(link.rx, IB_QPS_ERR, 0);
+	expect_errors(link.rx, link.rx->recv_cq, 0, LIST, IB_WC_WR_FLUSH_ERR);
+
+	step(rig, "sends");
 	qp->attr.en_sqd_async_notify = true;
 	modify(qp, IB_QPS_SQD, IB_QP_EN_SQD_ASYNC_NOTIFY);
 	expect_event(rig, IB_EVENT_SQ_DRAINED, qp);
@@ -158,6 +189,7 @@ static void queued_refusal(struct rig *rig)
 const struct test_case list_cases[] = {
 	{ "long-lists", long_lists },
 	{ "full-queues", full_queues },
+	{ "single-wqe", single_wqe },
 	{ "refused", refused },
 	{ "after-refusal", after_refusal },
 	{ "queued-refusal", queued_refusal },

@@ -25,7 +25,7 @@ struct known_device {
 static const struct test_case *const tables[] = {
 	opcode_cases, flag_cases, list_cases, error_cases, srq_cases,
 	state_cases, multicast_cases, query_cases, stress_cases, survival_cases,
-	bench_cases,
+	race_cases, bench_cases,
 };
 
 /* Held while a case runs, which keeps its devices registered.  Guards all below. */

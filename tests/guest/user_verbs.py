@@ -106,6 +106,25 @@ class UserVerbs(LinkTest):
         self.assertEqual(self.rx.next_event(), e.IBV_EVENT_QP_ACCESS_ERR)
         self.expect(self.rx, range(5), e.IBV_WC_WR_FLUSH_ERR)
 
+    def test_path_migration(self) -> None:
+        self.link()
+        for end, peer in ((self.tx, self.rx), (self.rx, self.tx)):
+            attr = end.path_to(peer)
+            attr.alt_ah_attr = attr.ah_attr
+            attr.alt_port_num, attr.alt_timeout = attr.port_num, attr.timeout
+            attr.path_mig_state = e.IBV_MIG_REARM
+            end.qp.modify(attr, e.IBV_QP_ALT_PATH | e.IBV_QP_PATH_MIG_STATE)
+        # Each end is armed by a packet from the other.
+        self.transfer(range(1))
+        self.tx.offer(range(1, 2))
+        self.rx.send(range(1, 2))
+        self.expect(self.rx, range(1, 2))
+        self.expect(self.tx, range(1, 2))
+        attr.path_mig_state = e.IBV_MIG_MIGRATED
+        self.tx.qp.modify(attr, e.IBV_QP_PATH_MIG_STATE)
+        self.transfer(range(2, 4))
+        self.assertEqual(self.rx.next_event(), e.IBV_EVENT_PATH_MIG)
+
     def test_other_events_of_a_qp(self) -> None:
         self.link()
         for code, event in [

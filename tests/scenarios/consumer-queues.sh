@@ -10,10 +10,19 @@ for options in qp=rc qp=uc qp=ud "qp=rc srq" "qp=ud srq"; do
 done | run_cases
 run_cases <<END
 full-queues
-queued-refusal
+single-wqe
 full-queues srq
 srq-limit
 srq-limit qp=ud
 srq-out-of-order
 srq-departure
+racing-destroy
 END
+
+# On Tavor, ib_mthca loses requests after a refusal, and can when a flush races with a post.
+if [[ $LAB_DRIVER == rs ]] || ! is_tavor_family; then
+	run_cases <<-END
+		queued-refusal
+		racing-flush count=300
+	END
+fi

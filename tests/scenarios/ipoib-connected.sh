@@ -2,6 +2,7 @@
 # IPoIB carries its largest packets in connected mode, over RC and an SRQ.
 # cards: sinai arbel tavor
 # also: debug/sinai/rs
+# wide: debug/sinai/c
 # shellcheck source=tests/guest/scenario.sh
 . /src/tests/guest/scenario.sh
 

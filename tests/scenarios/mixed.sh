@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0
 # Both modules are loaded, with one card each, and talk to each other.
-# cards: tavor
+# cards: sinai tavor
 # drivers: mixed
 # suite: wide
 # shellcheck source=tests/guest/scenario.sh

@@ -191,7 +191,7 @@ pub(crate) unsafe fn store_node_description(
 ///
 /// # Invariants
 ///
-/// `device` is an allocated [`Device<P>`] with its data initialised, whose header points to
+/// `device` is an allocated `Device<P>` with its data initialised, whose header points to
 /// `shared` and whose operations are those of `P`. `registered` says whether the core has it.
 pub struct Registration<P: Provider> {
     device: *mut bindings::ib_device,

@@ -119,6 +119,9 @@ impl Hca {
 
 /// A CQ raises one event each time that it is armed, so each has at most one waiting. To those
 /// come the entries that an interrupt has consumed but not reported yet, and one that stays empty.
+///
+/// A process that forges its sequence numbers can raise more, but to overrun the EQ it would have
+/// to outpace the interrupt handler by this many, each with a completion of its own.
 fn completion_entries(cqs: u32) -> u32 {
     (cqs + BUDGET + 1).next_power_of_two()
 }

@@ -176,19 +176,28 @@ impl<M: Model> Member<M> {
     fn fail(&self, entry: &Entry, status: Status) -> Option<Failed> {
         let qp = &*self.qp;
         let mut offset = entry[word::WQE].get();
-        let (request, ledger) = if status.is_send() {
-            (self.retire_send(offset), Some(&qp.send))
+        let chain = if status.is_send() {
+            Some(&qp.send)
         } else if qp.srq.is_some() {
-            (self.retire_receive(offset), None)
+            // Each WQE of an SRQ has a CQE of its own, on any card.
+            None
         } else {
             // Sinai's firmware 1.0.800 and Arbel's 5.1.400 call the last WQE the one before the
             // first.
             if (offset as i32) < 0 {
                 offset = qp.receive.shape.offset_of(qp.receive.shape.last());
             }
-            (self.retire_receive(offset), Some(&qp.receive))
-        };
-        let id = request?.id;
+            Some(&qp.receive)
+        }
+        .filter(|_| M::CHAINS_ERRORS);
+
+        // Once the WQE is retired, a poster may rewrite its link.
+        let link = chain.and_then(|ledger| Some(ledger.at(offset)?.wqe.control.link()));
+        let Posted { id, .. } = match status.is_send() {
+            true => self.retire_send(offset),
+            false => self.retire_receive(offset),
+        }?;
+        let link = link.filter(|_| chain.is_some_and(|ledger| ledger.outstanding() > 0));
 
         let failure = cqe::Failure::from_word(entry[word::FAILURE].get());
         let cause = cause(failure.syndrome);
@@ -205,9 +214,6 @@ impl<M: Model> Member<M> {
             );
         }
 
-        // Each WQE of an SRQ has a CQE of its own, on any card.
-        let chain = ledger.filter(|ledger| M::CHAINS_ERRORS && ledger.outstanding() > 0);
-        let link = chain.and_then(|ledger| Some(ledger.at(offset)?.wqe.control.link()));
         let outcome = match link.and_then(|link| follow_chain(link, failure)) {
             Some((next, failure)) => {
                 entry[word::WQE].set(next);

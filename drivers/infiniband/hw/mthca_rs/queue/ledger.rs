@@ -157,7 +157,7 @@ impl Ledger {
         self.posted.release(end);
     }
 
-    /// For the poller: how many requests await completion.
+    /// How many requests await completion. The caller holds either party's lock.
     pub(super) fn outstanding(&self) -> u32 {
         self.posted.acquire().wrapping_sub(self.retired.get())
     }

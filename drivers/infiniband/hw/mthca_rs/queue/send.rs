@@ -128,9 +128,7 @@ impl<M: Model> Transport<M> for Connected {
                 segment.set(*halves);
             }
             let bytes = write_list(rest, list);
-            if opcode == Opcode::RdmaRead {
-                place.set_room(bytes);
-            }
+            place.set_room(if opcode == Opcode::RdmaRead { bytes } else { 0 });
             wqe.control
                 .set_flags(transport_flags::<M>(request.flags()), immediate);
             Ok(Written::new(opcode, heads.len(), list))
@@ -192,6 +190,11 @@ impl<M: Model> Transport<M> for Datagrams {
         if let Some(datagram) = request.datagram() {
             M::write_av(&datagram.ah.av, [first, second]);
             remote.set(wqe::remote_qp(datagram.qpn, datagram.qkey));
+        } else {
+            // An earlier request's address vector may be gone.
+            for segment in [first, second, remote] {
+                segment.set([0, 0]);
+            }
         }
         write_list(rest, list);
         wqe.control
