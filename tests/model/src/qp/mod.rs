@@ -37,6 +37,9 @@ const FLUSH_INTERVAL: Duration = Duration::from_millis(10);
 /// sent the packet, but each card has a socket of its own, and these keep no common order.
 const DOORBELL_GRACE: Duration = Duration::from_millis(50);
 
+/// A packet stops waiting for its doorbell once this many others are held up behind it.
+const MOST_HELD_UP: usize = 4096;
+
 /// What a QP has apart from its transport.
 struct Queues {
     number: u32,
@@ -204,11 +207,12 @@ impl Card {
         let mut any = false;
         while let Some((patience, delivery)) = self.hca.qps.arrivals.pop_front() {
             let recipients = self.recipients(&delivery);
+            let waited = now >= patience || self.hca.qps.arrivals.len() >= MOST_HELD_UP;
             if !self.variant.memfree()
                 && delivery.consumes_receive()
                 && recipients
                     .iter()
-                    .any(|&qpn| self.awaits_doorbell(qpn, now >= patience))
+                    .any(|&qpn| self.awaits_doorbell(qpn, waited))
             {
                 self.hca.qps.arrivals.push_front((patience, delivery));
                 break;

@@ -44,30 +44,36 @@ fn sends_arrive_while_all_rings_wrap() {
     }
 }
 
+/// The segment that sends a datagram to a QP of the same port.
+fn datagram_to(rig: &mut Rig, b: &Qp) -> Vec<u8> {
+    let vector = build!(address_vector {
+        PD: PD,
+        PORT_NUMBER: 1,
+        RLID: 1,
+        SL: 3,
+        RGID_L: 2
+    });
+    let place = rig.allocate(PAGE);
+    rig.poke(place, &vector);
+    let mut segment = build!(tavor_datagram {
+        L_KEY: rig.key(REGION),
+        AV_ADDRESS: place,
+        DESTINATION_QP: b.qpn,
+        Q_KEY: QKEY,
+    });
+    if rig.memfree {
+        segment[..vector.len()].copy_from_slice(&vector);
+    }
+    segment
+}
+
 #[test]
 fn a_datagram_names_its_sender() {
     for kind in FAMILIES {
         let mut rig = Rig::up(kind);
         let (mut a, mut b) = rig.pair(UD);
         let ((from, bytes), to) = (noise(&mut rig, 100), rig.allocate(PAGE));
-        let vector = build!(address_vector {
-            PD: PD,
-            PORT_NUMBER: 1,
-            RLID: 1,
-            SL: 3,
-            RGID_L: 2
-        });
-        let place = rig.allocate(PAGE);
-        rig.poke(place, &vector);
-        let mut segment = build!(tavor_datagram {
-            L_KEY: rig.key(REGION),
-            AV_ADDRESS: place,
-            DESTINATION_QP: b.qpn,
-            Q_KEY: QKEY,
-        });
-        if rig.memfree {
-            segment[..vector.len()].copy_from_slice(&vector);
-        }
+        let segment = datagram_to(&mut rig, &b);
         rig.offer(&mut b, to, 140);
         rig.send(&mut a, &[(SEND, [segment, rig.data(from, 100)].concat())]);
 
@@ -75,6 +81,24 @@ fn a_datagram_names_its_sender() {
         let fields = [cqe::BYTE_CNT, cqe::RQPN, cqe::RLID, cqe::SL].map(|field| field.get(entry));
         assert_eq!(fields, [140, a.qpn, 1, 3]);
         assert_eq!(rig.peek(to + 40, 100), bytes);
+        rig.assert_clean();
+    }
+}
+
+#[test]
+fn only_so_many_packets_wait_for_a_receive_doorbell() {
+    const MOST_HELD_UP: usize = 4096;
+    for (later, length) in [(MOST_HELD_UP - 1, 1), (MOST_HELD_UP, 2)] {
+        let mut rig = Rig::up("tavor");
+        let (mut a, mut b) = rig.pair(UD);
+        let (segment, buffer) = (datagram_to(&mut rig, &b), rig.allocate(PAGE));
+        for size in std::iter::once(1).chain(vec![2; later]) {
+            let request = [segment.clone(), rig.data(buffer, size)].concat();
+            rig.send(&mut a, &[(SEND, request)]);
+            rig.poll(&mut a);
+        }
+        rig.offer(&mut b, buffer, 100);
+        assert_eq!(cqe::BYTE_CNT.get(&rig.poll(&mut b)[0]), 40 + length);
         rig.assert_clean();
     }
 }
