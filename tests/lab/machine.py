@@ -16,6 +16,8 @@ CARDS = ("sinai", "sinai-old", "arbel", "arbel-compat", "tavor")
 SLOTS = ("10.0", "14.0")
 MEMORY = "2G"
 CPU = "max,la57=off"
+# Under the debug kernel's checks, thousands of receive buffers would be most of a bring-up's time.
+DEBUG_ARGUMENTS = ("kasan_multi_shot", "ib_core.recv_queue_size=64", "ib_ipoib.recv_queue_size=16")
 
 
 def check_card(card: str) -> str:
@@ -75,7 +77,7 @@ class Machine:
             "no_timer_check",
             # They only slow the emulator down.
             *("mitigations=off", "cryptomgr.notests", "lsm=capability"),
-            *(["kasan_multi_shot"] if self.kernel == "debug" else []),
+            *(DEBUG_ARGUMENTS if self.kernel == "debug" else ()),
             *(["intel_iommu=on", "iommu.strict=1"] if self.iommu else []),
             # Stopping the tick would make going idle cost more at some times than at others.
             *(["nohz=off"] if self.counting else []),

@@ -19,10 +19,17 @@ DEFAULTS = {
     "also": "",
     "wide": "",
     "params": "",
+    "tables": "default",
     "iommu": "no",
     "start": "up",
     "suite": "test",
     "timeout": "120",
+}
+# The small tables hold little more than IPoIB needs. They are quick to set up and to fill.
+TABLES = {
+    "default": "",
+    "small": "num_qp=2048 num_cq=256 num_mcg=64 num_mpt=256 num_mtt=1024 fmr_reserved_mtts=1 "
+    "num_udav=4",
 }
 # How much longer a scenario may take under the debug kernel's checks.
 DEBUG_SLOWDOWN = 4
@@ -125,11 +132,12 @@ def parse(path: Path, text: str) -> set[Case]:
     if not re.fullmatch(r"[1-9][0-9]*", value["timeout"]):
         raise ValueError(f"'{value['timeout']}' is not a number of seconds")
     iommu = one_of(("yes", "no"), value["iommu"]) == "yes"
+    tables = TABLES[one_of(list(TABLES), value["tables"])].split()
     return {
         Case(
             Machine(one_of(KERNELS, kernel), one_of(DRIVERS, driver), check_card(card), iommu),
             one_of(("up", "unloaded"), value["start"]),
-            tuple(map(check_parameter, parameters.split())),
+            (*tables, *map(check_parameter, parameters.split())),
             path,
             suite,
             int(value["timeout"]) * (DEBUG_SLOWDOWN if kernel == "debug" else 1),

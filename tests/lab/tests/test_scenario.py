@@ -36,6 +36,12 @@ def test_each_params_line_is_a_variant():
     assert [case.state for case in cases(header)] == [("up",), ("up", "a=1", "b=2")]
 
 
+def test_small_tables_come_before_the_other_parameters():
+    (case,) = cases("# drivers: c\n# tables: small\n# params: num_qp=4096\n")
+    sizes = [word for word in case.parameters if word.startswith("num_qp=")]
+    assert sizes == ["num_qp=2048", "num_qp=4096"]
+
+
 def test_the_debug_kernel_gets_more_time():
     header = "# drivers: c\n# kernels: stock debug\n# timeout: 10\n"
     assert {case.machine.kernel: case.seconds for case in cases(header)} == {
@@ -53,6 +59,7 @@ def test_the_debug_kernel_gets_more_time():
         ("drivers: rust", "'rust'"),
         ("also: debug", "'debug'"),
         ("params: -r", "'-r'"),
+        ("tables: tiny", "'tiny'"),
         ("timeout: 0", "'0'"),
         ("suite: tests", "'tests'"),
     ],
