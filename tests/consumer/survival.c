@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Cases for a card that fails, lies or runs out.  The script injects the fault. */
+#include <linux/iopoll.h>
+
 #include "consumer.h"
 
 #define PENDING 4
@@ -111,11 +113,146 @@ static void impossible_completion(struct rig *rig)
 	expect_received(rx, 2, 1);
 }
 
+/* Empties a CQ whose entries may say anything, and returns how many requests succeeded. */
+static u32 count_good(struct qp *qp, struct cq *cq)
+{
+	struct rig *rig = qp->side->rig;
+	DECLARE_BITMAP(seen, MAX_LIST) = {};
+	struct ib_wc wc;
+	u32 good = 0;
+
+	while (poll_some(cq, 1, &wc) && expect(rig, wc.wr_id < rig->opt.count)) {
+		expect(rig, !test_and_set_bit(wc.wr_id, seen));
+		expect(rig, wc.qp == qp->ib);
+		if (wc.status != IB_WC_SUCCESS)
+			continue;
+		expect_eq(rig, !!(wc.opcode & IB_WC_RECV), cq == qp->recv_cq);
+		if (wc.opcode == IB_WC_RECV || wc.opcode == IB_WC_RDMA_READ)
+			expect(rig, wc.byte_len <= SLOT_SIZE);
+		good++;
+	}
+	return good;
+}
+
+/* count messages with corrupt CQEs.  A request may go unreported, but is never reported twice. */
+static void wild_completions(struct rig *rig)
+{
+	struct link link = make_link(rig, rig->opt.count);
+
+	offer_buffers(link.rx, 0, rig->opt.count);
+	send_messages(link.tx, 0, rig->opt.count);
+	await_message(&rig->b, rig->opt.count - 1);
+	/* The last CQEs follow the last message before the card gets to a command. */
+	query(link.tx);
+	note(rig, "good %u",
+	     count_good(link.tx, link.tx->send_cq) + count_good(link.rx, link.rx->recv_cq));
+}
+
+/* Up to count QPs on side b, until one is refused.  The next must work. */
+static void crowd(struct rig *rig)
+{
+	struct ib_qp **qps __free(kfree) = kzalloc_objs(*qps, rig->opt.count);
+	struct cq *cq = make_cq(&rig->b, 1);
+	u32 made;
+
+	if (!expect(rig, qps))
+		return;
+	for (made = 0; made < rig->opt.count; made++) {
+		struct ib_qp_init_attr init = {
+			.qp_type = IB_QPT_RC, .send_cq = cq->ib, .recv_cq = cq->ib,
+			.cap = { 1, 1, 1, 1 },
+		};
+
+		qps[made] = ib_create_qp(rig->b.pd, &init);
+		if (IS_ERR(qps[made])) {
+			note(rig, "refused with %pe", qps[made]);
+			break;
+		}
+	}
+	transfer(make_link(rig, PENDING), 0, PENDING);
+	while (made)
+		WARN_ON(ib_destroy_qp(qps[--made]));
+}
+
+#define APPROACH_US	(5 * USEC_PER_SEC)
+#define LINGER_US	(500 * USEC_PER_MSEC)
+#define GLANCE_US	100
+
+struct doomed_cq {
+	struct cq cq;
+	bool entered, condemned, overlapped, destroyed, outlived;
+	struct completion left;
+};
+
+static void linger(struct ib_cq *ib, void *context)
+{
+	struct doomed_cq *doomed = context;
+
+	WRITE_ONCE(doomed->entered, true);
+	read_poll_timeout_atomic(READ_ONCE, doomed->overlapped, doomed->overlapped, GLANCE_US,
+				 APPROACH_US, false, doomed->condemned);
+	read_poll_timeout_atomic(READ_ONCE, doomed->outlived, doomed->outlived, GLANCE_US,
+				 LINGER_US, false, doomed->destroyed);
+	complete(&doomed->left);
+}
+
+/*
+ * A CQ of side b is destroyed while its handler runs, and must outlast that.  The script gives
+ * the completion interrupt a CPU of its own.
+ */
+static void doomed_cq(struct rig *rig)
+{
+	struct doomed_cq doomed = { .cq.side = &rig->b };
+	struct ib_cq_init_attr init = { .cqe = PENDING };
+	struct qp_shape shape = { IB_QPT_RC, 1, 1, .send_cq = &doomed.cq };
+	struct qp *qp;
+	bool entered;
+
+	init_completion(&doomed.left);
+	doomed.cq.ib = ib_create_cq(rig->b.device, linger, NULL, &doomed, &init);
+	if (!expect_ok(rig, PTR_ERR_OR_ZERO(doomed.cq.ib)))
+		return;
+	qp = make_qp(&rig->b, &shape);
+	pair(qp, qp);
+	bring_up(qp, IB_QPS_RTS);
+	arm(&doomed.cq, IB_CQ_NEXT_COMP);
+	if (!rig->failed)
+		post_sends(qp, build_rdma(qp, 0, IB_WR_RDMA_WRITE));
+	expect_ok(rig, read_poll_timeout(READ_ONCE, entered, entered, GLANCE_US, APPROACH_US, false,
+					 doomed.entered));
+
+	destroy_qp(qp);
+	WRITE_ONCE(doomed.condemned, true);
+	ib_destroy_cq(doomed.cq.ib);
+	WRITE_ONCE(doomed.destroyed, true);
+	if (entered)
+		wait_for_completion(&doomed.left);
+	expect(rig, doomed.overlapped);
+	expect(rig, !doomed.outlived);
+}
+
+/* The cards have only basic SRQs. */
+static void tagged_srq(struct rig *rig)
+{
+	struct ib_srq_init_attr init = {
+		.attr = { .max_wr = PENDING, .max_sge = 1 },
+		.srq_type = IB_SRQT_TM,
+		.ext.cq = make_cq(&rig->b, 1)->ib,
+	};
+
+	if (!rig->failed)
+		expect_eq(rig, PTR_ERR_OR_ZERO(ib_create_srq(rig->b.pd, &init)), -EOPNOTSUPP);
+}
+
 const struct test_case survival_cases[] = {
 	{ "creates", creates },
 	{ "addresses", addresses },
 	{ "dead-card", dead_card },
 	{ "stray-completion", stray_completion },
 	{ "impossible-completion", impossible_completion },
+	{ "wild-completions", wild_completions },
+	{ "crowd", crowd },
+	{ "doomed-cq", doomed_cq },
+	{ "tagged-srq", tagged_srq },
 	{}
 };

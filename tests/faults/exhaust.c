@@ -1,6 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Using a resource up. */
+#include <sys/resource.h>
+#include <time.h>
+
 #include "faults.h"
+
+#define MAX_FILES 8192
+/* Far less than any time-out, and far more than a refusal takes on a busy emulator. */
+#define PROMPTLY_SECONDS 5
 
 static int add_region(struct session *s)
 {
@@ -10,6 +17,11 @@ static int add_region(struct session *s)
 static int add_group(struct session *s)
 {
 	return attach(s, s->records_used++);
+}
+
+static int add_context(struct session *s)
+{
+	return open_context(&(struct session){ .card = s->card });
 }
 
 /* The names are those of the driver's "resources" file. */
@@ -22,9 +34,11 @@ static const struct resource {
 	{ "qp", add_qp },
 	{ "cq", add_cq },
 	{ "srq", add_srq },
+	{ "pd", alloc_pd },
 	{ "mr", add_region },
 	/* Segments come in aligned blocks, so smaller ones stay free. */
 	{ "mtt", register_ring, 32 },
+	{ "uar", add_context },
 	{ "multicast", add_group },
 };
 
@@ -40,16 +54,18 @@ static long use_up(int card, const struct resource *kind, struct link *link)
 {
 	struct session s = furnished(card);
 	long count = 0;
+	time_t asked;
 	int error;
 
 	expect_ok(add_qp(&s));
-	while (!(error = kind->add(&s)))
+	for (asked = time(NULL); !(error = kind->add(&s)); asked = time(NULL))
 		count++;
 	expect_eq(error, -ENOMEM);
+	expect(time(NULL) - asked < PROMPTLY_SECONDS);
 	expect(left_of(card, kind->name) <= kind->slack);
 	for (int i = 0; i < 8; i++)
 		exchange(link);
-	close_context(&s);
+	expect_ok(close_range(s.fd, MAX_FILES, 0));
 	return count;
 }
 
@@ -58,6 +74,7 @@ void exhaust(int card, char **words)
 	struct link link = open_link();
 	struct text before = census(card);
 
+	expect_ok(setrlimit(RLIMIT_NOFILE, &(struct rlimit){ MAX_FILES, MAX_FILES }));
 	for (; *words; words++) {
 		const struct resource *kind = kinds;
 		long count;

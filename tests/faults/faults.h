@@ -21,6 +21,10 @@
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof(*(array)))
 #define PAGE 4096UL
 #define PORT 1
+#define DRIVER "/sys/bus/pci/drivers/ib_mthca_rs/"
+
+/* The exit status when a verb of libibverbs fails, which a test may have provoked. */
+#define VERB_FAILED 2
 
 #define expect_eq(got, want) expect_at(got, want, #got, __func__, __LINE__)
 #define expect(truth) expect_at(!!(truth), true, #truth, __func__, __LINE__)
@@ -44,6 +48,14 @@ struct text ask_model(struct text request);
 struct text usage_of(int card);
 struct text census(int card);
 long pinned_pages(void);
+int run_consumer(struct text request);
+struct text consumers_report(void);
+
+/* fuzz.c */
+int seeded_rounds(char **words);
+__u32 wild(void);
+void spoil(void *request, size_t size);
+void expect_both_outcomes(const char *what, const int outcomes[2]);
 
 /* raw.c: the kernel's ABI without a library in the way.  Verbs return a negative errno. */
 #define RECORDS_PER_PAGE 512U
@@ -124,11 +136,16 @@ void exchange(struct link *link);
 
 /* The commands. */
 void hold(int card, char **words);
+void churn(int card, char **words);
 void exhaust(int card, char **words);
 void misuse(int card, char **words);
 void fuzz(int card, char **words);
 void race_errors(int card, char **words);
-void sweep_user(int card, char **words);
-void sweep_kernel(int card, char **words);
+void fuzz_completions(int card, char **words);
+void fuzz_mads(int card, char **words);
+void lose_mappings(int card, char **words);
+void sweep_verbs(int card, char **words);
+void sweep_registration(int card, char **words);
+void sweep_probe(int card, char **words);
 
 #endif

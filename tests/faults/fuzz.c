@@ -1,16 +1,31 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Random verbs, each a sound request with a few bytes spoilt. */
+/* Random verbs and completions, each a sound one with a few bytes spoilt. */
 #include "faults.h"
 
 #define VERBS_PER_CONTEXT 64
 
+/* Takes the words SEED ROUNDS. */
+int seeded_rounds(char **words)
+{
+	srandom(atoi(words[0]));
+	srand48(atoi(words[0]));
+	return atoi(words[1]);
+}
+
+/* Input that is always refused, or always accepted, tests only half. */
+void expect_both_outcomes(const char *what, const int outcomes[2])
+{
+	printf("%s: %d refused, %d accepted\n", what, outcomes[0], outcomes[1]);
+	expect(outcomes[0] && outcomes[1]);
+}
+
 /* Limits are near powers of two, so most values are. */
-static __u32 wild(void)
+__u32 wild(void)
 {
 	return random() % 4 ? (1L << random() % 33) + random() % 3 - 1 : mrand48();
 }
 
-static void spoil(void *request, size_t size)
+void spoil(void *request, size_t size)
 {
 	for (int count = random() % 3; count; count--) {
 		if (random() % 2)
@@ -127,9 +142,7 @@ void fuzz(int card, char **words)
 	};
 	struct text before = census(card);
 
-	srandom(atoi(words[0]));
-	srand48(atoi(words[0]));
-	for (int rounds = atoi(words[1]); rounds > 0; rounds--) {
+	for (int rounds = seeded_rounds(words); rounds > 0; rounds--) {
 		struct session s = furnished(card);
 
 		qp_type = IBV_QPT_RC;
@@ -144,10 +157,39 @@ void fuzz(int card, char **words)
 		close_context(&s);
 	}
 	expect_same("after the last round", census(card), before);
-	for (size_t i = 0; i < ARRAY_SIZE(verbs); i++) {
-		const int *outcomes = verbs[i].outcomes;
+	for (size_t i = 0; i < ARRAY_SIZE(verbs); i++)
+		expect_both_outcomes(verbs[i].name, verbs[i].outcomes);
+}
 
-		printf("%s: %d refused, %d accepted\n", verbs[i].name, outcomes[0], outcomes[1]);
-		expect(outcomes[0] && outcomes[1]);
+/* The card spoils the CQEs of the kernel's consumer, which judges what the driver makes of them. */
+void fuzz_completions(int card, char **words)
+{
+	enum { MESSAGES = 16, SPOILT = 12, CQE_WORDS = 8, OWNER = 0xff };
+	struct text devices[] = { child_of(card, "infiniband"), child_of(!card, "infiniband") };
+	struct text before = census(card);
+	int outcomes[2] = {};
+
+	for (int rounds = seeded_rounds(words); rounds > 0; rounds--) {
+		int sender = random() % 2, good;
+
+		for (int i = 0; i < SPOILT; i++) {
+			int word = random() % CQE_WORDS;
+			__u32 mask = random() % 2 ? ~0U : 0xffU << random() % 25;
+
+			if (word == CQE_WORDS - 1)
+				mask &= ~OWNER;
+			ask_model(format("fault %d corrupt cqe %d %u mask %u after %ld", card,
+					 4 * word, wild(), mask, random() % MESSAGES));
+		}
+		if (run_consumer(format("wild-completions %s %s count=%d %s", devices[sender].s,
+					devices[!sender].s, MESSAGES, random() % 2 ? "srq" : "")))
+			errx(EXIT_FAILURE, "%s", consumers_report().s);
+		ask_model(format("fault %d clear", card));
+		/* The other card's are all good. */
+		good = atoi(between(consumers_report(), "good ", "\n").s) - MESSAGES;
+		outcomes[0] += MESSAGES - good;
+		outcomes[1] += good;
 	}
+	expect_same("after the last round", census(card), before);
+	expect_both_outcomes("completions", outcomes);
 }

@@ -7,6 +7,17 @@
 # Less than one command's time-out, so a step that takes no longer has waited for none.
 export PROMPTLY=50
 
+# The module parameters of the scenario's header, for one that loads the driver itself.
+read -ra DECLARED <<<"$LAB_PARAMS"
+export DECLARED
+
+# Tells the runner that the cards have got over their fatal errors, which spares it a new guest.
+declare_recovered() {
+	expect "the cards' errors" "$(model status 0 | jq .fatal) $(model status 1 | jq .fatal)" \
+		"false false"
+	rm /var/log/lab/steps/model-changed
+}
+
 # debug_file CARD NAME: waits for a restart in progress.
 debug_file() {
 	echo "$(<"/sys/kernel/debug/ib_mthca_rs/$(address_of "$1")/$2")"
@@ -92,4 +103,60 @@ readdress() {
 	wait_active
 	ipoib_attach "$1" "$2"
 	wait_for 90 "a reply to card $1" answers_ping "$1"
+}
+
+# fuzz_everything ROUNDS: on card 1, whose port it leaves in any state.
+fuzz_everything() {
+	# Two queues that share a doorbell record confuse the card, but harm only their owner.
+	model expect 1 record
+	/lab/faults fuzz 1 "$LAB_SEED" "$1"
+	model expect 1 nothing
+	modprobe ib_consumer
+	/lab/faults fuzz-completions 1 "$LAB_SEED" "$1"
+	run_case send
+	/lab/faults fuzz-mads 1 "$LAB_SEED" "$1"
+	health_is 1 running 0
+}
+
+# --- Failing allocations, on the debug kernel
+
+# code_of MODULE|FUNCTION: its first address and its last. Call it while the driver is loaded.
+code_of() {
+	[[ -e /tmp/symbols-$$ ]] ||
+		grep -E -A 1 ' alloc_iova_fast$| [tT] .*\[ib_(mthca_rs|core)\]$' /proc/kallsyms \
+			>/tmp/symbols-$$
+	if [[ -d /sys/module/$1 ]]; then
+		grep " [tT] .*\[$1\]$" /tmp/symbols-$$
+	else
+		grep -A 1 " $1$" /tmp/symbols-$$
+	fi | sort | sed -n 's/^\([0-9a-f]*\) .*/0x\1/;1p;$p' | xargs
+}
+
+# filter_by_stack INJECTOR require|reject FIRST LAST
+filter_by_stack() {
+	echo "$3" >"/sys/kernel/debug/$1/$2-start"
+	echo "$4" >"/sys/kernel/debug/$1/$2-end"
+}
+
+# fail_allocations failslab|fail_page_alloc REQUIRED [REJECTED]: makes fail-nth count only that
+# kind of allocation, and only with the first module or function on the stack and not the second.
+fail_allocations() {
+	local injector file required rejected="0 0"
+	required=$(code_of "$2")
+	[[ -z ${3:-} ]] || rejected=$(code_of "$3")
+	for injector in failslab fail_page_alloc fail_usercopy; do
+		filter_by_stack "$injector" reject 0 0xffffffffffffffff
+	done
+	filter_by_stack "$1" require "${required% *}" "${required#* }"
+	filter_by_stack "$1" reject "${rejected% *}" "${rejected#* }"
+
+	for file in /sys/kernel/debug/{failslab,fail_page_alloc}/{ignore-gfp-*,verbose} \
+		/sys/kernel/debug/fail_page_alloc/min-order; do
+		echo 0 >"$file"
+	done
+	# The checkers have caches of their own, and would stop checking for want of memory.
+	for file in /sys/kernel/debug/failslab/cache-filter \
+		/sys/kernel/slab/{kmalloc-*,iommu_iova}/failslab; do
+		[[ ! -e $file ]] || echo 1 >"$file"
+	done
 }

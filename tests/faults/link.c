@@ -3,6 +3,7 @@
 #include <poll.h>
 #include <signal.h>
 #include <stdint.h>
+#include <sys/wait.h>
 #include <time.h>
 
 #include "faults.h"
@@ -13,15 +14,17 @@
 /* 4.096 us << 18, a second: an emulated card on a busy host answers late. */
 #define ACK_TIMEOUT 18
 #define RETRIES 7
+#define PSN_MASK 0xffffff
 #define PATIENCE_SECONDS 20
-#define POLL_US 2000
+#define POLL_MS 2
+#define EXCHANGES_PER_ROUND 16
 
 #define need(truth) need_at(truth, #truth)
 
 static void need_at(bool truth, const char *what)
 {
 	if (!truth)
-		err(EXIT_FAILURE, "%s", what);
+		err(VERB_FAILED, "%s", what);
 }
 
 static struct end open_end(struct ibv_device **devices, int card)
@@ -47,12 +50,14 @@ static struct end open_end(struct ibv_device **devices, int card)
 	return end;
 }
 
-static void connect_end(struct end *end, struct end *peer)
+static void connect_end(struct end *end, struct end *peer, __u32 psn)
 {
 	struct ibv_port_attr port;
 	struct ibv_qp_attr attr = {
 		.path_mtu = IBV_MTU_2048,
 		.dest_qp_num = peer->qp->qp_num,
+		.rq_psn = psn,
+		.sq_psn = psn,
 		.qp_access_flags = ACCESS,
 		.max_rd_atomic = 1,
 		.max_dest_rd_atomic = 1,
@@ -74,17 +79,34 @@ static void connect_end(struct end *end, struct end *peer)
 struct link open_link(void)
 {
 	struct ibv_device **devices = ibv_get_device_list(NULL);
+	/* A card that was reset reuses numbers, for which its peer may still have packets. */
+	__u32 psn = random() & PSN_MASK;
 	struct link link;
 
 	need(devices);
 	for (int card = 0; card < 2; card++)
 		link.ends[card] = open_end(devices, card);
 	for (int card = 0; card < 2; card++)
-		connect_end(&link.ends[card], &link.ends[!card]);
+		connect_end(&link.ends[card], &link.ends[!card], psn);
 	return link;
 }
 
-static void complete(struct end *end)
+/* Whether a DEVICE_FATAL is among the events that have come, or come within the time. */
+static bool has_died(struct end *end, int milliseconds)
+{
+	struct pollfd events = { end->context->async_fd, POLLIN };
+	struct ibv_async_event event;
+
+	while (poll(&events, 1, milliseconds) == 1) {
+		need(!ibv_get_async_event(end->context, &event));
+		ibv_ack_async_event(&event);
+		if (event.event_type == IBV_EVENT_DEVICE_FATAL)
+			return true;
+	}
+	return false;
+}
+
+static void complete(struct end *end, struct end *peer)
 {
 	time_t deadline = time(NULL) + PATIENCE_SECONDS;
 	struct ibv_wc wc;
@@ -92,11 +114,11 @@ static void complete(struct end *end)
 
 	while (!(polled = ibv_poll_cq(end->cq, 1, &wc))) {
 		need(time(NULL) < deadline);
-		usleep(POLL_US);
+		need(!has_died(end, POLL_MS) && !has_died(peer, 0));
 	}
 	need(polled == 1);
 	if (wc.status)
-		errx(EXIT_FAILURE, "a request failed: %s", ibv_wc_status_str(wc.status));
+		errx(VERB_FAILED, "a request failed: %s", ibv_wc_status_str(wc.status));
 }
 
 /* Moves random bytes in a random direction, by a random kind of request. */
@@ -125,9 +147,9 @@ void exchange(struct link *link)
 	if (opcode == IBV_WR_SEND)
 		need(!ibv_post_recv(to->qp, &receive, &bad_receive));
 	need(!ibv_post_send((reads ? to : from)->qp, &send, &bad_send));
-	complete(reads ? to : from);
+	complete(reads ? to : from, reads ? from : to);
 	if (opcode == IBV_WR_SEND)
-		complete(to);
+		complete(to, from);
 	expect_ok(memcmp(to->mr->addr, data, length));
 }
 
@@ -136,9 +158,7 @@ void hold(int card, char **)
 {
 	struct link link = open_link();
 	struct end *end = &link.ends[card];
-	struct pollfd events = { end->context->async_fd, POLLIN };
 	struct ibv_send_wr *bad, send = { .opcode = IBV_WR_SEND };
-	struct ibv_async_event event;
 	struct ibv_port_attr port;
 	long pinned = pinned_pages();
 	sigset_t gone;
@@ -150,15 +170,65 @@ void hold(int card, char **)
 	puts("holding");
 	expect_eq(sigwaitinfo(&gone, NULL), SIGUSR1);
 
-	do {
-		expect_eq(poll(&events, 1, 0), 1);
-		expect_ok(ibv_get_async_event(end->context, &event));
-		ibv_ack_async_event(&event);
-	} while (event.event_type != IBV_EVENT_DEVICE_FATAL);
+	expect(has_died(end, 0));
 	expect_eq(ibv_query_port(end->context, PORT, &port), EIO);
 	expect(!ibv_alloc_pd(end->context) && errno == EIO);
 	/* This card's half at least. */
 	expect(pinned_pages() < pinned - (long)(BUFFER_BYTES / PAGE));
 	/* The doorbell must reach neither a dead mapping nor the card, whose model would object. */
 	expect_ok(ibv_post_send(end->qp, &send, &bad));
+}
+
+static void renew_region(struct end *end)
+{
+	struct ibv_mr *old = end->mr;
+
+	end->mr = ibv_reg_mr(end->pd, old->addr, old->length, ACCESS);
+	need(end->mr && !ibv_dereg_mr(old));
+}
+
+/* Some objects are destroyed, and the rest are left to the end of the process. */
+static void play_round(int card)
+{
+	struct link link = open_link();
+
+	for (int i = 0; i < EXCHANGES_PER_ROUND; i++) {
+		struct end *end = &link.ends[(card + i) % 2];
+		struct ibv_srq_init_attr init = { .attr = { 1 + random() % 64, 1 } };
+		struct ibv_srq *srq = ibv_create_srq(end->pd, &init);
+
+		need(srq);
+		renew_region(end);
+		need(!ibv_resize_cq(end->cq, 2 * DEPTH + random() % 256));
+		exchange(&link);
+		need(random() % 2 || !ibv_destroy_srq(srq));
+	}
+}
+
+/*
+ * Prints a line for each good round, until it is killed.  The weather file names the period.  A
+ * verb may fail unless the whole round lies in one that is "calm"; data may never be wrong.
+ */
+void churn(int card, char **words)
+{
+	for (unsigned int seed = atoi(words[0]);; seed++) {
+		struct text weather = read_text(format("%s", words[1]));
+		int status;
+
+		if (!fork()) {
+			srandom(seed);
+			play_round(card);
+			exit(EXIT_SUCCESS);
+		}
+		expect(wait(&status) > 0 && WIFEXITED(status));
+		if (!WEXITSTATUS(status)) {
+			printf("%s", weather.s);
+			continue;
+		}
+		expect_eq(WEXITSTATUS(status), VERB_FAILED);
+		if (strstr(weather.s, "calm") &&
+		    !strcmp(weather.s, read_text(format("%s", words[1])).s))
+			errx(EXIT_FAILURE, "the round with seed %u failed without cause", seed);
+		sleep(1);
+	}
 }

@@ -7,12 +7,17 @@ static const struct {
 	void (*run)(int card, char **words);
 } commands[] = {
 	{ "hold", "", 0, hold },
+	{ "churn", "SEED WEATHER_FILE", 2, churn },
 	{ "exhaust", "RESOURCE...", 1, exhaust },
 	{ "misuse", "", 0, misuse },
 	{ "fuzz", "SEED ROUNDS", 2, fuzz },
+	{ "fuzz-completions", "SEED ROUNDS", 2, fuzz_completions },
+	{ "fuzz-mads", "SEED ROUNDS", 2, fuzz_mads },
 	{ "race-errors", "", 0, race_errors },
-	{ "sweep-user", "", 0, sweep_user },
-	{ "sweep-kernel", "", 0, sweep_kernel },
+	{ "lose-mappings", "", 0, lose_mappings },
+	{ "sweep-verbs", "command|allocation", 1, sweep_verbs },
+	{ "sweep-registration", "", 0, sweep_registration },
+	{ "sweep-probe", "command|allocation", 1, sweep_probe },
 };
 
 int main(int argc, char **argv)

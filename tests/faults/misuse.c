@@ -234,3 +234,22 @@ void race_errors(int card, char **)
 	}
 	expect_same("after the races", census(card), before);
 }
+
+/* While this process is marked, the script denies it new addresses in the IOMMU. */
+void lose_mappings(int card, char **)
+{
+	int mark = open_or_die(format("/proc/self/make-it-fail"), O_WRONLY);
+	struct session s = furnished(card);
+	struct text before = census(card);
+
+	s.records_used += RECORDS_PER_PAGE;
+	expect_ok(write_text(mark, "1"));
+	/* This failure also empties the caches from which the address of one page would come. */
+	expect_eq(register_ring(&s), -ENOMEM);
+	if (s.records)
+		expect_eq(add_cq(&s), -ENOMEM);
+	expect_ok(write_text(mark, "0"));
+	expect_same("after the failures", census(card), before);
+	expect_ok(register_ring(&s));
+	expect_ok(add_cq(&s));
+}

@@ -1,51 +1,112 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Failing the first command of an operation, then the second, and so on. */
+/*
+ * Failing the first command or allocation of an operation, then the second, and so on.
+ * Which allocations count is for the script to say, with fail_allocations.
+ */
 #include "faults.h"
 
 /* A status whose errno has no other source. */
 #define BAD_RESOURCE 5
-#define CONSUMER "/sys/kernel/debug/ib_consumer/"
+/* A mem-free card's QP contexts are mapped so many at a time. */
+#define QPS_PER_CHUNK 1024
 
 struct sweep {
 	int card;
+	bool commands;
+	int fail_nth;
 	/* The operation, and the place in it that fails, from 0. */
 	const char *operation;
 	int place;
-	int failures;
+	/* How often the operation failed, survived a fault, and went wrong. */
+	int failures, survivals, defects;
 };
+
+static struct sweep begin(int card, const char *what)
+{
+	struct sweep sweep = { card, !strcmp(what, "command") };
+
+	if (!sweep.commands)
+		sweep.fail_nth = open_or_die(format("/proc/self/fail-nth"), O_RDWR);
+	return sweep;
+}
 
 static void arm(struct sweep *sweep)
 {
-	ask_model(format("fault %d command any fail %d after %d", sweep->card, BAD_RESOURCE,
-			 sweep->place));
+	if (sweep->commands)
+		ask_model(format("fault %d command any fail %d after %d", sweep->card, BAD_RESOURCE,
+				 sweep->place));
+	else
+		expect_ok(write_text(sweep->fail_nth, format("%d", sweep->place + 1).s));
 }
 
-/* Ends the fault and checks the result.  False if the operation ended before the place. */
-static bool judge(struct sweep *sweep, int error)
+/* Names what has failed, or nothing if the operation ended before the place. */
+static struct text disarm(struct sweep *sweep)
 {
-	struct text status = ask_model(format("status %d", sweep->card));
+	struct text status;
+	char left[16] = "";
 
-	ask_model(format("fault %d clear", sweep->card));
-	if (!atoi(between(status, "\"struck\":", ",}").s)) {
-		expect_ok(error);
-		return false;
+	if (!sweep->commands) {
+		expect(pread(sweep->fail_nth, left, sizeof(left) - 1, 0) > 0);
+		expect_ok(write_text(sweep->fail_nth, "0"));
+		return format(atoi(left) ? "" : "an allocation");
 	}
-	printf("%s: %s\n", sweep->operation, between(status, "\"last_command\":\"", "\"").s);
-	expect_eq(error, -EBADF);
-	sweep->failures++;
-	return true;
+	status = ask_model(format("status %d", sweep->card));
+	ask_model(format("fault %d clear", sweep->card));
+	if (!atoi(between(status, "\"struck\":", ",}").s))
+		return format("");
+	return between(status, "\"last_command\":\"", "\"");
 }
 
-static void expect_census(struct sweep *sweep, struct text before)
+/* A sweep takes long, so it goes on after a defect, to find the others too. */
+static void complain(struct sweep *sweep, struct text what)
 {
-	expect_same(format("after %s with a fault at place %d", sweep->operation, sweep->place).s,
-		    census(sweep->card), before);
+	warnx("%s, with a fault at place %d: %s", sweep->operation, sweep->place, what.s);
+	sweep->defects++;
 }
 
-static void conclude(struct sweep *sweep)
+/*
+ * Checks an attempt's result, and says whether the fault struck.  The kernel can do without some
+ * allocations, for instance by taking smaller blocks.
+ */
+static bool judge(struct sweep *sweep, int error, bool may_survive)
 {
-	printf("%d failures were handled\n", sweep->failures);
+	struct text struck = disarm(sweep);
+	int wanted = !*struck.s ? 0 : sweep->commands ? -EBADF : -ENOMEM;
+
+	if (error != wanted && (error || (sweep->commands && !may_survive)))
+		complain(sweep, format("%d instead of %d (%s)", error, wanted, struck.s));
+	if (sweep->commands && *struck.s)
+		printf("%s: %s: %s\n", sweep->operation, struck.s, error ? "fails" : "survives");
+	sweep->failures += !!error;
+	sweep->survivals += !error && *struck.s;
+	return *struck.s;
+}
+
+static void expect_unchanged(struct sweep *sweep, struct text now, struct text *before)
+{
+	if (strcmp(now.s, before->s))
+		complain(sweep, format("there is\n%s\ninstead of\n%s", now.s, before->s));
+	*before = now;
+}
+
+static void conclude(struct sweep *sweep, const char *subject)
+{
+	printf("%s: %d faults ended in an error, and %d were survived\n", subject, sweep->failures,
+	       sweep->survivals);
 	expect(sweep->failures);
+	expect_eq(sweep->defects, 0);
+}
+
+/* Takes QPs until the process ends, so that the next one needs a new chunk of context memory. */
+static void fill_chunk(int card)
+{
+	struct session s = furnished(card);
+
+	if (!s.records)
+		return;
+	do
+		expect_ok(add_qp(&s));
+	while ((s.qp.number + 1) % QPS_PER_CHUNK);
 }
 
 static int grow_cq(struct session *s)
@@ -76,50 +137,74 @@ static int join_group(struct session *s)
 	return attach(s, 1);
 }
 
-void sweep_user(int card, char **)
+/* Each needs those before it. */
+static const struct {
+	const char *name;
+	int (*run)(struct session *s);
+} verbs[] = {
+	{ "get_context", open_context },
+	{ "alloc_pd", alloc_pd },
+	{ "reg_mr", register_ring },
+	{ "create_cq", add_cq },
+	{ "create_qp", add_distant_qp },
+	{ "attach_mcast", join_group },
+	{ "modify_qp", initialise_qp },
+	{ "resize_cq", grow_cq },
+	{ "create_srq", add_distant_srq },
+};
+
+/* A context in which the first @count verbs have been done. */
+static struct session prepared(int card, size_t count)
 {
-	/* Each needs those before it. */
-	static const struct {
-		const char *name;
-		int (*run)(struct session *s);
-	} verbs[] = {
-		{ "get_context", open_context },
-		{ "alloc_pd", alloc_pd },
-		{ "reg_mr", register_ring },
-		{ "create_cq", add_cq },
-		{ "create_qp", add_distant_qp },
-		{ "attach_mcast", join_group },
-		{ "modify_qp", initialise_qp },
-		{ "resize_cq", grow_cq },
-		{ "create_srq", add_distant_srq },
-	};
-	struct sweep sweep = { card };
-	struct text before = census(card);
+	struct session s = { .card = card };
+
+	for (size_t i = 0; i < count; i++)
+		expect_ok(verbs[i].run(&s));
+	return s;
+}
+
+static void sweep_user(struct sweep sweep)
+{
+	struct text before = census(sweep.card);
 
 	for (size_t verb = 0; verb < ARRAY_SIZE(verbs); verb++) {
 		bool more = true;
 
 		sweep.operation = verbs[verb].name;
 		for (sweep.place = 0; more; sweep.place++) {
-			struct session s = { .card = card };
-			struct text held;
+			struct session s = prepared(sweep.card, verb);
+			struct text held = usage_of(sweep.card);
 			int error;
 
-			for (size_t i = 0; i < verb; i++)
-				expect_ok(verbs[i].run(&s));
-			held = usage_of(card);
 			arm(&sweep);
 			error = verbs[verb].run(&s);
-			more = judge(&sweep, error);
+			more = judge(&sweep, error, false);
 			if (error) {
-				expect_same(sweep.operation, usage_of(card), held);
+				expect_unchanged(&sweep, usage_of(sweep.card), &held);
 				expect_ok(verbs[verb].run(&s));
 			}
 			close_context(&s);
-			expect_census(&sweep, before);
+			expect_unchanged(&sweep, census(sweep.card), &before);
 		}
 	}
-	conclude(&sweep);
+	conclude(&sweep, "a process's verbs");
+}
+
+/* The core forgets an object even if its destruction fails, so that must need no memory. */
+static void sweep_teardown(struct sweep sweep)
+{
+	struct text before = census(sweep.card);
+
+	sweep.operation = "teardown";
+	for (bool more = true; more; sweep.place++) {
+		struct session s = prepared(sweep.card, ARRAY_SIZE(verbs));
+
+		arm(&sweep);
+		close_context(&s);
+		more = judge(&sweep, 0, true);
+		expect_unchanged(&sweep, census(sweep.card), &before);
+	}
+	expect_eq(sweep.defects, 0);
 }
 
 /* The consumer fails with EIO, and tells the verb's error by name or by number. */
@@ -129,26 +214,86 @@ static int consumers_error(int error)
 
 	if (error != -EIO)
 		return error;
-	report = read_text(format(CONSUMER "result"));
+	report = consumers_report();
 	if (strstr(report.s, "-EBADF") || strstr(report.s, format(" %d", -EBADF).s))
 		return -EBADF;
+	if (strstr(report.s, "-ENOMEM") || strstr(report.s, format(" %d", -ENOMEM).s))
+		return -ENOMEM;
 	warnx("%s", report.s);
 	return error;
 }
 
-void sweep_kernel(int card, char **)
+static void sweep_kernel(struct sweep sweep)
 {
-	struct text device = child_of(card, "infiniband"), before = census(card);
+	struct text device = child_of(sweep.card, "infiniband"), before = census(sweep.card);
 	struct text request = format("creates %s %s", device.s, device.s);
-	int run = open_or_die(format(CONSUMER "run"), O_WRONLY);
-	struct sweep sweep = { card };
 
 	sweep.operation = "the kernel's verbs";
 	for (bool more = true; more; sweep.place++) {
 		arm(&sweep);
-		more = judge(&sweep, consumers_error(write_text(run, request.s)));
-		expect_ok(write_text(run, "release"));
-		expect_census(&sweep, before);
+		more = judge(&sweep, consumers_error(run_consumer(request)), false);
+		expect_ok(run_consumer(format("release")));
+		expect_unchanged(&sweep, census(sweep.card), &before);
 	}
-	conclude(&sweep);
+	conclude(&sweep, sweep.operation);
+}
+
+void sweep_verbs(int card, char **words)
+{
+	struct sweep sweep = begin(card, words[0]);
+
+	fill_chunk(card);
+	sweep_user(sweep);
+	sweep_kernel(sweep);
+	if (!sweep.commands)
+		sweep_teardown(sweep);
+}
+
+/* Says whether the fault struck. */
+static bool try_probe(struct sweep *sweep, struct text *before)
+{
+	int bind = open_or_die(format(DRIVER "bind"), O_WRONLY);
+	int unbind = open_or_die(format(DRIVER "unbind"), O_WRONLY);
+	const char *address = address_of(sweep->card);
+	bool struck;
+	int error;
+
+	sweep->operation = "probe";
+	arm(sweep);
+	error = write_text(bind, address);
+	/* The RDMA core registers a device even if one of its clients fails. */
+	struck = judge(sweep, error, true);
+	if (!error) {
+		expect(*child_of(sweep->card, "infiniband").s);
+		expect_ok(write_text(unbind, address));
+	}
+	expect_unchanged(sweep, census(sweep->card), before);
+	close(bind);
+	close(unbind);
+	return struck;
+}
+
+/* A probe sleeps for a second, so the cards share the work: each takes every other place. */
+void sweep_probe(int card, char **words)
+{
+	struct sweep sweep = begin(card, words[0]);
+	struct text before = census(card);
+
+	for (sweep.place = card; try_probe(&sweep, &before);)
+		sweep.place += 2;
+	conclude(&sweep, sweep.operation);
+}
+
+/*
+ * The RDMA core allocates thousands of times while it registers a device, to the same effect on
+ * the driver.  This takes ever longer strides, up to a place that registration survives.
+ */
+void sweep_registration(int card, char **)
+{
+	struct sweep sweep = begin(card, "allocation");
+	struct text before = census(card);
+
+	for (sweep.place = card; try_probe(&sweep, &before) && !sweep.survivals;)
+		sweep.place = 3 * sweep.place + 2;
+	conclude(&sweep, "registration");
 }

@@ -6,6 +6,8 @@
 
 #include "faults.h"
 
+#define CONSUMER "/sys/kernel/debug/ib_consumer/"
+
 void expect_at(long got, long want, const char *what, const char *function, int line)
 {
 	if (got != want)
@@ -131,4 +133,18 @@ struct text census(int card)
 		      between(status, "\"pages\":{", "}").s, pinned_pages(), device.s, irqs.s,
 		      read_text(format("/sys/bus/pci/devices/%s/enable", address_of(card))).s,
 		      *device.s ? usage_of(card).s : "");
+}
+
+int run_consumer(struct text request)
+{
+	int run = open_or_die(format(CONSUMER "run"), O_WRONLY);
+	int error = write_text(run, request.s);
+
+	close(run);
+	return error;
+}
+
+struct text consumers_report(void)
+{
+	return read_text(format(CONSUMER "result"));
 }

@@ -3,9 +3,11 @@
 
 import fnmatch
 import itertools
+import os
 import time
 from collections import deque
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 from parity import suite as parity
@@ -22,6 +24,7 @@ UNIT_SUITES: dict[str, Callable[[Path, int], list[Result]]] = {
     "lab": lambda logs, _: units.lab_tests(logs),
     "model": lambda logs, _: units.model_tests(logs),
     "kunit": units.kunit_tests,
+    "soak-kunit": partial(units.kunit_tests, effort=units.SOAK_EFFORT),
 }
 SUITE_NAMES = (*UNIT_SUITES, "parity")
 
@@ -40,8 +43,8 @@ def choose(selection: Selection) -> tuple[list[str], list[Case], list[str]]:
     suites = [
         name
         for name in UNIT_SUITES
-        if selection.admits_name(name, "test")
-        and (selection.admits_machine(units.KUNIT_MACHINE) if name == "kunit" else not filtered)
+        if selection.admits_name(name, "soak" if name.startswith("soak-") else "test")
+        and (selection.admits_machine(units.KUNIT_MACHINE) if "kunit" in name else not filtered)
     ]
     cards = [
         card
@@ -119,7 +122,11 @@ class Session:
             guest.add_script(case.path.name, case.path.read_bytes()),
             "running the scenario",
             case.seconds,
-            variables={"LAB_PARAMS": " ".join(case.parameters), "LAB_SEED": str(self.seed)},
+            variables={
+                "LAB_PARAMS": " ".join(case.parameters),
+                "LAB_SEED": str(self.seed),
+                "LAB_SOAK_SECONDS": os.environ.get("LAB_SOAK_SECONDS", ""),
+            },
             out=folder,
         )
         (guest.logs / f"{folder}.log").write_text(outcome.output)

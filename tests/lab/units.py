@@ -13,6 +13,8 @@ from .results import Result, check_count, count_declared, read_cargo, read_junit
 KUNIT_MACHINE = Machine("debug", "rs", card="", kunit=True)
 RUST_TEST = r"#\[test\]"
 TOOL_SECONDS = 1800
+# How many times their usual rounds the property tests run in a soak.
+SOAK_EFFORT = 20
 
 
 def run_tool(command: list[str]) -> tuple[int, str]:
@@ -59,14 +61,14 @@ def model_tests(_logs: Path) -> list[Result]:
     return [*results, *check_status(results, status, output), *check_count(ran, declared)]
 
 
-def kunit_tests(logs: Path, seed: int) -> list[Result]:
+def kunit_tests(logs: Path, seed: int, effort: int = 1) -> list[Result]:
     """The suites run when the module loads. The guest has no card, so nothing else does."""
     results: list[Result] = []
     with Guest(KUNIT_MACHINE, logs / "kunit") as guest:
         problems = guest.boot().problems
         if not problems:
-            command = f"modprobe ib_mthca_rs test_seed={seed}"
-            outcome = guest.run(command, "running KUnit", STEP_SECONDS)
+            command = f"modprobe ib_mthca_rs test_seed={seed} test_effort={effort}"
+            outcome = guest.run(command, "running KUnit", STEP_SECONDS * effort)
             results = read_kunit(outcome.console)
             declared = count_declared(paths.SOURCE.glob("drivers/**/*.rs"), RUST_TEST)
             results += [

@@ -1,9 +1,11 @@
 # SPDX-License-Identifier: GPL-2.0
 # Each table fills up: the request fails, traffic goes on, and as many fit again afterwards.
+# cards: sinai tavor
 # drivers: rs
-# timeout: 240
-# params: num_qp=2048 num_cq=256 num_mcg=64 num_mpt=256 num_mtt=1024 fmr_reserved_mtts=1 num_udav=4
+# kernels: debug
+# tables: small
 # suite: wide
+# timeout: 240
 # shellcheck source=tests/faults/lib.sh
 . /src/tests/faults/lib.sh
 

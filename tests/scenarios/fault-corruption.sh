@@ -1,8 +1,11 @@
 # SPDX-License-Identifier: GPL-2.0
 # Nonsense in a CQE, an EQE or the answer to a query is refused, and the card works on.
+# cards: sinai tavor
 # drivers: rs
+# kernels: debug
+# tables: small
+# suite: wide
 # timeout: 240
-# suite: soak
 # shellcheck source=tests/faults/lib.sh
 . /src/tests/faults/lib.sh
 

@@ -1,8 +1,11 @@
 # SPDX-License-Identifier: GPL-2.0
 # Nobody waits for a dead card, and one that cannot be revived is given up.
+# cards: sinai tavor
 # drivers: rs
-# suite: soak
-# timeout: 200
+# kernels: debug
+# tables: small
+# suite: wide
+# timeout: 240
 # shellcheck source=tests/faults/lib.sh
 . /src/tests/faults/lib.sh
 
@@ -54,3 +57,4 @@ expect_holder_cut_off
 within "$PROMPTLY" "unbinding a vanished card" unbind 1
 model fault 1 clear
 bind 1
+declare_recovered

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 # A card under load, which a process never closes, comes back from a fatal error and can be unbound.
 # drivers: rs
+# wide: debug/sinai debug/tavor
 # timeout: 240
 # shellcheck source=tests/faults/lib.sh
 . /src/tests/faults/lib.sh
@@ -10,7 +11,7 @@ ipoib_up connected
 start_load
 forget_log
 # The hardest kind: no event tells of it, and commands never end.
-within "$PROMPTLY" "recovery" break_card 1 1 type 5 hang
+within 15 "recovery" break_card 1 1 type 5 hang
 expect_logged "$LAB_PCI1: Catastrophic error detected: internal parity error"
 expect "the device's name" "$(name_of 1)" survivor
 expect_holder_cut_off
@@ -19,7 +20,8 @@ readdress 1 connected
 expect_ping 0 -s 60000 192.0.2.2
 
 start_load
-within "$PROMPTLY" "unbinding" unbind 1
+within 5 "unbinding" unbind 1
 expect_released 1
 expect_holder_cut_off
 stop_load
+declare_recovered

@@ -1,7 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0
 # Hot removal and rmmod do not wait for a process. BARs above 4 GiB survive a reset.
+# cards: sinai tavor
 # drivers: rs
-# suite: soak
+# kernels: debug
+# tables: small
+# suite: wide
 # shellcheck source=tests/faults/lib.sh
 . /src/tests/faults/lib.sh
 
@@ -28,3 +31,4 @@ within "$PROMPTLY" "unloading from two cards" rmmod ib_mthca_rs
 expect_holder_cut_off
 expect_released 0
 expect_released 1
+declare_recovered

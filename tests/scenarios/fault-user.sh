@@ -1,13 +1,13 @@
 # SPDX-License-Identifier: GPL-2.0
 # A process that sends the driver wrong and random arguments gets errors, and leaves nothing behind.
+# Random completions and management datagrams do no harm either.
 # drivers: rs
+# wide: debug/sinai debug/tavor
+# tables: small
+# timeout: 240
 # shellcheck source=tests/faults/lib.sh
 . /src/tests/faults/lib.sh
 
 quieten
 /lab/faults misuse 1
-# Two queues that share a doorbell record confuse the card, but harm only their owner.
-model expect 1 record
-/lab/faults fuzz 1 "$LAB_SEED" 10
-model expect 1 nothing
-run_case send
+fuzz_everything 10

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 # A flash tool can read the hardware's ID by the gateway at any time, and from BAR0 when unbound.
 # drivers: rs
-# suite: soak
+# suite: wide
 # shellcheck source=tests/faults/lib.sh
 . /src/tests/faults/lib.sh
 

@@ -1,18 +1,21 @@
 # SPDX-License-Identifier: GPL-2.0
 # A host that loses writes to BAR2 has a port that stays in INIT, or with fw_cmd_doorbell no card.
+# cards: sinai tavor
 # drivers: rs
+# kernels: debug
+# tables: small
+# suite: wide
 # start: unloaded
-# suite: soak
 # shellcheck source=tests/faults/lib.sh
 . /src/tests/faults/lib.sh
 
 withhold 0
 model fault 1 bar2
 forget_log
-load_driver fw_cmd_doorbell=1
+load_driver "${DECLARED[@]}" fw_cmd_doorbell=1
 expect_logged "$LAB_PCI1: probe with driver $LAB_MODULE failed with error -16"
 expect_released 1
-unload_driver
+unload_driver "${DECLARED[@]}"
 
 offer 0
 load_driver

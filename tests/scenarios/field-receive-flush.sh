@@ -2,7 +2,10 @@
 # Old mem-free firmware names the wrong WQE when the last receive slot is flushed.
 # cards: sinai,firmware-1.0.800
 # drivers: rs
-# suite: soak
+# kernels: debug
+# wide: stock/arbel,firmware-5.1.400
+# tables: small
+# suite: wide
 # shellcheck source=tests/faults/lib.sh
 . /src/tests/faults/lib.sh
 

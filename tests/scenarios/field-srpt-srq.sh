@@ -1,7 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0
-# The SRP target can make its SRQ.
+# The SRP target can make its SRQ, and other kinds of SRQ are refused.
+# cards: sinai tavor
 # drivers: rs
-# suite: soak
+# kernels: debug
+# tables: small
+# suite: wide
 # shellcheck source=tests/faults/lib.sh
 . /src/tests/faults/lib.sh
 
@@ -18,3 +21,4 @@ rmdir "$group" "${group%/*}" "$CONFIG/target/srpt"
 umount "$CONFIG"
 rmmod ib_srpt
 expect "the count of SRQs" "$(card_says 1 .objects.srqs)" "$before"
+run_case tagged-srq
