@@ -208,6 +208,7 @@ static void play_round(int card)
 /*
  * Prints a line for each good round, until it is killed.  The weather file names the period.  A
  * verb may fail unless the whole round lies in one that is "calm"; data may never be wrong.
+ * After a failure, it sits the storm out.
  */
 void churn(int card, char **words)
 {
@@ -229,6 +230,7 @@ void churn(int card, char **words)
 		if (strstr(weather.s, "calm") &&
 		    !strcmp(weather.s, read_text(format("%s", words[1])).s))
 			errx(EXIT_FAILURE, "the round with seed %u failed without cause", seed);
-		sleep(1);
+		while (!strstr(read_text(format("%s", words[1])).s, "calm"))
+			sleep(1);
 	}
 }

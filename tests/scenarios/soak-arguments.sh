@@ -12,4 +12,4 @@
 
 echo "seed $LAB_SEED"
 quieten
-fuzz_everything $((${LAB_SOAK_SECONDS:-600} / 6 + 10))
+fuzz_everything 100

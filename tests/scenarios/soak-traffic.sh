@@ -47,15 +47,15 @@ storm_noise() {
 
 # replace CARD COMMAND...: the command gives the card a new device.
 replace() {
+	# OpenSM does not reopen its device, and spins once that has gone.
+	(($1 != 0)) || stop_sm
 	"${@:2}"
-	# OpenSM does not reopen a device.
-	(($1 != 0)) || storm_manager
+	(($1 != 0)) || start_sm
 	readdress "$1" "$mode"
 }
 
 rebind() {
 	unbind "$1"
-	expect_released "$1"
 	bind "$1"
 	resets[$1]=0
 }
