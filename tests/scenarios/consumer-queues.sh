@@ -16,10 +16,12 @@ srq-limit
 srq-limit qp=ud
 srq-out-of-order
 srq-departure
-racing-destroy
 END
 
-# On Tavor, ib_mthca loses requests after a refusal, and can when a flush races with a post.
+# ib_mthca forgets a QP before the card does, and fails the poll that meets one of its entries.
+[[ $LAB_DRIVER == c ]] || run_case racing-destroy
+
+# On Tavor, ib_mthca loses requests after a refusal, and may when a flush races with a post.
 if [[ $LAB_DRIVER == rs ]] || ! is_tavor_family; then
 	run_cases <<-END
 		queued-refusal
