@@ -38,5 +38,5 @@ counter_is() {
 
 # resources CARD cq|qp|srq|mr: the list, with the driver's details.
 resources() {
-	rdma -j -dd resource show "$2" | jq "map(select(.ifname == \"$(name_of "$1")\"))"
+	rdma -j resource show "$2" -dd | jq "map(select(.ifname == \"$(name_of "$1")\"))"
 }
