@@ -107,6 +107,23 @@ static void delivery(struct rig *rig)
 	expect_eq(rig, ib_detach_mcast(stays->ib, &unknown, GROUP_LID), -EINVAL);
 }
 
+/* ib_core counts a membership for each LID, and cannot destroy the QP until each has ended. */
+static void two_lids(struct rig *rig)
+{
+	struct qp *tx = make_listener(&rig->a, NULL), *rx = make_listener(&rig->b, NULL);
+	union ib_gid gid = group_gid(1);
+
+	attach(rx, 0, 1);
+	if (rig->failed || !expect_ok(rig, ib_attach_mcast(rx->ib, &gid, GROUP_LID + 1)))
+		return;
+	expect_ok(rig, ib_detach_mcast(rx->ib, &gid, GROUP_LID + 1));
+	offer_buffers(rx, 10, 1);
+	send_to_group(tx, 1, 0);
+	expect_copy(rx, 10, 0);
+	detach(rig, 0);
+	expect_eq(rig, atomic_read(&rx->ib->usecnt), 0);
+}
+
 static void full_group(struct rig *rig)
 {
 	u32 room = rig->b.device->attrs.max_mcast_qp_attach;
@@ -154,6 +171,7 @@ static void many_groups(struct rig *rig)
 
 const struct test_case multicast_cases[] = {
 	{ "multicast", delivery },
+	{ "multicast-two-lids", two_lids },
 	{ "multicast-full", full_group },
 	{ "multicast-chains", many_groups },
 	{}

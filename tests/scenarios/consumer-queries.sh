@@ -20,3 +20,6 @@ END
 if [[ $LAB_DRIVER != c || $LAB_CARD == *hidden-ddr* ]] || ! is_tavor_family; then
 	run_case query-ah
 fi
+
+# With ib_mthca the second detach fails, and the QP can never be destroyed.
+[[ $LAB_DRIVER == c ]] || run_case multicast-two-lids

@@ -35,12 +35,14 @@ use crate::{
 };
 use device::Node;
 use events::Events;
+use multicast::Memberships;
 use port::Ports;
 
 /// A running card, as a provider of verbs.
 pub(crate) struct Verbs<F: Family> {
     node: Node,
     ports: Ports,
+    memberships: Memberships,
     completion_vectors: u16,
     events: Arc<Events<F>>,
     family: Arc<F>,
@@ -63,6 +65,7 @@ pub(crate) fn register<F: Family>(
     let verbs = Verbs {
         node: Node::query(&hca)?,
         ports: Ports::new(hca.limits().num_ports)?,
+        memberships: Memberships::new()?,
         completion_vectors: completion_vectors.try_into()?,
         events,
         family,

@@ -107,7 +107,7 @@ impl fmt::Display for CommandError {
 pub(crate) enum Cause {
     /// The firmware did not take or did not finish the named command.
     TimedOut(&'static str),
-    /// The firmware refused the named command, and so still holds host memory.
+    /// The firmware refused the named command or step, and so still holds what it was lent.
     NotReleased(&'static str),
     /// The card's registers read as all ones.
     Gone,

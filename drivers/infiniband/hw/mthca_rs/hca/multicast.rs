@@ -21,6 +21,7 @@ use super::{
 };
 use crate::{
     cmd::{
+        Cause,
         Commands,
         MgidHash,
         ReadMgm,
@@ -288,10 +289,16 @@ impl Hca {
             .chains
             .lock()
             .detach(&**self.cmd(), *gid, qpn);
-        match outcome {
-            // A dead card delivers nothing, and the QP cannot be destroyed while it is a member.
-            Err(_) if self.is_dead() => Ok(()),
-            _ => outcome.map_err(|refusal| self.explain(refusal, "leave", gid, qpn)),
+        outcome.map_err(|refusal| self.explain(refusal, "leave", gid, qpn))
+    }
+
+    /// Takes a known member out of the group `gid`, or else gives the card up.
+    ///
+    /// For want of host memory the QP stays listed, under a number that its successor will not have.
+    pub(crate) fn expel(&self, gid: &Gid, qpn: u32) {
+        if self.detach(gid, qpn).is_err_and(|error| error != ENOMEM) {
+            self.cmd()
+                .mark_dead(Cause::NotReleased("to end a multicast membership"));
         }
     }
 
