@@ -159,6 +159,13 @@ impl<T: Transport> Commands<T> {
         }
     }
 
+    /// Gives the card up if it no longer answers on the bus.
+    pub(crate) fn check_presence(&self) {
+        if let Err(Stall::Gone) = Hcr::new(&self.transport, &self.slots).control() {
+            self.mark_dead(Cause::Gone);
+        }
+    }
+
     /// Tells whether the card has been given up.
     #[inline]
     pub(crate) fn is_dead(&self) -> bool {

@@ -49,10 +49,11 @@ impl Folder {
 }
 
 fn health(card: &Arc<Card>, f: &mut Formatter<'_>) -> fmt::Result {
-    let state = card.state();
-    let word = match (&state.running, state.phase) {
-        (_, Phase::GivenUp) => "given-up",
-        (Some(device), _) if !device.hca().is_dead() => "running",
+    // This is read when things are stuck, so it does not wait for a restart.
+    let state = (!card.is_being_replaced()).then(|| card.state());
+    let word = match state.as_ref().map(|state| (&state.running, state.phase)) {
+        Some((_, Phase::GivenUp)) => "given-up",
+        Some((Some(device), _)) if !device.hca().is_dead() => "running",
         _ => "dead",
     };
 

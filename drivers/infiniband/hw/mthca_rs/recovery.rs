@@ -48,8 +48,9 @@ use crate::{
 
 /// A card that fails again after this many resets in a row is given up.
 const MAX_RESETS_IN_A_ROW: u32 = 3;
-/// A card that works for this long after a reset starts with a clean record.
-const PROBATION: Delta = Delta::from_secs(60);
+/// A card that works for this long after a reset starts with a clean record. This must be well
+/// above the time that it takes to notice a command that never ends.
+const PROBATION: Delta = Delta::from_secs(300);
 /// The pause before another attempt when the card did not come up.
 const RETRY_DELAY: Delta = Delta::from_secs(2);
 
@@ -84,6 +85,8 @@ pub(crate) struct Card {
     counters: Arc<Counters>,
     /// The driver is being unbound, which should not wait for a reset.
     leaving: AtomicFlag,
+    /// A failed device is being replaced, which can keep `state` locked for long.
+    replacing: AtomicFlag,
     /// Held for the whole of a restart, and so outside every other lock of the driver.
     #[pin]
     state: Mutex<State>,
@@ -96,6 +99,10 @@ impl Card {
 
     pub(crate) fn counters(&self) -> &Counters {
         &self.counters
+    }
+
+    pub(crate) fn is_being_replaced(&self) -> bool {
+        self.replacing.load(Relaxed)
     }
 
     /// Waits for a restart in progress.
@@ -117,6 +124,7 @@ impl Card {
         if state.started.elapsed() > PROBATION {
             state.resets_in_a_row = 0;
         }
+        self.replacing.store(true, Relaxed);
         state.name = Some(failed.name());
         state.running = None;
         state.phase = Phase::Resetting;
@@ -173,6 +181,8 @@ impl Job for Card {
         if state.phase == Phase::Resetting && !self.leaving.load(Relaxed) {
             self.restart(&mut state);
         }
+        self.replacing
+            .store(state.phase == Phase::Resetting, Relaxed);
     }
 }
 
@@ -200,6 +210,7 @@ impl Supervisor {
             alarm,
             counters,
             leaving: AtomicFlag::new(false),
+            replacing: AtomicFlag::new(false),
             state <- new_mutex!(state),
         });
         let card = Arc::pin_init(card, GFP_KERNEL)?;

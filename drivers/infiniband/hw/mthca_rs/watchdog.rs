@@ -105,7 +105,8 @@ struct Watch<F: Family> {
 }
 
 impl<F: Family> Watch<F> {
-    fn report(&self, cause: Cause) {
+    /// Tells the log, then the consumers, and leaves a core dump.
+    fn announce(&self, cause: Cause) {
         let dev = self.hca.dev();
 
         // The buffer often explains a time-out too.
@@ -122,6 +123,8 @@ impl<F: Family> Watch<F> {
                 dev_err!(dev, "  buf[{:02x}]: {:08x}\n", index, word.read());
             }
         }
+        // The dump allocates, and reclaim may be waiting for I/O that only the flush ends.
+        self.events.fatal();
         if let Err(error) = self.dump(cause, words) {
             dev_err!(dev, "cannot make a core dump ({error:?})\n");
         }
@@ -153,6 +156,8 @@ impl<F: Family> Job for Watch<F> {
         let cmd = self.hca.cmd();
         if let Some(cause) = self.errors.check() {
             cmd.mark_dead(cause);
+        } else if self.errors.0.is_empty() {
+            cmd.check_presence();
         }
         let Some(cause) = cmd.cause_of_death() else {
             self.alarm.schedule(POLL_INTERVAL);
@@ -160,8 +165,7 @@ impl<F: Family> Job for Watch<F> {
         };
 
         if !self.failed.xchg(true, Relaxed) {
-            self.report(cause);
-            self.events.fatal();
+            self.announce(cause);
             self.recovery.ring();
         }
     }
