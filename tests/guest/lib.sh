@@ -28,12 +28,14 @@ group_is_empty() {
 	[[ $(<"/sys/fs/cgroup/$1/cgroup.events") == *"populated 0"* ]]
 }
 
-# end_group NAME: kills the processes of a control group. It waits without limit for one that is
-# stuck in the kernel, so that the launcher's time-out shows where.
+# end_group NAME [SECONDS]: kills the processes of a control group. Without SECONDS it waits for
+# ever for one that is stuck in the kernel, so that the launcher's time-out shows where.
 end_group() {
+	local start=$SECONDS
 	[[ -d /sys/fs/cgroup/$1 ]] || return 0
 	echo 1 >"/sys/fs/cgroup/$1/cgroup.kill"
 	until group_is_empty "$1"; do
+		[[ ! ${2-} ]] || ((SECONDS - start < $2)) || return
 		sleep 0.05
 	done
 	rmdir "/sys/fs/cgroup/$1"

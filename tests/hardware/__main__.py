@@ -48,12 +48,16 @@ class Trial:
         print(text, flush=True)
 
     def step(self, title: str, seconds: int, *command: str, parameters: str = "") -> bool:
-        """Reports a failure, which a complaint of the kernel's is too."""
+        """Reports a failure or a complaint of the kernel's. Runs nothing after a hang."""
+        if self.bench.stuck:
+            return False
         self.write("steps.log", f"== {title}\n")
-        status, output = self.bench.run(seconds, *command, parameters=parameters)
-        said = self.log.read()
+        try:
+            status, output = self.bench.run(seconds, *command, parameters=parameters)
+        finally:
+            said = self.log.read()
+            self.write("kernel.log", f"== {title}\n{said}")
         self.write("steps.log", output)
-        self.write("kernel.log", f"== {title}\n{said}")
         warnings = [f"kernel warning: {found.headline}" for found in reports.find_reports(said)]
         if status or warnings:
             self.failed += 1
@@ -131,11 +135,14 @@ def test(options: argparse.Namespace) -> int:
             trial.run(runs)
         finally:
             trial.set_state("unloading the driver", "final")
+            if bench.stuck:
+                trial.write("kernel.log", trial.log.read())
+                trial.say("A process is stuck in the kernel. Reboot to get the cards back.")
     if not options.names:
         left_out = "Left out, since they need the model, expect its values or alter the host: "
         trial.say(textwrap.fill(left_out + " ".join(plan.unsuited()), 80, break_on_hyphens=False))
     trial.say(f"{trial.passed} passed, {trial.failed} failed")
-    return 0 if trial.passed and not trial.failed else 1
+    return 0 if trial.passed and not (trial.failed or bench.stuck) else 1
 
 
 def main() -> int:

@@ -4,8 +4,9 @@
 import os
 import shutil
 import subprocess
+import sys
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -28,6 +29,10 @@ UNLOADED = ("ib_mthca_rs", "ib_mthca", "ib_ipoib", "ib_srp")
 # The programs without which nothing runs, and their Debian packages.
 ESSENTIALS = {"opensm": "opensm", "ibv_devinfo": "ibverbs-utils", "ip": "iproute2"}
 LONGEST_RECORD = 8192
+# The status of ./step when a process cannot be killed, and more than it takes to find that out.
+STUCK = 99
+GRACE_SECONDS = 90
+RESTORE_SECONDS = 400
 
 
 def find_cards(devices: Path = PCI) -> dict[str, str]:
@@ -73,15 +78,36 @@ class KernelLog:
                 lines.append(record.partition(";")[2].partition("\n")[0] + "\n")
 
 
-@dataclass(frozen=True)
+def run_within(
+    seconds: float, command: Sequence[str | Path], env: Mapping[str, str] | None = None
+) -> tuple[int, str]:
+    """Unlike subprocess.run, waits neither for a killed process nor for those that it left."""
+    with tempfile.TemporaryFile("a+", errors="replace") as output:
+        process = subprocess.Popen(
+            command, env=env, stdin=subprocess.DEVNULL, stdout=output, stderr=output
+        )
+        try:
+            status = process.wait(seconds)
+        except subprocess.TimeoutExpired:
+            status = STUCK
+        finally:
+            process.kill()
+        output.seek(0)
+        return status, output.read()
+
+
+@dataclass
 class Bench:
     """A view of the host in which scenarios find what they do in the lab's guest."""
 
     root: Path
     variables: Mapping[str, str]
+    # Once a step is stuck in the kernel, whatever touches the driver would hang behind it.
+    stuck: bool = False
 
     def run(self, seconds: int, *command: str, parameters: str = "") -> tuple[int, str]:
-        step = subprocess.run(
+        status, output = run_within(
+            seconds + GRACE_SECONDS,
             ["chroot", self.root, "bash", "/src/tests/hardware/step", str(seconds), *command],
             env={
                 "PATH": "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin",
@@ -91,14 +117,33 @@ class Bench:
                 "LAB_PARAMS": parameters,
                 **self.variables,
             },
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            text=True,
-            errors="replace",
-            check=False,
         )
-        return step.returncode, step.stdout
+        self.stuck |= status == STUCK
+        return status, output
+
+
+def driver_of(card: Path) -> str:
+    link = card / "driver"
+    return link.readlink().name if link.is_symlink() else "none"
+
+
+def restore(modules: Sequence[str], drivers: Mapping[Path, str]) -> None:
+    """Loads the modules again, so that each card goes to the driver that it had."""
+    with ExitStack() as undo:
+        for card, driver in drivers.items():
+            override = card / "driver_override"
+            undo.callback(override.write_text, override.read_text().replace("(null)", ""))
+            override.write_text(driver)
+        for module in modules:
+            # The flag also skips the soft dependency, which would load ib_mthca_rs.
+            flags = ["--ignore-install"] if module == "ib_mthca" else []
+            status, said = run_within(RESTORE_SECONDS, ["modprobe", *flags, module])
+            print(said, end="", file=sys.stderr)
+            if status == STUCK:
+                break
+    for card, driver in drivers.items():
+        if (now := driver_of(card)) != driver:
+            print(f"The driver of {card.name} was {driver}, and is now {now}.", file=sys.stderr)
 
 
 def remove_cgroup() -> None:
@@ -113,9 +158,18 @@ def remove_cgroup() -> None:
 def borrow(report: Path, variables: Mapping[str, str]) -> Iterator[Bench]:
     """Takes the cards from the host, and gives them back however the run ends."""
     loaded = [module for module in UNLOADED if Path("/sys/module", module).exists()]
+    drivers = {PCI / card: driver_of(PCI / card) for card in find_cards()}
+    root = Path(tempfile.mkdtemp())
+    bench = Bench(root, variables)
+
+    def give_back() -> None:
+        if not bench.stuck:
+            restore(loaded, drivers)
+
     with ExitStack() as undo:
-        if loaded:
-            undo.callback(subprocess.run, ["modprobe", "--all", *loaded])
+        undo.callback(give_back)
+        # Never a recursive removal: the host's own folders are mounted in there.
+        undo.callback(root.rmdir)
         # udev would rename the devices and load modules in the midst of a scenario.
         if Path("/run/udev/control").exists():
             subprocess.run(["udevadm", "control", "--stop-exec-queue"], check=True)
@@ -124,10 +178,7 @@ def borrow(report: Path, variables: Mapping[str, str]) -> Iterator[Bench]:
         undo.callback(remove_cgroup)
 
         os.unshare(os.CLONE_NEWNS)
-        root = Path(tempfile.mkdtemp())
-        # Never a recursive removal: the host's own folders are mounted in there.
-        undo.callback(root.rmdir)
         undo.callback(subprocess.run, ["umount", "--lazy", str(root)])
         lay_out = SOURCE / "tests/hardware/lay-out"
         subprocess.run(["bash", lay_out, root, SOURCE, report, CGROUP], check=True)
-        yield Bench(root, variables)
+        yield bench
