@@ -72,8 +72,8 @@ clean:
 define help
 make [KDIR=TREE]   Build build/ib_mthca_rs.ko against a prepared Linux 7.3 tree
                    (default: the running kernel's). LLVM= and CC= are passed on.
-make install       Install the module for that kernel, with its modprobe and udev
-                   files. Takes DESTDIR=, INSTALL_MOD_PATH= and INSTALL_MOD_DIR=.
+make install       Install the module for that kernel, with its files in /etc.
+                   Takes DESTDIR=, INSTALL_MOD_PATH= and INSTALL_MOD_DIR=.
 make uninstall     Undo that. Takes the same, and KERNELRELEASE= in place of KDIR=.
 make deb           Build a DKMS package for Debian trixie, in build/.
 make demo          Carry IPoIB traffic between two modelled cards in QEMU.

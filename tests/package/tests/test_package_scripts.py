@@ -3,6 +3,7 @@
 
 import os
 import shutil
+import signal
 import subprocess
 
 import pytest
@@ -95,6 +96,7 @@ def prepare(host, release=RELEASE):
         ("7.3.9+deb13-amd64", "", "", "not installed"),
         (RELEASE, "CONFIG_RUST=y", "# CONFIG_RUST is not set", "without CONFIG_RUST"),
         (RELEASE, "CONFIG_INFINIBAND=m", "", "without CONFIG_INFINIBAND"),
+        (RELEASE, "BAND=m", "BAND=y\nCONFIG_INFINIBAND_MTHCA=y", "ib_mthca is built into it"),
         (RELEASE, RUSTC, "rustc 9.9.9", f"needed:    rustc 9.9.9\n  installed: {RUSTC}"),
         (RELEASE, "", "", "linux-source-7.3 7.3.4-1 is not installed, and apt could not"),
     ],
@@ -117,6 +119,23 @@ def test_a_failed_preparation_keeps_only_its_log(host):
     assert [path.name for path in host.glob("var/cache/ib-mthca-rs/*")] == [f"{RELEASE}.log"]
 
 
+def test_a_preparation_holds_the_lock_and_heeds_an_interrupt(host):
+    status = host / "var/lib/dpkg/status"
+    write(status, status.read_text().replace("7.3.8-1", "7.3.4-1"))
+    write(
+        host / "bin/xz",
+        "#!/bin/sh\nflock --nonblock .. true || echo locked >&2\n"
+        "grep SigIgn /proc/self/status >&2\nexit 1\n",
+        0o755,
+    )
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    prepare(host)
+    signal.signal(signal.SIGINT, previous)
+    words = (host / f"var/cache/ib-mthca-rs/{RELEASE}.log").read_text().split()
+    assert "locked" in words
+    assert not int(words[words.index("SigIgn:") + 1], 16) & 1 << (signal.SIGINT - 1)
+
+
 def test_ones_own_kernel_needs_its_own_tree(host):
     tree = write(host / "lib/modules/7.3.1/build/.config", CONFIG).parent
     assert "not one of Debian's" in prepare(host, "7.3.1").stderr
@@ -131,7 +150,10 @@ def test_the_package_is_built_in_place_of_the_last(tmp_path):
     [deb] = output.iterdir()
     assert run("dpkg-deb", "--field", deb, "Version").stdout == "0.19700102.000000\n"
     run("dpkg-deb", "--raw-extract", deb, tmp_path / "files")
-    assert run("grep", "-rlE", "@(VERSION|SIZE)@", tmp_path / "files").returncode == 1
+    assert run("grep", "-rlE", "@(VERSION|SIZE|RULE)@", tmp_path / "files").returncode == 1
+    dracut = tmp_path / "files/usr/lib/dracut/dracut.conf.d/ib-mthca-rs.conf"
+    rule = run("bash", "-c", '. "$0" && printf %s $install_items', dracut).stdout
+    assert (tmp_path / f"files{rule}").is_file()
 
 
 def test_uninstall_keeps_the_configuration_for_another_kernel(tmp_path):
@@ -142,6 +164,22 @@ def test_uninstall_keeps_the_configuration_for_another_kernel(tmp_path):
     assert [path.exists() for path in (*modules, configuration)] == [False, True, True]
     run("make", "uninstall", f"INSTALL_MOD_PATH={root}", "KERNELRELEASE=7.3.2")
     assert not any(path.exists() for path in (*modules, configuration))
+
+
+@pytest.mark.parametrize("folder", ["7.3.1/extra", "7.3.2/kernel/drivers"])
+def test_uninstall_keeps_the_configuration_for_a_copy_in_another_folder(tmp_path, folder):
+    write(tmp_path / f"lib/modules/{folder}/ib_mthca_rs.ko", "")
+    configuration = write(tmp_path / "etc/modprobe.d/ib-mthca-rs.conf", "")
+    assert folder in run("make", "uninstall", f"DESTDIR={tmp_path}", "KERNELRELEASE=7.3.1").stdout
+    assert configuration.exists()
+
+
+def test_install_refuses_a_kernel_with_the_c_driver_built_in(tmp_path):
+    tree = write(tmp_path / "linux/.config", "CONFIG_INFINIBAND_MTHCA=y\n").parent
+    result = run("make", "install", f"DESTDIR={tmp_path}/root", f"KDIR={tree}")
+    assert result.returncode
+    assert "ib_mthca is built into that kernel" in result.stderr
+    assert not (tmp_path / "root").exists()
 
 
 @pytest.mark.parametrize(
