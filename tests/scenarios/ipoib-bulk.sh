@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0
 # 256 MiB cross in each direction with matching checksums.
 # cards: sinai
+# drivers: rs
+# wide: stock/sinai/c
 # timeout: 600
 # shellcheck source=tests/guest/scenario.sh
 . /src/tests/guest/scenario.sh
