@@ -158,22 +158,28 @@ static void raise_event(struct bench *bench)
 	expect_eq(bench->rig, bench->notifications, bench->next);
 }
 
-/* What is counted */
+/* What is counted.  ib_post_send() and its kin would add a stack protector to each count. */
 
 static int run_post_send(struct bench *bench)
 {
-	return ib_post_send(bench->link.tx->ib, &bench->rig->sends[0].wr, &bench->bad_send);
+	struct ib_qp *qp = bench->link.tx->ib;
+
+	return qp->device->ops.post_send(qp, &bench->rig->sends[0].wr, &bench->bad_send);
 }
 
 static int run_post_recv(struct bench *bench)
 {
-	return ib_post_recv(bench->link.rx->ib, &bench->rig->receives[0].wr, &bench->bad_receive);
+	struct ib_qp *qp = bench->link.rx->ib;
+
+	return qp->device->ops.post_recv(qp, &bench->rig->receives[0].wr, &bench->bad_receive);
 }
 
 static int run_post_srq_recv(struct bench *bench)
 {
-	return ib_post_srq_recv(bench->link.rx->srq->ib, &bench->rig->receives[0].wr,
-				&bench->bad_receive);
+	struct ib_recv_wr *list = &bench->rig->receives[0].wr;
+	struct ib_srq *srq = bench->link.rx->srq->ib;
+
+	return srq->device->ops.post_srq_recv(srq, list, &bench->bad_receive);
 }
 
 static int run_poll_one(struct bench *bench)

@@ -11,6 +11,7 @@
 
 /* Changed only with interrupts off. */
 static u64 paused_at, paused_for;
+static bool tick_paused;
 static u32 ticks, interrupts;
 
 static void pause_clock(void)
@@ -25,15 +26,19 @@ static void resume_clock(void)
 	paused_at = 0;
 }
 
+/* A halt lasts until there is work, however many ticks come meanwhile. */
 static void on_idle(void *data, unsigned int state, unsigned int cpu)
 {
-	if (state == PWR_EVENT_EXIT)
-		resume_clock();
-	else
+	if (state != PWR_EVENT_EXIT)
 		pause_clock();
 }
 
-/* The interrupt that ends a halt is served before the idle loop hears of it. */
+static void on_switch(void *data, bool preempt, struct task_struct *prev, struct task_struct *next,
+		      unsigned int prev_state)
+{
+	resume_clock();
+}
+
 static void on_interrupt(void *data, int irq, struct irqaction *action)
 {
 	interrupts++;
@@ -43,12 +48,14 @@ static void on_interrupt(void *data, int irq, struct irqaction *action)
 static void on_tick(void *data, int vector)
 {
 	ticks++;
+	tick_paused = !paused_at;
 	pause_clock();
 }
 
 static void after_tick(void *data, int vector)
 {
-	resume_clock();
+	if (tick_paused)
+		resume_clock();
 }
 
 static struct probe {
@@ -56,6 +63,7 @@ static struct probe {
 	void *function;
 	struct tracepoint *point;
 } probes[] = {
+	{ "sched_switch", on_switch },
 	{ "irq_handler_entry", on_interrupt },
 	{ "local_timer_exit", after_tick },
 	{ "local_timer_entry", on_tick },
