@@ -53,7 +53,7 @@ class Figure:
     def spread_of(self, driver: str) -> float | None:
         """The range of the samples, in percent of their median."""
         samples = self.samples.get(driver, ())
-        if len(samples) < 2:
+        if len(samples) < 2 or not statistics.median(samples):
             return None
         return 100 * (max(samples) - min(samples)) / statistics.median(samples)
 

@@ -5,6 +5,7 @@ import statistics
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
+from lab import build, paths
 from lab.errors import LabError
 
 from . import steps
@@ -29,10 +30,9 @@ OPERATIONS = {
 # Only the clock has an empty call subtracted, and it averages over more turns of the rings.
 STEP_SLACK, STEP_TOLERANCE = 5, 0.02
 IPOIB_RUNS = 5
-IPOIB_MEBIBYTES = {"datagram": 8, "connected": 32}
+IPOIB_MEBIBYTES = {"datagram": 4, "connected": 16}
 CROWDS = (5_000, 50_000)
-# Each ring is a memory region too, so the default table is too small for three crowds.
-ROOM_FOR_CROWDS = "num_mpt=262144"
+RAW_VERBS = [paths.SOURCE / "tests/faults" / name for name in ("faults.h", "raw.c", "system.c")]
 PARITY = ratio_at_most(1.0)
 
 
@@ -106,8 +106,8 @@ def registration(session: Session) -> Iterator[Figure]:
     with session.setting("large_pages", "1"):
         answers = session.ask("registration", "huge_pages")
     for name, unit, target in (
-        ("MTT entries", "entries", ratio_at_most(1 / 512, "1/512")),
-        ("instructions", "instructions", ratio_at_most(0.5)),
+        ("MTT entries, large_pages=1", "entries", ratio_at_most(1 / 512, "1/512")),
+        ("instructions, large_pages=1", "instructions", ratio_at_most(0.5)),
     ):
         yield Figure(session.card, "registration", name, unit, pick(answers, unit), target)
 
@@ -119,24 +119,25 @@ def ipoib(session: Session) -> Iterator[Figure]:
             contestant.run("bash", "-c", f". /src/tests/guest/scenario.sh; ipoib_up {mode}")
         runs = [session.ask("ipoib", "run", str(mebibytes)) for _ in range(IPOIB_RUNS)]
         for key, unit, target in (
-            ("throughput", "Gbit/s", ratio_at_least(1.0)),
-            ("ping", "us", PARITY),
+            ("throughput", "Gbit per CPU second", ratio_at_least(1.0)),
+            ("ping", "CPU us", PARITY),
         ):
             samples = {driver: [run[driver][key] for run in runs] for driver in runs[0]}
             yield Figure(session.card, "ipoib", f"{mode} {key}, {unit}", unit, samples, target)
 
 
 def scale(session: Session) -> Iterator[Figure]:
-    session.bring_up(ROOM_FOR_CROWDS)
+    session.bring_up()
+    session.install(build.guest_program("crowd", paths.SOURCE / "tests/bench/crowd", *RAW_VERBS))
     card, answers = session.card, session.ask("control", "lives", *map(str, CROWDS))
-    for kind in ("QP", "CQ", "MR"):
+    for kind, title in (("qp", "QP"), ("cq", "CQ"), ("mr", "DMA MR")):
         counts = []
         for crowd in CROWDS:
-            name, samples = f"{kind}, {crowd:,} alive", pick(answers, f"{kind.lower()} {crowd}")
+            name, samples = f"{title}, {crowd:,} alive", pick(answers, f"{kind} {crowd}")
             counts.append(Figure(card, "scale", name, "instructions", samples, PARITY))
         yield from counts
         growth = combine(counts, lambda medians: medians[-1] / medians[0])
-        yield Figure(card, "scale-growth", f"{kind}, growth", "factor", growth, at_most(1.2))
+        yield Figure(card, "scale-growth", f"{title}, growth", "factor", growth, at_most(1.2))
 
 
 # In the order in which they must run: the last leaves the guests full.

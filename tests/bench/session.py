@@ -3,6 +3,7 @@
 
 import json
 import shlex
+import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -33,8 +34,8 @@ class Contestant:
     def unload(self) -> None:
         succeed(self.guest.set_state("unloaded"), "unloading the driver")
 
-    def bring_up(self, *parameters: str) -> None:
-        succeed(self.guest.set_state("up", *parameters, *self.parameters), "bringing the cards up")
+    def bring_up(self) -> None:
+        succeed(self.guest.set_state("up", *self.parameters), "bringing the cards up")
         self.run("modprobe", "ib_consumer")
 
     def run(self, *words: str) -> str:
@@ -54,9 +55,14 @@ class Session:
     contestants: Mapping[str, Contestant]
     logs: Path
 
-    def bring_up(self, *parameters: str) -> None:
+    def bring_up(self) -> None:
         for contestant in self.contestants.values():
-            contestant.bring_up(*parameters)
+            contestant.bring_up()
+
+    def install(self, program: Path) -> None:
+        """Puts a program into the guests' /lab."""
+        for contestant in self.contestants.values():
+            shutil.copy(program, contestant.guest.work / "lab")
 
     @contextmanager
     def setting(self, name: str, value: str) -> Iterator[None]:

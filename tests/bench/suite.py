@@ -2,12 +2,13 @@
 """`lab bench`: measures, prints the table and writes bench.json."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from lab import paths
 from lab.build import say
+from lab.errors import LabError, Status
 from lab.logs import Logs
 
 from . import table
@@ -27,27 +28,32 @@ class Plan:
     parameters: Sequence[str]
 
 
-def measure(plan: Plan, card: str, logs: Path) -> list[Figure]:
-    figures: list[Figure] = []
+def measure(plan: Plan, card: str, logs: Path) -> Iterator[Figure]:
     with session(card, plan.drivers, plan.parameters, logs) as guests:
         for name, group in GROUPS.items():
             if name in plan.groups:
                 started = time.monotonic()
-                figures += group(guests)
+                yield from group(guests)
                 say(f"{card}: measured {name} in {time.monotonic() - started:.0f} s")
-    return figures + repeatability(figures)
 
 
 def run(plan: Plan, chosen_logs: Path | None) -> int:
-    """A missed target is a result, not a failure."""
-    logs, figures = Logs(chosen_logs), None
-    try:
-        figures = [it for card in plan.cards for it in measure(plan, card, logs.folder)]
-    finally:
-        logs.close(failed=figures is None)
+    """A missed target is a result. A failure ends its card, but keeps the figures so far."""
+    logs, failed = Logs(chosen_logs), False
+    figures: list[Figure] = []
+    for card in plan.cards:
+        first = len(figures)
+        try:
+            for figure in measure(plan, card, logs.folder):
+                figures.append(figure)
+        except LabError as error:
+            say(f"FAILED: {error}")
+            failed = True
+        figures += repeatability(figures[first:])
+    paths.from_host(OUTPUT).write_text(to_json(figures))
     print(table.render(figures))
     verdicts = [figure.met for figure in figures if figure.met is not None]
     if verdicts:
         print(f"\n{sum(verdicts)} of {len(verdicts)} targets met")
-    paths.from_host(OUTPUT).write_text(to_json(figures))
-    return 0
+    logs.close(failed)
+    return Status.BREAKDOWN if failed else 0

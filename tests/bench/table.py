@@ -12,10 +12,10 @@ TITLES = {
     "locks": "Lock acquisitions",
     "fences": "sfence, lfence and mfence",
     "allocations": "Allocations",
-    "ipoib": "IPoIB, at 1 ns an instruction",
+    "ipoib": "IPoIB, by CPU work alone",
     "commands": "Firmware commands",
     "memory": "Host memory in KiB",
-    "registration": "1 GiB of huge pages, large_pages=1",
+    "registration": "Registering 1 GiB of huge pages",
     "scale": "Instructions to create and destroy",
     "scale-growth": "Instructions to create and destroy",
     "repeatability": "Repeats of instruction counts, %",
@@ -31,7 +31,9 @@ def number(value: float | None) -> str:
     return f"{value:,.0f}" if value >= LARGE else f"{round(value, 2):g}"
 
 
-def card_cells(figure: Figure) -> list[str]:
+def card_cells(figure: Figure | None) -> list[str]:
+    if figure is None:
+        return [""] * 4
     spreads = [it for it in map(figure.spread_of, DRIVERS) if it is not None]
     return [
         *(number(figure.value(driver)) for driver in DRIVERS),
@@ -48,7 +50,6 @@ def verdict(figures: Sequence[Figure]) -> str:
 
 
 def render(figures: Sequence[Figure]) -> str:
-    """Every card must have the same measures."""
     cards = list(dict.fromkeys(figure.card for figure in figures))
     measures: dict[tuple[str, str], list[Figure]] = {}
     for figure in sorted(figures, key=lambda it: list(TITLES).index(it.group)):
@@ -61,7 +62,8 @@ def render(figures: Sequence[Figure]) -> str:
             title = TITLES[group]
             rows.append([f"**{title}**", *[""] * (len(rows[0]) - 1)])
         target = next((figure.target.text for figure in alike if figure.target), "")
-        cells = [cell for figure in alike for cell in card_cells(figure)]
+        by_card = {figure.card: figure for figure in alike}
+        cells = [cell for card in cards for cell in card_cells(by_card.get(card))]
         rows.append([name, *cells, target, verdict(alike)])
 
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]

@@ -129,13 +129,14 @@ def module(target: Kernel, name: str, source: Path, kunit: bool = False) -> Path
 
 
 @cache
-def guest_program(name: str, source: Path) -> Path:
-    """Builds the C files of a folder against rdma-core."""
+def guest_program(name: str, source: Path, *borrowed: Path) -> Path:
+    """Builds the C files of a folder, and any borrowed from another, against rdma-core."""
+    files = [*sorted(source.glob("*.[ch]")), *borrowed]
     dialect = ["-std=gnu23", "-D_GNU_SOURCE"]
     warnings = ["-Wall", "-Wextra", "-Wno-missing-field-initializers", "-Wno-psabi", "-Werror"]
-    inputs = [*map(str, sorted(source.glob("*.c"))), "-libverbs", "-libumad"]
+    inputs = [*(str(file) for file in files if file.suffix == ".c"), "-libverbs", "-libumad"]
     command = ["gcc", *dialect, *warnings, *inputs]
-    texts = [file.read_text() for file in sorted(source.glob("*.[ch]"))]
+    texts = [file.read_text() for file in files]
     key = hashlib.sha256(repr([command, texts]).encode()).hexdigest()[:12]
     with locked(paths.build_folder() / name) as folder:
         if not (folder / key).exists():

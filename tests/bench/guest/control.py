@@ -6,13 +6,25 @@ import re
 import statistics
 import subprocess
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
-from .instruments import commands_so_far, open_bench, pci_folder, quiet_subnet, request
+from .instruments import (
+    await_silence,
+    card_status,
+    commands_so_far,
+    open_bench,
+    pci_folder,
+    quiet_subnet,
+    request,
+)
 
 PASSES = 3
 LIVES = 21
 KINDS = ("qp", "cq", "mr")
+HELD_BY_EACH = 3000
+CROWD_GROUP = Path("/sys/fs/cgroup/crowd")
 # For what the kernel frees after a grace period, or from a workqueue.
 SETTLE_SECONDS = 0.5
 
@@ -70,21 +82,51 @@ def refresh() -> list[int]:
     return counts
 
 
-def lives(*crowds: str) -> dict[str, list[float]]:
-    """Leaves the crowd alive, because destroying it would take as long as making it."""
-    by_doorbell = module_folder() / "parameters/fw_cmd_doorbell"
-    usual = by_doorbell.read_text()
-    results: dict[str, list[float]] = {}
+def count_lives() -> dict[str, list[float]]:
+    time.sleep(SETTLE_SECONDS)
+    return {
+        kind: [statistics.median(request(f"measure lives {kind}")) for _ in range(PASSES)]
+        for kind in KINDS
+    }
+
+
+@contextmanager
+def in_haste() -> Iterator[None]:
+    """Commands by doorbell need no reads, each of which is a round trip to the model."""
+    parameter = module_folder() / "parameters/fw_cmd_doorbell"
+    usual = parameter.read_text()
+    parameter.write_text("1")
+    yield
+    parameter.write_text(usual)
+
+
+def hold_in_processes(count: int) -> None:
+    """They outlive this step, because destroying a crowd takes as long as making it."""
+    CROWD_GROUP.mkdir()
+    holders = []
+    for first in range(0, count, HELD_BY_EACH):
+        command = ["/lab/crowd", str(min(HELD_BY_EACH, count - first))]
+        holders.append(subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT))
+        (CROWD_GROUP / "cgroup.procs").write_text(str(holders[-1].pid))
+    for holder in holders:
+        assert holder.stdout
+        if (answer := holder.stdout.readline()) != b"ready\n":
+            raise SystemExit(f"a process could not hold its share: {answer.decode()}")
+
+
+def lives(few: str, many: str) -> dict[str, list[float]]:
+    """A mem-free card's doorbell records would not suffice for the kernel to hold the many."""
+    await_silence()
     with quiet_subnet():
         open_bench(LIVES)
-        for crowd in crowds:
-            # Such commands need no reads, each of which is a round trip to the model.
-            by_doorbell.write_text("1")
-            request(f"measure gather {crowd}")
-            by_doorbell.write_text(usual)
-            time.sleep(SETTLE_SECONDS)
-            for kind in KINDS:
-                results[f"{kind} {crowd}"] = [
-                    statistics.median(request(f"measure lives {kind}")) for _ in range(PASSES)
-                ]
-    return results
+        with in_haste():
+            request(f"measure gather {few}")
+        counts = {few: count_lives()}
+        with in_haste():
+            hold_in_processes(int(many) - int(few))
+        counts[many] = count_lives()
+    # The card does not hear of a QP in reset.
+    objects = card_status()["objects"]
+    if min(objects["cqs"], objects["mpts"]) < int(many):
+        raise SystemExit(f"the card holds only {objects}")
+    return {f"{kind} {crowd}": it[kind] for crowd, it in counts.items() for kind in KINDS}

@@ -3,7 +3,7 @@
 
 import statistics
 
-from .instruments import CONSUMER, card_status, open_bench, quiet_subnet, request
+from .instruments import CONSUMER, await_silence, card_status, open_bench, quiet_subnet, request
 
 PASSES = 3
 COUNTED_ROUNDS = 32
@@ -42,6 +42,7 @@ def operation(name: str) -> dict[str, object]:
 
 
 def operations(*names: str) -> dict[str, object]:
+    await_silence()
     with quiet_subnet():
         results: dict[str, object] = {name: operation(name) for name in names}
         request("release")

@@ -3,6 +3,7 @@
 
 import json
 import os
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -13,6 +14,8 @@ from typing import Any
 CONSUMER = Path("/sys/kernel/debug/ib_consumer")
 SUBNET_MANAGER = Path("/sys/fs/cgroup/sm/cgroup.freeze")
 ANSWER_BYTES = 65536
+# Longer than the second for which ib_sa waits, and shorter than the time between sweeps.
+SILENT_SECONDS = 1.5
 
 
 def pci_folder(card: int) -> Path:
@@ -60,6 +63,14 @@ def instructions_for(work: Callable[[], object]) -> int:
     work()
     [end] = request("measure clock")
     return (end - start) - (start - first)
+
+
+def await_silence() -> None:
+    """A new port asks the subnet manager a question, and repeats it if that is held still."""
+    before = None
+    while before != (now := card_status()["completions"]):
+        before = now
+        time.sleep(SILENT_SECONDS)
 
 
 @contextmanager

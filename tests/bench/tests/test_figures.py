@@ -20,6 +20,7 @@ def test_a_figure_is_the_median_and_its_spread_is_the_range():
     it = figure([100, 400, 200], [50])
     assert (it.value("c"), it.ratio) == (200, 0.25)
     assert (it.spread_of("c"), it.spread_of("rs")) == (150, None)
+    assert figure([0, 0, 1], None).spread_of("c") is None
 
 
 def test_targets_hold_up_to_their_limits_and_no_further():
@@ -72,6 +73,14 @@ def test_the_table_puts_cards_side_by_side_and_names_the_one_that_misses():
     assert title == "**Instructions**"
     assert cells[:5] == ["poll", "2,000", "1,000", "0.500", ""]
     assert cells[5:] == ["10", "11", "1.100", "", "ratio <= 1.0", "NO: tavor"]
+
+
+def test_a_measure_that_one_card_lacks_leaves_its_cells_empty():
+    rule, _, _, _, _, row, _ = table.render(
+        [figure([1], [1]), figure([7], [7], card="tavor", name="arm")]
+    ).splitlines()
+    cells = [row[slice(*column.span())].strip() for column in re.finditer("=+", rule)]
+    assert cells[:7] == ["arm", "", "", "", "", "7", "7"]
 
 
 def test_the_twelve_operations_are_those_of_the_consumer():
