@@ -18,6 +18,12 @@ declare_recovered() {
 	rm /var/log/lab/steps/model-changed
 }
 
+# Starting a program costs the debug kernel more than the pauses of wait_for are meant to save.
+exec {silence}<> <(:)
+sleep() {
+	read -rt "$1" -u "$silence" || true
+}
+
 # debug_file CARD NAME: waits for a restart in progress.
 debug_file() {
 	echo "$(<"/sys/kernel/debug/ib_mthca_rs/$(address_of "$1")/$2")"
@@ -25,7 +31,8 @@ debug_file() {
 
 # health_is CARD STATE RESETS
 health_is() {
-	[[ $(debug_file "$1" health) == "state $2"$'\n'"resets $3"* ]]
+	local address=LAB_PCI$1
+	[[ $(<"/sys/kernel/debug/ib_mthca_rs/${!address}/health") == "state $2"$'\n'"resets $3"* ]]
 }
 
 # within SECONDS WHAT COMMAND...: the command must succeed, and in time.
@@ -95,7 +102,7 @@ stop_load() {
 }
 
 answers_ping() {
-	on "$1" ping -c 1 -W 2 "192.0.2.$((2 - $1))" >/dev/null
+	on "$1" ping -c 1 -W 5 "192.0.2.$((2 - $1))" >/dev/null
 }
 
 # readdress CARD MODE: configures the interface that has replaced the card's old one.

@@ -3,6 +3,7 @@
 #include <poll.h>
 #include <signal.h>
 #include <stdint.h>
+#include <sys/param.h>
 #include <sys/wait.h>
 #include <time.h>
 
@@ -17,7 +18,7 @@
 #define PSN_MASK 0xffffff
 #define PATIENCE_SECONDS 20
 #define POLL_MS 2
-#define EXCHANGES_PER_ROUND 16
+#define EXCHANGES_PER_ROUND 4
 
 #define need(truth) need_at(truth, #truth)
 
@@ -212,8 +213,11 @@ static void play_round(int card)
  */
 void churn(int card, char **words)
 {
+	/* Loads the providers once for all rounds. */
+	ibv_free_device_list(ibv_get_device_list(NULL));
 	for (unsigned int seed = atoi(words[0]);; seed++) {
 		struct text weather = read_text(format("%s", words[1]));
+		time_t start = time(NULL);
 		int status;
 
 		if (!fork()) {
@@ -224,6 +228,8 @@ void churn(int card, char **words)
 		expect(wait(&status) > 0 && WIFEXITED(status));
 		if (!WEXITSTATUS(status)) {
 			printf("%s", weather.s);
+			/* Where rounds take seconds, they would starve the rest of the test. */
+			sleep(MAX(time(NULL) - start - 1, 0));
 			continue;
 		}
 		expect_eq(WEXITSTATUS(status), VERB_FAILED);

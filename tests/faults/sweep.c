@@ -17,6 +17,8 @@ struct sweep {
 	/* The operation, and the place in it that fails, from 0. */
 	const char *operation;
 	int place;
+	/* The driver's own part of a probe is over, and the RDMA core's clients may fail. */
+	bool registering;
 	/* How often the operation failed, survived a fault, and went wrong. */
 	int failures, survivals, defects;
 };
@@ -68,15 +70,16 @@ static void complain(struct sweep *sweep, struct text what)
  * Checks an attempt's result, and says whether the fault struck.  The kernel can do without some
  * allocations, for instance by taking smaller blocks.
  */
-static bool judge(struct sweep *sweep, int error, bool may_survive)
+static bool judge(struct sweep *sweep, int error)
 {
 	struct text struck = disarm(sweep);
 	int wanted = !*struck.s ? 0 : sweep->commands ? -EBADF : -ENOMEM;
 
-	if (error != wanted && (error || (sweep->commands && !may_survive)))
+	if (error != wanted && (error || (sweep->commands && !sweep->registering)))
 		complain(sweep, format("%d instead of %d (%s)", error, wanted, struck.s));
 	if (sweep->commands && *struck.s)
 		printf("%s: %s: %s\n", sweep->operation, struck.s, error ? "fails" : "survives");
+	sweep->registering |= !strcmp(struck.s, "CONF_SPECIAL_QP");
 	sweep->failures += !!error;
 	sweep->survivals += !error && *struck.s;
 	return *struck.s;
@@ -163,48 +166,47 @@ static struct session prepared(int card, size_t count)
 	return s;
 }
 
-static void sweep_user(struct sweep sweep)
+static void sweep_user(struct sweep *sweep)
 {
-	struct text before = census(sweep.card);
+	struct text before = census(sweep->card);
 
 	for (size_t verb = 0; verb < ARRAY_SIZE(verbs); verb++) {
 		bool more = true;
 
-		sweep.operation = verbs[verb].name;
-		for (sweep.place = 0; more; sweep.place++) {
-			struct session s = prepared(sweep.card, verb);
-			struct text held = usage_of(sweep.card);
+		sweep->operation = verbs[verb].name;
+		for (sweep->place = 0; more; sweep->place++) {
+			struct session s = prepared(sweep->card, verb);
+			struct text held = usage_of(sweep->card);
 			int error;
 
-			arm(&sweep);
+			arm(sweep);
 			error = verbs[verb].run(&s);
-			more = judge(&sweep, error, false);
+			more = judge(sweep, error);
 			if (error) {
-				expect_unchanged(&sweep, usage_of(sweep.card), &held);
+				expect_unchanged(sweep, usage_of(sweep->card), &held);
 				expect_ok(verbs[verb].run(&s));
 			}
 			close_context(&s);
-			expect_unchanged(&sweep, census(sweep.card), &before);
+			expect_unchanged(sweep, census(sweep->card), &before);
 		}
 	}
-	conclude(&sweep, "a process's verbs");
 }
 
 /* The core forgets an object even if its destruction fails, so that must need no memory. */
-static void sweep_teardown(struct sweep sweep)
+static void sweep_teardown(struct sweep *sweep)
 {
-	struct text before = census(sweep.card);
+	struct text before = census(sweep->card);
 
-	sweep.operation = "teardown";
-	for (bool more = true; more; sweep.place++) {
-		struct session s = prepared(sweep.card, ARRAY_SIZE(verbs));
+	sweep->operation = "teardown";
+	sweep->place = 0;
+	for (bool more = true; more; sweep->place++) {
+		struct session s = prepared(sweep->card, ARRAY_SIZE(verbs));
 
-		arm(&sweep);
+		arm(sweep);
 		close_context(&s);
-		more = judge(&sweep, 0, true);
-		expect_unchanged(&sweep, census(sweep.card), &before);
+		more = judge(sweep, 0);
+		expect_unchanged(sweep, census(sweep->card), &before);
 	}
-	expect_eq(sweep.defects, 0);
 }
 
 /* The consumer fails with EIO, and tells the verb's error by name or by number. */
@@ -223,19 +225,19 @@ static int consumers_error(int error)
 	return error;
 }
 
-static void sweep_kernel(struct sweep sweep)
+static void sweep_kernel(struct sweep *sweep)
 {
-	struct text device = child_of(sweep.card, "infiniband"), before = census(sweep.card);
+	struct text device = child_of(sweep->card, "infiniband"), before = census(sweep->card);
 	struct text request = format("creates %s %s", device.s, device.s);
 
-	sweep.operation = "the kernel's verbs";
-	for (bool more = true; more; sweep.place++) {
-		arm(&sweep);
-		more = judge(&sweep, consumers_error(run_consumer(request)), false);
+	sweep->operation = "the kernel's verbs";
+	sweep->place = 0;
+	for (bool more = true; more; sweep->place++) {
+		arm(sweep);
+		more = judge(sweep, consumers_error(run_consumer(request)));
 		expect_ok(run_consumer(format("release")));
-		expect_unchanged(&sweep, census(sweep.card), &before);
+		expect_unchanged(sweep, census(sweep->card), &before);
 	}
-	conclude(&sweep, sweep.operation);
 }
 
 void sweep_verbs(int card, char **words)
@@ -243,10 +245,11 @@ void sweep_verbs(int card, char **words)
 	struct sweep sweep = begin(card, words[0]);
 
 	fill_chunk(card);
-	sweep_user(sweep);
-	sweep_kernel(sweep);
+	sweep_user(&sweep);
+	sweep_kernel(&sweep);
 	if (!sweep.commands)
-		sweep_teardown(sweep);
+		sweep_teardown(&sweep);
+	conclude(&sweep, "verbs");
 }
 
 /* Says whether the fault struck. */
@@ -261,8 +264,7 @@ static bool try_probe(struct sweep *sweep, struct text *before)
 	sweep->operation = "probe";
 	arm(sweep);
 	error = write_text(bind, address);
-	/* The RDMA core registers a device even if one of its clients fails. */
-	struck = judge(sweep, error, true);
+	struck = judge(sweep, error);
 	if (!error) {
 		expect(*child_of(sweep->card, "infiniband").s);
 		expect_ok(write_text(unbind, address));

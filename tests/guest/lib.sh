@@ -76,7 +76,8 @@ ports_are() {
 	done
 }
 
-# start_sm [PORT]: starts OpenSM on the first card. It outlives the script.
+# start_sm [PORT]: starts OpenSM on the first card. It outlives the script, and sweeps every
+# SM_SWEEP seconds, 5 unless set.
 start_sm() {
 	local port=${1:-1} device gid
 	device=$(device_at "$LAB_PCI0") || fail "the first card has no InfiniBand device"
@@ -89,7 +90,7 @@ start_sm() {
 		mkdir -p "/run/opensm-$port"
 		# The longer time-out allows for an emulated guest on a busy host.
 		OSM_CACHE_DIR=/run/opensm-$port OSM_TMP_DIR=/run/opensm-$port \
-			setsid --fork opensm --guid "0x${gid:16}" --sweep 5 --timeout 1000 \
+			setsid --fork opensm --guid "0x${gid:16}" --sweep "${SM_SWEEP:-5}" --timeout 1000 \
 			--log_file "/var/log/lab/opensm-$port.log"
 	) </dev/null >/dev/null 2>&1
 }

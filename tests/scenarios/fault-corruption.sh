@@ -12,6 +12,8 @@
 CQE_QPN=0 CQE_LENGTH=20 CQE_WQE=24
 # What the kernel's rate limit lets through at once.
 BURST=10
+# How many race-errors raises.
+CQ_ERRORS=160
 
 quieten
 forget_log
@@ -39,6 +41,7 @@ forget_log
 start=$SECONDS
 /lab/faults race-errors 1
 lines=$(dmesg | grep -c "on CQN")
+expect_true "the count of log lines" "0 < $lines && $lines < $CQ_ERRORS"
 expect_true "the count of log lines" "$lines <= $BURST * (2 + ($SECONDS - $start) / 5)"
 
 echo "a QP in no state, and a multicast chain that leaves the table"

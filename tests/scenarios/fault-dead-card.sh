@@ -23,7 +23,8 @@ wait "$consumer"
 wait_for 10 "the decision" is_logged "$LAB_PCI1: not reset, as catas_reset_disable is set"
 health_is 1 dead 0
 expect "bus mastering" "$(card_says 1 '.bus_master | tostring')" false
-! ibv_devinfo -d "$(name_of 1)" || fail "a dead card could be opened"
+name=$(name_of 1)
+expect_match "the attempt to open it" "$(ibv_devinfo -d "$name" 2>&1)" "Failed to open device"
 within "$PROMPTLY" "unbinding a dead card" unbind 1
 expect_holder_cut_off
 parameter catas_reset_disable 0
