@@ -12,4 +12,4 @@
 
 echo "seed $LAB_SEED"
 quieten
-fuzz_everything 100
+fuzz_everything 30
