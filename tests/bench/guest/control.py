@@ -21,7 +21,7 @@ from .instruments import (
 )
 
 PASSES = 3
-LIVES = 21
+LIVES = 61
 KINDS = ("qp", "cq", "mr")
 HELD_BY_EACH = 3000
 CROWD_GROUP = Path("/sys/fs/cgroup/crowd")

@@ -197,13 +197,13 @@ impl<T: Transport> Commands<T> {
         immediate: bool,
         timeout: Delta,
     ) -> Result<u64, CommandError> {
-        let mailbox;
+        let mut lent = None;
         let input = match call.input {
             Input::Immediate(value) => value,
             Input::Mailbox(payload) => {
-                mailbox = self.mailbox()?;
-                payload.store(mailbox.words());
-                mailbox.range().address()
+                let mailbox = self.mailbox()?;
+                let used = payload.store(mailbox.words());
+                lent.insert((mailbox, used)).0.range().address()
             }
         };
         let request = Request {
@@ -215,9 +215,12 @@ impl<T: Transport> Commands<T> {
         let ticket = self.slots.acquire().ok_or(CommandError::Dead)?;
         let entry = self.history.begin(call.header);
         let reply = self
-            .exchange(&ticket, &request, immediate, timeout)
+            .exchange(&ticket, &request, immediate, entry.start, timeout)
             .map_err(|stall| self.give_up(call.header.opcode, stall));
         drop(ticket);
+        if let Some((mailbox, used)) = lent {
+            self.transport.recycle(mailbox, used);
+        }
 
         let outcome = reply.and_then(|reply| Status::check(reply.status));
         let expected = matches!(outcome, Err(CommandError::Status(s)) if call.expected == Some(s));
@@ -237,6 +240,7 @@ impl<T: Transport> Commands<T> {
         ticket: &Ticket<'_>,
         request: &Request,
         immediate: bool,
+        start: Instant<Monotonic>,
         timeout: Delta,
     ) -> Result<Reply, Stall> {
         let hcr = Hcr::new(&self.transport, &self.slots);
@@ -252,7 +256,6 @@ impl<T: Transport> Commands<T> {
         }
         drop(posting);
 
-        let start = Instant::<Monotonic>::now();
         let mut left = timeout;
         while left > Delta::ZERO {
             if let Some(reply) = ticket.wait(left.min(PRESENCE_INTERVAL)) {

@@ -86,6 +86,7 @@ pub(crate) use self::{
     rate::StaticRate,
     ring_memory::{
         Entries,
+        EntryMemory,
         RingMemory, //
     },
     uar::Uar, //

@@ -51,13 +51,14 @@ pub(crate) trait Handover: Command {
 
 /// The contents of an input mailbox.
 pub(super) trait Payload: fmt::Display {
-    /// Fills `mailbox`, which is zeroed.
-    fn store(&self, mailbox: &[Be32]);
+    /// Fills `mailbox`, which is zeroed. Gives the number of words from its start that it has used.
+    fn store(&self, mailbox: &[Be32]) -> usize;
 }
 
 impl<L: Layout> Payload for L {
-    fn store(&self, mailbox: &[Be32]) {
+    fn store(&self, mailbox: &[Be32]) -> usize {
         Layout::store(self, mailbox);
+        size_of::<L::Words>() / size_of::<u32>()
     }
 }
 

@@ -60,7 +60,7 @@ impl fmt::Display for Snapshot {
 pub(super) struct Entry {
     header: Header,
     sequence: u64,
-    start: Instant<Monotonic>,
+    pub(super) start: Instant<Monotonic>,
 }
 
 /// A command that has ended.

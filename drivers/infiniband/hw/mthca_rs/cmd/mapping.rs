@@ -102,11 +102,12 @@ impl Command for Map<'_> {
 }
 
 impl Payload for Map<'_> {
-    fn store(&self, mailbox: &[Be32]) {
+    fn store(&self, mailbox: &[Be32]) -> usize {
         for (entry, block) in mailbox.chunks(WORDS_PER_BLOCK).zip(self.blocks) {
             let place_and_size = block.bus_address | u64::from(block.log_pages);
             store_u64s(entry, [block.icm_address, place_and_size]);
         }
+        self.blocks.len() * WORDS_PER_BLOCK
     }
 }
 

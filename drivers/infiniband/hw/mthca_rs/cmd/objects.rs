@@ -182,12 +182,13 @@ impl Command for WriteMtt<'_> {
 }
 
 impl Payload for WriteMtt<'_> {
-    fn store(&self, mailbox: &[Be32]) {
+    fn store(&self, mailbox: &[Be32]) -> usize {
         let entries = self.pages.iter().copied().map(mtt_entry);
         store_u64s(
             mailbox,
             Iterator::chain([self.address, 0].into_iter(), entries),
         );
+        2 * (2 + self.pages.len())
     }
 }
 

@@ -40,6 +40,10 @@ use crate::{
             Be32,
             DmaRange, //
         },
+        hot_lock::{
+            new_hot_lock,
+            HotLock, //
+        },
         log::{
             debug_enabled,
             print_debug,
@@ -97,6 +101,8 @@ pub(crate) trait Transport {
 
     /// Allocates a zeroed mailbox.
     fn mailbox(&self) -> Result<Self::Mailbox>;
+    /// Takes back an input mailbox that is zero but for its first `_used` words.
+    fn recycle(&self, _mailbox: Self::Mailbox, _used: usize) {}
     /// Reads a word of the command register.
     fn read_hcr(&self, word: usize) -> u32;
     /// Writes a word of the command register, in no particular order.
@@ -152,6 +158,8 @@ pub(crate) struct Pci {
     hcr: Window,
     doorbell: SetOnce<Doorbell>,
     mailboxes: Arc<DmaPool>,
+    /// Clearing the few words of a used mailbox costs far less than clearing a new one.
+    spare: Pin<KBox<HotLock<Option<PoolBlock>>>>,
     alarm: Arc<Alarm>,
     counters: Arc<Counters>,
     warnings: RateLimit,
@@ -170,6 +178,7 @@ impl Pci {
             hcr: Window::map(function, Bar::Control, regs::HCR, HCR_WORDS * WORD_BYTES)?,
             doorbell: SetOnce::new(),
             mailboxes: DmaPool::new(function, c"mthca_cmd", MAILBOX_SIZE)?,
+            spare: KBox::pin_init(new_hot_lock!(None, c"Pci::spare"), GFP_KERNEL)?,
             alarm: alarm.clone(),
             counters: counters.clone(),
             warnings: RateLimit::new(),
@@ -191,7 +200,17 @@ impl Transport for Pci {
     type Mailbox = PoolBlock;
 
     fn mailbox(&self) -> Result<PoolBlock> {
-        self.mailboxes.alloc()
+        let spare = self.spare.lock().take();
+        spare.map_or_else(|| self.mailboxes.alloc(), Ok)
+    }
+
+    fn recycle(&self, mailbox: PoolBlock, used: usize) {
+        mailbox
+            .words()
+            .iter()
+            .take(used)
+            .for_each(|word| word.set(0));
+        *self.spare.lock() = Some(mailbox);
     }
 
     fn read_hcr(&self, word: usize) -> u32 {

@@ -16,8 +16,8 @@ use self::ring::{
     BUDGET, //
 };
 use super::{
+    EntryMemory, //
     Hca,
-    RingMemory, //
 };
 use crate::{
     cmd::{
@@ -145,7 +145,7 @@ pub(crate) struct Status {
 
 /// An EQ that the card owns. Only one interrupt handler at a time may [`poll`](Self::poll) it.
 pub(crate) struct EventQueue<D, S> {
-    memory: Owned<Hw2SwEq, RingMemory>,
+    memory: Owned<Hw2SwEq, EntryMemory>,
     cursor: Cursor,
     doorbell: D,
     sink: Arc<S>,
@@ -163,7 +163,7 @@ impl<D: EqDoorbell, S: EventSink> EventQueue<D, S> {
         sink: &Arc<S>,
     ) -> Result<Self> {
         let entries = role.entries(hca);
-        let memory = RingMemory::for_events(hca, pages(entries) as usize)?;
+        let memory = EntryMemory::for_events(hca, pages(entries) as usize)?;
         let cursor = Cursor::new(&memory, entries);
 
         let mut context = EqContext {

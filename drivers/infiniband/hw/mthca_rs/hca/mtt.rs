@@ -20,6 +20,8 @@ use crate::{
 
 /// Pages are gathered this many at a time, which fills a command where one is needed.
 const BATCH: usize = WriteMtt::CAPACITY;
+/// This many are gathered on the stack.
+const FEW: usize = 4;
 
 /// The translations of one memory region.
 pub(super) struct Mtt {
@@ -35,7 +37,13 @@ impl Mtt {
         mut pages: impl Iterator<Item = u64>,
     ) -> Result<Self> {
         let mtt = Self::alloc(hca, count)?;
-        let mut batch = KVec::from_elem(0, count.min(BATCH), GFP_KERNEL)?;
+        let (mut few, mut many) = ([0; FEW], KVec::new());
+        let batch = if count <= FEW {
+            &mut few[..]
+        } else {
+            many.resize(count.min(BATCH), 0, GFP_KERNEL)?;
+            &mut many[..]
+        };
 
         for first in (0..count).step_by(BATCH) {
             let batch = &mut batch[..BATCH.min(count - first)];

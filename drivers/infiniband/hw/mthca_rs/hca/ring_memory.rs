@@ -21,7 +21,10 @@ use crate::sys::{
         DmaMemory,
         DmaRange, //
     },
-    dma_pages::DmaPages,
+    dma_pages::{
+        DmaPages,
+        IndexedPages, //
+    },
 };
 
 /// A ring up to this size is one block of memory, and takes one translation. A larger one is made
@@ -29,13 +32,20 @@ use crate::sys::{
 const MAX_CONTIGUOUS: usize = 4 * PAGE_SIZE;
 
 /// Zeroed memory that the card sees as a region at address zero.
-pub(crate) struct RingMemory {
+pub(crate) struct RingMemory<P = DmaPages> {
     /// Withdrawn before the memory is freed.
     region: Mr,
-    memory: DmaPages,
+    memory: P,
 }
 
-impl RingMemory {
+/// The memory of a CQ or an EQ, whose entries are looked up on the data path.
+pub(crate) type EntryMemory = RingMemory<IndexedPages>;
+
+impl<P> RingMemory<P>
+where
+    P: DmaMemory + TryFrom<DmaPages>,
+    Error: From<P::Error>,
+{
     /// Allocates `bytes` and registers them in the PD numbered `pd`.
     pub(crate) fn new(hca: &Arc<Hca>, pd: u32, bytes: usize, hca_writes: bool) -> Result<Self> {
         let access = Access {
@@ -64,7 +74,7 @@ impl RingMemory {
         block_size: usize,
     ) -> Result<Self> {
         let count = bytes.div_ceil(block_size);
-        let memory = DmaPages::new(hca.pci(), count, block_size)?;
+        let memory = P::try_from(DmaPages::new(hca.pci(), count, block_size)?)?;
 
         // The DMA API aligns a coherent block to its size, so each can be one page of the region.
         let extent = Extent {
@@ -87,8 +97,8 @@ impl RingMemory {
 }
 
 impl Words for RingMemory {
-    /// Words are contiguous as far as the end of their page.
-    #[inline(always)]
+    /// Words are contiguous at least as far as the end of their page.
+    #[inline]
     fn words(&self, offset: usize, count: usize) -> Option<&[Be32]> {
         self.memory.words(offset, count)
     }
@@ -100,10 +110,11 @@ pub(crate) trait Entries<const WORDS: usize> {
     fn entry(&self, slot: u32) -> Option<&[Be32; WORDS]>;
 }
 
-impl<const WORDS: usize> Entries<WORDS> for RingMemory {
+impl<const WORDS: usize> Entries<WORDS> for EntryMemory {
     #[inline(always)]
     fn entry(&self, slot: u32) -> Option<&[Be32; WORDS]> {
-        self.words(slot as usize * size_of::<[Be32; WORDS]>(), WORDS)?
+        self.memory
+            .words(slot as usize * size_of::<[Be32; WORDS]>(), WORDS)?
             .first_chunk()
     }
 }

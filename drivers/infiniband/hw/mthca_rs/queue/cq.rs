@@ -38,8 +38,8 @@ use crate::{
     counters::Counter,
     hca::{
         doorbell_records::Kind,
+        EntryMemory, //
         Hca,
-        RingMemory, //
     },
     hw::{
         self,
@@ -72,7 +72,7 @@ pub(crate) struct KernelCq<M: Model> {
     /// The CQ's lock.
     #[pin]
     members: HotLock<NumberMap<Member<M>>>,
-    ring: CqRing<RingMemory>,
+    ring: CqRing<EntryMemory>,
     arming: M::Arming,
     arm_record_index: u32,
     /// Holds the consumer index's record.
@@ -95,7 +95,7 @@ impl<M: Model> KernelCq<M> {
             bell,
             arming,
             arm_record_index,
-            ring: CqRing::new(RingMemory::new(hca, hca.driver_pd(), bytes, true)?, size),
+            ring: CqRing::new(EntryMemory::new(hca, hca.driver_pd(), bytes, true)?, size),
             armed: Shared::new(0),
             orphaned: Shared::new(0),
             hca: hca.clone(),

@@ -2,7 +2,10 @@
 
 //! Coherent memory in many blocks, addressed as one range.
 
-use core::ptr::NonNull;
+use core::{
+    iter,
+    ptr::NonNull, //
+};
 
 use kernel::{
     page::PAGE_SIZE,
@@ -24,39 +27,78 @@ const PAGE_WORDS: usize = PAGE_SIZE / size_of::<Be32>();
 
 type Page = [Be32; PAGE_WORDS];
 
-/// Zeroed blocks of equal size, with a table of their pages that makes a look-up one load.
+/// Zeroed blocks of equal size. Most rings are one block, which then needs no list.
+pub(crate) struct DmaPages {
+    first: DmaBuffer,
+    rest: KVVec<DmaBuffer>,
+}
+
+impl DmaPages {
+    /// Allocates `count` blocks, at least one, of `block_size` bytes, a whole number of pages.
+    pub(crate) fn new(function: &Arc<Function>, count: usize, block_size: usize) -> Result<Self> {
+        let others = count.checked_sub(1).ok_or(EINVAL)?;
+        let first = DmaBuffer::new(function, block_size)?;
+        let mut rest = KVVec::with_capacity(others, GFP_KERNEL)?;
+        for _ in 0..others {
+            rest.push_within_capacity(DmaBuffer::new(function, block_size)?)?;
+        }
+        Ok(Self { first, rest })
+    }
+
+    fn blocks(&self) -> impl Iterator<Item = &DmaBuffer> {
+        Iterator::chain(iter::once(&self.first), &self.rest)
+    }
+
+    /// Returns `count` words from byte `offset`, unless they leave the block that they start in.
+    #[inline]
+    pub(crate) fn words(&self, offset: usize, count: usize) -> Option<&[Be32]> {
+        let (word, per_block) = (offset / size_of::<Be32>(), self.first.words().len());
+        let block = match word.checked_div(per_block)?.checked_sub(1) {
+            None => &self.first,
+            Some(index) => self.rest.get(index)?,
+        };
+        block.words()[word % per_block..].get(..count)
+    }
+}
+
+impl DmaMemory for DmaPages {
+    fn ranges(&self) -> impl Iterator<Item = DmaRange> {
+        self.blocks().map(DmaBuffer::range)
+    }
+}
+
+/// [`DmaPages`] with a table of their pages, which makes a look-up one load.
 ///
 /// # Invariants
 ///
-/// Each of `pages` points into the memory of one of `blocks`.
-pub(crate) struct DmaPages {
+/// Each of `pages` points into the memory of `blocks`.
+pub(crate) struct IndexedPages {
     pages: KVVec<NonNull<Page>>,
-    blocks: KVVec<DmaBuffer>,
+    blocks: DmaPages,
 }
 
 // SAFETY: `pages` only repeats what is in `blocks`, which are `Send` and `Sync`.
-unsafe impl Send for DmaPages {}
+unsafe impl Send for IndexedPages {}
 // SAFETY: As above.
-unsafe impl Sync for DmaPages {}
+unsafe impl Sync for IndexedPages {}
 
-impl DmaPages {
-    /// Allocates `count` blocks of `block_size` bytes, which is a whole number of pages.
-    pub(crate) fn new(function: &Arc<Function>, count: usize, block_size: usize) -> Result<Self> {
-        let page_count = count.checked_mul(block_size / PAGE_SIZE).ok_or(ENOMEM)?;
-        let mut pages = KVVec::with_capacity(page_count, GFP_KERNEL)?;
-        let mut blocks = KVVec::with_capacity(count, GFP_KERNEL)?;
+impl TryFrom<DmaPages> for IndexedPages {
+    type Error = Error;
 
-        for _ in 0..count {
-            let block = DmaBuffer::new(function, block_size)?;
+    fn try_from(blocks: DmaPages) -> Result<Self> {
+        let count = (1 + blocks.rest.len()) * (blocks.first.words().len() / PAGE_WORDS);
+        let mut pages = KVVec::with_capacity(count, GFP_KERNEL)?;
+        for block in blocks.blocks() {
             for page in block.words().chunks_exact(PAGE_WORDS) {
                 pages.push_within_capacity(NonNull::from(page).cast())?;
             }
-            blocks.push_within_capacity(block)?;
         }
         // INVARIANT: Moving a `DmaBuffer` does not move its memory.
         Ok(Self { pages, blocks })
     }
+}
 
+impl IndexedPages {
     /// Returns `count` words from byte `offset`, unless they leave the page that they start in.
     #[inline(always)]
     pub(crate) fn words(&self, offset: usize, count: usize) -> Option<&[Be32]> {
@@ -66,8 +108,8 @@ impl DmaPages {
     }
 }
 
-impl DmaMemory for DmaPages {
+impl DmaMemory for IndexedPages {
     fn ranges(&self) -> impl Iterator<Item = DmaRange> {
-        self.blocks.iter().map(DmaBuffer::range)
+        self.blocks.ranges()
     }
 }
