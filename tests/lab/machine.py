@@ -18,6 +18,9 @@ MEMORY = "2G"
 CPU = "max,la57=off"
 # Under the debug kernel's checks, thousands of receive buffers would be most of a bring-up's time.
 DEBUG_ARGUMENTS = ("kasan_multi_shot", "ib_core.recv_queue_size=64", "ib_ipoib.recv_queue_size=16")
+# On a busy host, boots have hung while starting the second CPU. These spare it the two steps that
+# depend on the host's timing. Nothing in a guest needs udelay() to be exact.
+SECOND_CPU_ARGUMENTS = ("cpuhp.parallel=0", "lpj=8000000")
 
 
 def check_card(card: str) -> str:
@@ -75,6 +78,7 @@ class Machine:
             "nokaslr",
             # The check of the timer's interrupt fails at random on a busy host.
             "no_timer_check",
+            *(() if self.counting else SECOND_CPU_ARGUMENTS),
             # They only slow the emulator down.
             *("mitigations=off", "cryptomgr.notests", "lsm=capability"),
             *(DEBUG_ARGUMENTS if self.kernel == "debug" else ()),
