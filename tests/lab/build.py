@@ -17,9 +17,11 @@ from pathlib import Path
 from . import paths
 from .errors import LabError
 from .machine import Machine
+from .store import Recipe, Store
 
 CARGO_WORKSPACE = ("--locked", f"--manifest-path={paths.SOURCE}/tests/Cargo.toml")
 BOOT_MODULES = ("virtio_pci", "9pnet_virtio", "9p", "overlay")
+STORE = Store(paths.CACHE / "products")
 QUIET_SECONDS = 5
 PROGRESS_SECONDS = 20
 
@@ -98,34 +100,39 @@ def kernel(name: str) -> Kernel:
 
 
 @cache
-def products() -> Path:
-    """A private folder for copies of what was built, which a later build cannot disturb."""
-    return Path(tempfile.mkdtemp(prefix="built-"))
-
-
-@cache
 def model() -> Path:
-    with locked(paths.build_folder() / "cargo") as target:
-        command = ["cargo", "build", *CARGO_WORKSPACE, "--release", "--bin=card-model"]
-        run_tool("building the card model", command)
-        return Path(shutil.copy(target / "release/card-model", products()))
+    command = ["cargo", "build", *CARGO_WORKSPACE, "--release", "--bin=card-model"]
+
+    def make(product: Path) -> None:
+        with locked(paths.build_folder() / "cargo") as target:
+            run_tool("building the card model", command)
+            shutil.copy(target / "release/card-model", product)
+
+    tests = paths.SOURCE / "tests"
+    sources = [*tests.glob("Cargo.*"), *(file.parent for file in tests.glob("*/Cargo.toml"))]
+    return STORE.get(Recipe("card-model", [paths.root_folder().name, *command], sources), make)
 
 
 @cache
-def module(target: Kernel, name: str, source: Path, kunit: bool = False) -> Path:
-    variant = f"{target.folder.name}/{name}{'-kunit' if kunit else ''}"
-    with locked(paths.build_folder() / variant) as output:
-        command = [
-            *("make", f"-j{os.process_cpu_count()}", "-C", str(target.folder / "build")),
-            *(target.folder / "make-flags").read_text().splitlines(),
-            "KRUSTFLAGS=-Cdebuginfo=0",
-            *(f"M={source}", f"MO={output}", *(["MTHCA_KUNIT=y"] if kunit else []), "modules"),
-        ]
-        run_tool(f"building {name} for Linux {target.release}", command)
-        copy = products() / variant / f"{name}.ko"
-        copy.parent.mkdir(parents=True)
-        run_tool(f"copying {name}", ["objcopy", "--strip-debug", output / copy.name, copy])
-        return copy
+def module(target: Kernel, name: str, folder: Path, *parts: str, kunit: bool = False) -> Path:
+    """Builds the module whose Kbuild is in `folder`, from these parts of it or else from all."""
+    arguments = [
+        *("-C", str(target.folder / "build")),
+        *(target.folder / "make-flags").read_text().splitlines(),
+        "KRUSTFLAGS=-Cdebuginfo=0",
+        *(f"M={folder}", *(["MTHCA_KUNIT=y"] if kunit else []), "modules"),
+    ]
+
+    def make(product: Path) -> None:
+        variant = f"{target.folder.name}/{name}{'-kunit' if kunit else ''}"
+        with locked(paths.build_folder() / variant) as output:
+            command = ["make", f"-j{os.process_cpu_count()}", f"MO={output}", *arguments]
+            run_tool(f"building {name} for Linux {target.release}", command)
+            strip = ["objcopy", "--strip-debug", str(output / product.name), str(product)]
+            run_tool(f"copying {name}", strip)
+
+    sources = [folder / part for part in parts] or [folder]
+    return STORE.get(Recipe(f"{name}.ko", arguments, sources), make)
 
 
 @cache
@@ -136,24 +143,21 @@ def guest_program(name: str, source: Path, *borrowed: Path) -> Path:
     warnings = ["-Wall", "-Wextra", "-Wno-missing-field-initializers", "-Wno-psabi", "-Werror"]
     inputs = [*(str(file) for file in files if file.suffix == ".c"), "-libverbs", "-libumad"]
     command = ["gcc", *dialect, *warnings, *inputs]
-    texts = [file.read_text() for file in files]
-    key = hashlib.sha256(repr([command, texts]).encode()).hexdigest()[:12]
-    with locked(paths.build_folder() / name) as folder:
-        if not (folder / key).exists():
-            run_tool(f"building {name}", [*command, "-o", folder / "new"])
-            (folder / "new").rename(folder / key)
-        return Path(shutil.copy(folder / key, products() / name))
+    return STORE.get(
+        Recipe(name, [paths.root_folder().name, *command], files),
+        lambda product: run_tool(f"building {name}", [*command, "-o", product]),
+    )
 
 
 def extra_modules(machine: Machine) -> list[Path]:
     """The modules from this checkout that a machine gets."""
     target = kernel(machine.kernel)
-    consumer = paths.SOURCE / "tests/consumer"
     modules = []
     if machine.driver != "c":
-        modules.append(module(target, "ib_mthca_rs", paths.SOURCE, machine.kunit))
-    if machine.card and (consumer / "Kbuild").exists():
-        modules.append(module(target, "ib_consumer", consumer))
+        parts = ("Kbuild", "drivers", "include")
+        modules.append(module(target, "ib_mthca_rs", paths.SOURCE, *parts, kunit=machine.kunit))
+    if machine.card:
+        modules.append(module(target, "ib_consumer", paths.SOURCE / "tests/consumer"))
     return modules
 
 
