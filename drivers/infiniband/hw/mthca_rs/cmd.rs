@@ -215,7 +215,7 @@ impl<T: Transport> Commands<T> {
         let ticket = self.slots.acquire().ok_or(CommandError::Dead)?;
         let entry = self.history.begin(call.header);
         let reply = self
-            .exchange(&ticket, &request, immediate, entry.start, timeout)
+            .exchange(&ticket, &request, immediate, timeout)
             .map_err(|stall| self.give_up(call.header.opcode, stall));
         drop(ticket);
         if let Some((mailbox, used)) = lent {
@@ -234,13 +234,12 @@ impl<T: Transport> Commands<T> {
         outcome.map(|()| output)
     }
 
-    /// Posts `request` and waits for the firmware's reply.
+    /// Posts `request`, and from then on gives the firmware `timeout` to reply.
     fn exchange(
         &self,
         ticket: &Ticket<'_>,
         request: &Request,
         immediate: bool,
-        start: Instant<Monotonic>,
         timeout: Delta,
     ) -> Result<Reply, Stall> {
         let hcr = Hcr::new(&self.transport, &self.slots);
@@ -256,15 +255,19 @@ impl<T: Transport> Commands<T> {
         }
         drop(posting);
 
+        let posted = Instant::<Monotonic>::now();
         let mut left = timeout;
-        while left > Delta::ZERO {
+        loop {
             if let Some(reply) = ticket.wait(left.min(PRESENCE_INTERVAL)) {
                 return Ok(reply);
             }
             hcr.control()?;
-            left = timeout - start.elapsed();
+            // The last look comes after the deadline, so being preempted cannot condemn the card.
+            if left <= Delta::ZERO {
+                return Err(Stall::TimedOut);
+            }
+            left = timeout - posted.elapsed();
         }
-        Err(Stall::TimedOut)
     }
 
     /// Draws the consequence of a command that got no reply.

@@ -60,7 +60,7 @@ impl fmt::Display for Snapshot {
 pub(super) struct Entry {
     header: Header,
     sequence: u64,
-    pub(super) start: Instant<Monotonic>,
+    start: Instant<Monotonic>,
 }
 
 /// A command that has ended.

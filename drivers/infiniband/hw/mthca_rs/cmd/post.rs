@@ -118,11 +118,11 @@ impl<'a, T: Transport> Hcr<'a, T> {
 
     /// Waits for the firmware to clear [`GO`], and returns the control word, or else `stall`.
     fn settle(&self, timeout: Delta, stall: Stall) -> Result<u32, Stall> {
-        let start = Instant::<Monotonic>::now();
+        // The register is usually free at once, and then the clock is not read.
+        let mut start = None;
+        let mut late = false;
         let mut nap = SHORTEST_NAP;
         loop {
-            // The time is taken first, so that being preempted cannot condemn the card.
-            let late = start.elapsed() > timeout;
             let control = self.control()?;
             if control & GO == 0 {
                 return Ok(control);
@@ -130,7 +130,10 @@ impl<'a, T: Transport> Hcr<'a, T> {
             if late {
                 return Err(stall);
             }
+            let start = *start.get_or_insert_with(Instant::<Monotonic>::now);
             fsleep(nap);
+            // The time is taken before the look, so that being preempted cannot condemn the card.
+            late = start.elapsed() > timeout;
             nap = LONGEST_NAP.min(nap + nap);
         }
     }

@@ -11,7 +11,10 @@ mod suite {
         *, //
     };
     use crate::hw::context::CqContext;
-    use kernel::str::CString;
+    use kernel::{
+        str::CString,
+        time::delay::fsleep, //
+    };
 
     fn new_cq() -> Sw2HwCq {
         Sw2HwCq {
@@ -110,6 +113,33 @@ mod suite {
             assert_eq!(commands.cause_of_death(), Some(Cause::TimedOut("MAD_IFC")));
             assert!(card.saw(&[]));
         }
+        Ok(())
+    }
+
+    #[test]
+    fn time_spent_in_line_is_not_held_against_the_firmware() -> Result {
+        struct Slow;
+
+        impl Command for Slow {
+            type Output = ();
+            /// Longer than one wait, so that what is left of it has to be worked out.
+            const TIMEOUT: Delta = Delta::from_nanos(PRESENCE_INTERVAL.as_nanos() * 13 / 10);
+
+            fn call(&self) -> Call<'_> {
+                Call::new(Opcode::RunFw)
+            }
+        }
+
+        let (_card, commands) = Card::new()?;
+        let _events = commands.use_events(&firmware(4));
+        let posting = commands.posting.lock();
+        let caller = Caller::spawn(&commands, Slow)?;
+        fsleep(Delta::from_millis(400));
+        let released = Instant::<Monotonic>::now();
+        drop(posting);
+
+        assert_eq!(caller.join()?, Err(CommandError::TimedOut));
+        assert!(released.elapsed() >= Slow::TIMEOUT);
         Ok(())
     }
 
