@@ -177,7 +177,7 @@ impl<T: Transport> Commands<T> {
         self.slots.cause()
     }
 
-    /// Returns the counters and the last commands.
+    /// Returns the last commands.
     pub(crate) fn history(&self) -> history::Snapshot {
         self.history.snapshot()
     }

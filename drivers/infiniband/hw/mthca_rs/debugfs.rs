@@ -74,10 +74,7 @@ fn show(
 }
 
 fn commands(device: &dyn Running, f: &mut Formatter<'_>) -> fmt::Result {
-    let history = device.hca().cmd().history();
-    let (commands, errors) = (history.commands, history.errors);
-
-    f.write_fmt(fmt!("commands {commands}\nerrors {errors}\n\n{history}"))
+    f.write_fmt(fmt!("{}", device.hca().cmd().history()))
 }
 
 fn limits(device: &dyn Running, f: &mut Formatter<'_>) -> fmt::Result {

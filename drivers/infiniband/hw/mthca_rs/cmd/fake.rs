@@ -78,6 +78,7 @@ struct State {
     steps: KVec<Step>,
     posted: KVec<[u32; 7]>,
     mailboxes: KVec<Arc<KVec<Be32>>>,
+    failures: usize,
 }
 
 impl State {
@@ -121,6 +122,7 @@ impl Card {
                 steps: KVec::with_capacity(256, GFP_KERNEL)?,
                 posted: KVec::with_capacity(64, GFP_KERNEL)?,
                 mailboxes: KVec::with_capacity(64, GFP_KERNEL)?,
+                failures: 0,
             }),
             lines <- new_mutex!(KVec::new()),
         });
@@ -150,6 +152,11 @@ impl Card {
 
     pub(super) fn posted(&self) -> usize {
         self.state.lock().posted.len()
+    }
+
+    /// Returns how many commands have been accounted as failed.
+    pub(super) fn failures(&self) -> usize {
+        self.state.lock().failures
     }
 
     /// Waits for the command numbered `index`, and returns its words.
@@ -310,7 +317,9 @@ impl Transport for Arc<Card> {
         self.state.lock().record(Step::Alarm);
     }
 
-    fn account(&self, _: &Ended) {}
+    fn account(&self, command: &Ended) {
+        self.state.lock().failures += usize::from(command.failed);
+    }
 
     fn log(&self, level: Level, message: fmt::Arguments<'_>) {
         if let Ok(text) = CString::try_from_fmt(message) {

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Counters, and the last few commands, for whoever has to find out what went wrong.
+//! The last few commands, for whoever has to find out what went wrong.
 
 use kernel::{
     fmt,
@@ -31,10 +31,8 @@ struct Record {
 /// The history at one moment. Prints the last commands, one to a line, the oldest first.
 #[derive(Clone)]
 pub(crate) struct Snapshot {
-    /// Commands begun.
-    pub(crate) commands: u64,
-    /// Those that failed, not counting a status that is one of the command's normal answers.
-    pub(crate) errors: u64,
+    /// The sequence number of the next command.
+    next: u64,
     ring: [Option<Record>; DEPTH],
 }
 
@@ -44,7 +42,7 @@ fn position(sequence: u64) -> usize {
 
 impl fmt::Display for Snapshot {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (newer, older) = self.ring.split_at(position(self.commands));
+        let (newer, older) = self.ring.split_at(position(self.next));
         for Record { header, end } in [older, newer].into_iter().flatten().flatten() {
             match end {
                 None => f.write_fmt(fmt!("{}: in flight\n", header)),
@@ -83,8 +81,7 @@ impl History {
     pub(super) fn new() -> impl PinInit<Self> {
         pin_init!(Self {
             current <- new_spinlock!(Snapshot {
-                commands: 0,
-                errors: 0,
+                next: 0,
                 ring: [None; DEPTH],
             }),
         })
@@ -92,8 +89,8 @@ impl History {
 
     pub(super) fn begin(&self, header: Header) -> Entry {
         let mut current = self.current.lock();
-        let sequence = current.commands;
-        current.commands += 1;
+        let sequence = current.next;
+        current.next += 1;
         current.ring[position(sequence)] = Some(Record { header, end: None });
         Entry {
             header,
@@ -117,8 +114,7 @@ impl History {
         };
 
         let mut current = self.current.lock();
-        current.errors += u64::from(ended.failed);
-        if current.commands - entry.sequence <= DEPTH as u64 {
+        if current.next - entry.sequence <= DEPTH as u64 {
             if let Some(record) = &mut current.ring[position(entry.sequence)] {
                 record.end = Some((outcome, ended.micros));
             }

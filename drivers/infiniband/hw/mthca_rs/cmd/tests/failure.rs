@@ -68,7 +68,7 @@ mod suite {
             ),
         ]));
         assert!(card.saw_apart_from_posting(&[MailboxFreed, ResourceFreed]));
-        assert_eq!((card.posted(), commands.history().errors), (1, 1));
+        assert_eq!((card.posted(), card.failures()), (1, 1));
         assert!(!commands.is_dead());
         Ok(())
     }
@@ -87,8 +87,7 @@ mod suite {
         assert_eq!(outcome, Some(CommandError::Status(Status::BadPacket)));
 
         assert!(card.logged(&[]));
-        let history = commands.history();
-        assert_eq!((history.commands, history.errors), (2, 0));
+        assert_eq!((card.posted(), card.failures()), (2, 0));
         Ok(())
     }
 
