@@ -28,11 +28,7 @@ use crate::{
         StaticRate,
         Uar, //
     },
-    hw::{
-        av::AddressVector,
-        layout::Layout,
-        wqe::join, //
-    },
+    hw::av::AddressVector,
     sys::mmio::Register,
 };
 
@@ -72,10 +68,10 @@ impl Family for MemFree {
     /// Every datagram carries its own copy.
     #[inline]
     fn place_av(&self, _: &Pd, vector: &AddressVector) -> Result<Self::Av> {
-        let [a, b, c, d, e, f, g, h] = vector.to_words();
+        let [a, b, c, d] = vector.to_u64s();
         let av = Self::Av::default();
-        av[0].set([join(a, b), join(c, d)]);
-        av[1].set([join(e, f), join(g, h)]);
+        av[0].set([a, b]);
+        av[1].set([c, d]);
         Ok(av)
     }
 

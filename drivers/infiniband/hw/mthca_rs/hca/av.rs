@@ -21,8 +21,7 @@ use crate::{
             AddressVector,
             AV_SIZE, //
         },
-        layout::Layout,
-        wqe::join, //
+        layout::Layout, //
     },
     sys::{
         hot_lock::{
@@ -76,12 +75,11 @@ impl AvTable {
     #[inline]
     pub(crate) fn place(self: &Arc<Self>, pd: &Pd, vector: &AddressVector) -> Result<PlacedAv> {
         let lkey = pd.physical_lkey().ok_or(EINVAL)?;
-        let words = vector.to_words();
         // Software builds the headers of QP0 and QP1, so their vectors would waste a slot.
         let on_card = if pd.has_special_qps() {
             None
         } else {
-            self.place_on_card(&words)
+            self.place_on_card(vector)
         };
 
         let (address, home) = match on_card {
@@ -91,9 +89,7 @@ impl AvTable {
             ),
             None => {
                 let block = self.host.alloc_atomic()?;
-                for (cell, word) in block.words().iter().zip(words) {
-                    cell.set(word);
-                }
+                vector.store(block.words());
                 (block.range().address(), Home::Host { _block: block })
             }
         };
@@ -105,12 +101,10 @@ impl AvTable {
     }
 
     #[inline]
-    fn place_on_card(self: &Arc<Self>, words: &<AddressVector as Layout>::Words) -> Option<Slot> {
+    fn place_on_card(self: &Arc<Self>, vector: &AddressVector) -> Option<Slot> {
         let window = self.window.as_ref()?;
         let index = self.slots.lock().alloc()?;
-        let [a, b, c, d, e, f, g, h] = *words;
-        let halves = [join(a, b), join(c, d), join(e, f), join(g, h)];
-        window.write_all(index as usize * AV_SIZE, halves);
+        window.write_all(index as usize * AV_SIZE, vector.to_u64s());
         Some(Slot {
             table: self.clone(),
             index,

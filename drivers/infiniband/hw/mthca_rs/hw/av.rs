@@ -2,7 +2,13 @@
 
 //! Address vectors (AV), which say where a datagram goes.
 
-use super::layout::layout;
+use super::{
+    layout::{
+        layout,
+        Layout, //
+    },
+    wqe::join, //
+};
 
 /// Size and alignment in bytes of an address vector.
 pub(crate) const AV_SIZE: usize = 0x20;
@@ -44,4 +50,11 @@ impl AddressVector {
     pub(crate) const MESSAGE_2048: u8 = 3;
     /// The `dgid` of a vector without a global route. Arbel needs the last byte to be 2.
     pub(crate) const NO_GID: [u8; 16] = 2u128.to_be_bytes();
+
+    /// Encodes into host-order 64-bit values, for writing with half as many stores.
+    #[inline(always)]
+    pub(crate) fn to_u64s(self) -> [u64; AV_SIZE / size_of::<u64>()] {
+        let [a, b, c, d, e, f, g, h] = self.to_words();
+        [join(a, b), join(c, d), join(e, f), join(g, h)]
+    }
 }

@@ -219,6 +219,7 @@ pub(crate) trait Layout: Field + fmt::Display {
     }
 
     /// Encodes into the start of `memory`.
+    #[inline]
     fn store(&self, memory: &[Be32]) {
         for (word, cell) in self.to_words().as_ref().iter().zip(memory) {
             cell.set(*word);
