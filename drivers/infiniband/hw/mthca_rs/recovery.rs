@@ -54,6 +54,26 @@ const PROBATION: Delta = Delta::from_secs(300);
 /// The pause before another attempt when the card did not come up.
 const RETRY_DELAY: Delta = Delta::from_secs(2);
 
+/// The resets that a card has had without then working for [`PROBATION`].
+#[derive(Default)]
+struct Streak(u32);
+
+impl Streak {
+    /// Notes that a device has failed, `uptime` after it started.
+    fn failed_after(&mut self, uptime: Delta) {
+        if uptime > PROBATION {
+            self.0 = 0;
+        }
+    }
+
+    /// Counts another reset, unless the card has had its last.
+    fn allow_reset(&mut self) -> bool {
+        let allowed = self.0 < MAX_RESETS_IN_A_ROW;
+        self.0 += u32::from(allowed);
+        allowed
+    }
+}
+
 /// Where a card stands.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Phase {
@@ -70,7 +90,7 @@ pub(crate) enum Phase {
 pub(crate) struct State {
     pub(crate) running: Option<KBox<dyn Running>>,
     pub(crate) phase: Phase,
-    resets_in_a_row: u32,
+    streak: Streak,
     started: Instant<Monotonic>,
     /// The name of the device that failed.
     name: Option<Name>,
@@ -121,9 +141,7 @@ impl Card {
             return;
         }
 
-        if state.started.elapsed() > PROBATION {
-            state.resets_in_a_row = 0;
-        }
+        state.streak.failed_after(state.started.elapsed());
         self.replacing.store(true, Relaxed);
         state.name = Some(failed.name());
         state.running = None;
@@ -138,7 +156,7 @@ impl Card {
             state.phase = Phase::GivenUp;
             return;
         }
-        if state.resets_in_a_row == MAX_RESETS_IN_A_ROW {
+        if !state.streak.allow_reset() {
             dev_err!(
                 dev,
                 "still failing after {MAX_RESETS_IN_A_ROW} resets; giving up until it is rebound\n"
@@ -148,7 +166,6 @@ impl Card {
         }
 
         self.counters.count(Counter::Resets);
-        state.resets_in_a_row += 1;
         match running::start(
             &self.pci,
             self.chip,
@@ -200,7 +217,7 @@ impl Supervisor {
         let state = State {
             running: Some(running::start(pci, chip, &alarm, &counters, None)?),
             phase: Phase::Running,
-            resets_in_a_row: 0,
+            streak: Streak::default(),
             started: Instant::now(),
             name: None,
         };
@@ -232,5 +249,39 @@ impl Supervisor {
 impl Drop for Supervisor {
     fn drop(&mut self) {
         self.card.leaving.store(true, Relaxed);
+    }
+}
+
+#[cfg(mthca_kunit)]
+#[kunit_tests(mthca_recovery)]
+mod tests {
+    use super::*;
+    use crate::cmd::{
+        Command,
+        MadIfc, //
+    };
+
+    /// How many of ten failures, each `uptime` after the start, are answered by a reset.
+    fn resets(streak: &mut Streak, uptime: Delta) -> usize {
+        let reset = |_: &u32| {
+            streak.failed_after(uptime);
+            streak.allow_reset()
+        };
+        (0..10).take_while(reset).count()
+    }
+
+    #[test]
+    fn card_that_keeps_timing_out_is_given_up() {
+        // The command that hangs need not be the first, and may have waited for another.
+        let uptime = MadIfc::TIMEOUT + MadIfc::TIMEOUT;
+        assert_eq!(resets(&mut Streak::default(), uptime), 3);
+    }
+
+    #[test]
+    fn long_service_clears_the_record() {
+        let mut streak = Streak::default();
+        assert_eq!(resets(&mut streak, Delta::ZERO), 3);
+        assert_eq!(resets(&mut streak, Delta::from_secs(301)), 10);
+        assert_eq!(resets(&mut streak, Delta::ZERO), 2);
     }
 }
