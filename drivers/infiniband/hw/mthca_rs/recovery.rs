@@ -30,7 +30,10 @@ use crate::{
         Counter,
         Counters, //
     },
-    hca::Chip,
+    hca::{
+        reset::Settings,
+        Chip, //
+    },
     params::CATAS_RESET_DISABLE,
     running::{
         self,
@@ -101,6 +104,7 @@ pub(crate) struct State {
 pub(crate) struct Card {
     pci: Arc<Function>,
     chip: Chip,
+    settings_at_probe: Settings,
     alarm: Arc<Alarm>,
     counters: Arc<Counters>,
     /// The driver is being unbound, which should not wait for a reset.
@@ -151,6 +155,7 @@ impl Card {
     fn restart(&self, state: &mut State) {
         let dev = self.pci.dev();
 
+        self.settings_at_probe.repair(&self.pci);
         if !running::is_present(&self.pci) {
             dev_err!(dev, "the card has left the bus; giving up\n");
             state.phase = Phase::GivenUp;
@@ -214,6 +219,7 @@ impl Supervisor {
     pub(crate) fn start(pci: &Arc<Function>, chip: Chip) -> Result<Self> {
         let alarm = Alarm::new(static_lock_class!())?;
         let counters = Arc::new(Counters::new(), GFP_KERNEL)?;
+        let settings_at_probe = Settings::save(pci)?;
         let state = State {
             running: Some(running::start(pci, chip, &alarm, &counters, None)?),
             phase: Phase::Running,
@@ -224,6 +230,7 @@ impl Supervisor {
         let card = pin_init!(Card {
             pci: pci.clone(),
             chip,
+            settings_at_probe,
             alarm,
             counters,
             leaving: AtomicFlag::new(false),

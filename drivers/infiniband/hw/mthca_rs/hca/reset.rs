@@ -102,13 +102,15 @@ enum Failure {
 }
 
 impl Failure {
-    fn describe(self) -> &'static str {
-        match self {
+    fn report(self, pci: &Function) -> Error {
+        let reason = match self {
             Self::Save => "its PCI configuration cannot be read",
             Self::BridgeWithoutPciX => "its bridge has no PCI-X capability",
             Self::NoReturn => "it did not come back",
             Self::Restore => "its PCI configuration cannot be restored",
-        }
+        };
+        dev_err!(pci.dev(), "cannot reset the card: {}\n", reason);
+        ENODEV
     }
 }
 
@@ -125,14 +127,13 @@ const HEADER_WORDS: usize = bindings::PCI_STD_HEADER_SIZEOF as usize / size_of::
 
 /// What is put back in one configuration space. Nothing else is read, since the registers at 0x58
 /// and 0x5c are a gateway into the chip.
-struct Backup<'a, S> {
-    space: &'a S,
+struct Backup {
     capabilities: [Option<Saved>; 3],
     header: [u32; HEADER_WORDS],
 }
 
-impl<'a, S: Space> Backup<'a, S> {
-    fn header(space: &'a S) -> Result<Self> {
+impl Backup {
+    fn header(space: &impl Space) -> Result<Self> {
         let mut header = [0; HEADER_WORDS];
         for (offset, word) in (0..).step_by(size_of::<u32>()).zip(&mut header) {
             *word = space.read(offset)?;
@@ -141,13 +142,12 @@ impl<'a, S: Space> Backup<'a, S> {
             return Err(ENODEV);
         }
         Ok(Self {
-            space,
             capabilities: [None; 3],
             header,
         })
     }
 
-    fn function(space: &'a S) -> Result<Self> {
+    fn function(space: &impl Space) -> Result<Self> {
         let word = |at| space.read(at).map(|value| Saved::Word(at, value));
         // CAST: The control register is the low half of its word.
         let half = |at| space.read(at).map(|value| Saved::Half(at, value as u16));
@@ -163,7 +163,7 @@ impl<'a, S: Space> Backup<'a, S> {
         })
     }
 
-    fn bridge(space: &'a S) -> Result<Self, Failure> {
+    fn bridge(space: &impl Space) -> Result<Self, Failure> {
         let mut backup = Self::header(space).map_err(|_| Failure::Save)?;
         let pci_x = space.find(Capability::PciX);
         let pci_x = pci_x.ok_or(Failure::BridgeWithoutPciX)?;
@@ -176,11 +176,11 @@ impl<'a, S: Space> Backup<'a, S> {
     }
 
     /// The command register comes last, as it switches on the decoding of what the others hold.
-    fn restore(&self) -> Result {
+    fn restore(&self, space: &impl Space) -> Result {
         for saved in self.capabilities.into_iter().flatten() {
             match saved {
-                Saved::Word(offset, value) => self.space.write(offset, value),
-                Saved::Half(offset, value) => self.space.write16(offset, value),
+                Saved::Word(offset, value) => space.write(offset, value),
+                Saved::Half(offset, value) => space.write16(offset, value),
             }?;
         }
         for command in [false, true] {
@@ -188,9 +188,71 @@ impl<'a, S: Space> Backup<'a, S> {
                 .step_by(size_of::<u32>())
                 .zip(self.header)
                 .filter(|&(offset, _)| (offset == bindings::PCI_COMMAND) == command)
-                .try_for_each(|(offset, value)| self.space.write(offset, value))?;
+                .try_for_each(|(offset, value)| space.write(offset, value))?;
         }
         Ok(())
+    }
+
+    /// A space that decodes memory is left as it is: the administrator may have tuned it.
+    fn restore_if_wiped(&self, space: &impl Space) -> Result {
+        if space.read(bindings::PCI_COMMAND)? & bindings::PCI_COMMAND_MEMORY == 0 {
+            self.restore(space)?;
+        }
+        Ok(())
+    }
+}
+
+/// The PCI configuration of a chip at one moment.
+pub(crate) struct Settings {
+    function: Backup,
+    bridge: Option<Backup>,
+}
+
+impl Settings {
+    /// Reads the configuration of a card that is being bound.
+    pub(crate) fn save(pci: &Function) -> Result<Self> {
+        let settings = Self::read(&pci.config(), internal_bridge(pci).as_ref());
+        Ok(settings
+            .map_err(|failure| failure.report(pci))?
+            .without_bus_mastering())
+    }
+
+    /// Puts the configuration back if the chip has lost it, as it does when its link drops. Until
+    /// then not even the reset register can be reached.
+    pub(crate) fn repair(&self, pci: &Function) {
+        // What cannot be reached now fails the reset, which says so.
+        let _ = self.apply(
+            &pci.config(),
+            internal_bridge(pci).as_ref(),
+            Backup::restore_if_wiped,
+        );
+    }
+
+    fn read<S: Space>(function: &S, bridge: Option<&S>) -> Result<Self, Failure> {
+        Ok(Self {
+            function: Backup::function(function).map_err(|_| Failure::Save)?,
+            bridge: bridge.map(Backup::bridge).transpose()?,
+        })
+    }
+
+    /// A chip that is repaired has not been reset yet, and may still know memory that was freed.
+    fn without_bus_mastering(mut self) -> Self {
+        const COMMAND_WORD: usize = bindings::PCI_COMMAND as usize / size_of::<u32>();
+        self.function.header[COMMAND_WORD] &= !bindings::PCI_COMMAND_MASTER;
+        self
+    }
+
+    /// Nothing behind a bridge can be reached until that has its bus numbers again.
+    fn apply<S: Space>(
+        &self,
+        function: &S,
+        bridge: Option<&S>,
+        restore: impl Fn(&Backup, &S) -> Result,
+    ) -> Result {
+        if let Some((backup, bridge)) = self.bridge.as_ref().zip(bridge) {
+            restore(backup, bridge)?;
+        }
+        restore(&self.function, function)
     }
 }
 
@@ -205,18 +267,14 @@ fn await_return(space: &impl Space, trigger: &impl Trigger) -> Result {
 }
 
 fn run<S: Space>(function: &S, bridge: Option<&S>, trigger: &impl Trigger) -> Result<(), Failure> {
-    let function_backup = Backup::function(function).map_err(|_| Failure::Save)?;
-    let bridge_backup = bridge.map(Backup::bridge).transpose()?;
+    let settings = Settings::read(function, bridge)?;
 
     trigger.pull();
     trigger.sleep(QUIET_TIME);
-    // Nothing behind a bridge can be reached until that has its bus numbers again.
     await_return(bridge.unwrap_or(function), trigger).map_err(|_| Failure::NoReturn)?;
 
-    [bridge_backup, Some(function_backup)]
-        .iter()
-        .flatten()
-        .try_for_each(Backup::restore)
+    settings
+        .apply(function, bridge, Backup::restore)
         .map_err(|_| Failure::Restore)
 }
 
@@ -225,26 +283,23 @@ fn internal_bridge(pci: &Function) -> Option<Config> {
     if pci.pci().device_id() != TAVOR_DEVICE_ID {
         return None;
     }
-    let bridge = pci.config().parent_bridge().filter(|bridge| {
+    pci.config().parent_bridge().filter(|bridge| {
         bridge.pci().vendor_id() == pci.pci().vendor_id()
             && bridge.pci().device_id() == TAVOR_BRIDGE_DEVICE_ID
-    });
-    if bridge.is_none() {
+    })
+}
+
+/// Resets the card, which takes a second, and then lets it reach host memory.
+pub(crate) fn reset(pci: &Arc<Function>) -> Result {
+    let bridge = internal_bridge(pci);
+    if bridge.is_none() && pci.pci().device_id() == TAVOR_DEVICE_ID {
         dev_warn!(
             pci.dev(),
             "no bridge found; assuming that the card has none\n"
         );
     }
-    bridge
-}
-
-/// Resets the card, which takes a second, and then lets it reach host memory.
-pub(crate) fn reset(pci: &Arc<Function>) -> Result {
     let register = Window::map(pci, Bar::Control, regs::RESET, size_of::<u32>())?;
-    run(&pci.config(), internal_bridge(pci).as_ref(), &register).map_err(|failure| {
-        dev_err!(pci.dev(), "cannot reset the card: {}\n", failure.describe());
-        ENODEV
-    })?;
+    run(&pci.config(), bridge.as_ref(), &register).map_err(|failure| failure.report(pci))?;
     pci.start_bus_mastering();
     Ok(())
 }

@@ -152,6 +152,37 @@ mod suite {
     }
 
     #[test]
+    fn only_a_chip_that_has_lost_its_settings_is_repaired() -> Result {
+        const DECODING: u32 = 0x102;
+        const MASTERING: u32 = 0x106;
+        const TUNED: usize = 0x70 / 4;
+
+        let chip = Chip::new(true, 0);
+        let [function, bridge] = [FUNCTION, BRIDGE].map(|index| {
+            chip.spaces[index][COMMAND].set(MASTERING);
+            chip.space(index, Some((Capability::PciX, 0x70)))
+        });
+        let settings = Settings::read(&function, Some(&bridge)).map_err(|_| EIO)?;
+        let settings = settings.without_bus_mastering();
+        let repair = || settings.apply(&function, Some(&bridge), Backup::restore_if_wiped);
+
+        chip.spaces[FUNCTION][TUNED].set(7);
+        repair()?;
+        assert_eq!(chip.spaces[FUNCTION][TUNED].get(), 7);
+
+        chip.pull();
+        chip.sleep(QUIET_TIME);
+        repair()?;
+        let commands = [FUNCTION, BRIDGE]
+            .map(|index| chip.spaces[index][COMMAND].replace(configured(index)[COMMAND]));
+        assert_eq!(commands, [DECODING, MASTERING]);
+        assert!(chip.restored(BRIDGE, &[(0x78, u32::MAX), (0x7c, u32::MAX)]));
+        assert!(chip.restored(FUNCTION, &[(0x70, u32::MAX)]));
+        assert!(!chip.abused.get());
+        Ok(())
+    }
+
+    #[test]
     fn tavor_needs_no_bridge() {
         let chip = Chip::new(false, 0);
         assert_eq!(chip.reset_tavor(), Ok(()));
