@@ -8,7 +8,11 @@ use crate::{
     bindings,
     completion::Completions,
     context::ContextOps,
-    details::Details,
+    details::{
+        self,
+        Describe,
+        Details, //
+    },
     object::{
         errno,
         Counted,
@@ -131,6 +135,14 @@ pub(crate) unsafe fn attach<'a, P: CqOps>(raw: *mut bindings::ib_cq) -> Result<&
     }
 }
 
+impl<P: CqOps> Describe<P> for Cq<P> {
+    type Raw = bindings::ib_cq;
+
+    fn describe(&self, provider: &P, details: &Details) -> Result {
+        provider.describe_cq(&self.data, details)
+    }
+}
+
 pub(crate) fn install<P: CqOps>(ops: &mut bindings::ib_device_ops) {
     ops.size_ib_cq = size_of::<Cq<P>>();
     ops.create_cq = Some(create::<P>);
@@ -139,7 +151,7 @@ pub(crate) fn install<P: CqOps>(ops: &mut bindings::ib_device_ops) {
     ops.destroy_cq = Some(destroy::<P>);
     ops.poll_cq = Some(poll::<P>);
     ops.req_notify_cq = Some(arm::<P>);
-    ops.fill_res_cq_entry = Some(describe::<P>);
+    ops.fill_res_cq_entry = Some(details::fill::<P, Cq<P>>);
 }
 
 /// # Safety
@@ -255,18 +267,4 @@ unsafe extern "C" fn arm<P: CqOps>(
     let (provider, cq) = unsafe { Cq::<P>::parts::<P>(raw) };
     let solicited_only = flags.0 & Flags::IB_CQ_SOLICITED_MASK.0 == Flags::IB_CQ_SOLICITED.0;
     errno(|| provider.arm_cq(cq, solicited_only))
-}
-
-/// # Safety
-///
-/// Only the core may call this, as `fill_res_cq_entry` of a `P`.
-unsafe extern "C" fn describe<P: CqOps>(
-    message: *mut bindings::sk_buff,
-    raw: *mut bindings::ib_cq,
-) -> c_int {
-    // SAFETY: The core holds up the object's destruction, and `message` is our argument.
-    unsafe {
-        let (provider, cq) = Cq::<P>::parts::<P>(raw);
-        Details::fill(message, |details| provider.describe_cq(cq, details))
-    }
 }

@@ -9,7 +9,11 @@ use kernel::{
 
 use crate::{
     bindings,
-    object::errno, //
+    object::{
+        errno,
+        Resource, //
+    },
+    registration::provider, //
 };
 
 /// A list of named values. Any user may read it, so it must not hold keys or addresses.
@@ -23,30 +27,6 @@ use crate::{
 pub struct Details(*mut bindings::sk_buff);
 
 impl Details {
-    /// Appends what `describe` writes to `message`, and gives the result as C wants it.
-    ///
-    /// # Safety
-    ///
-    /// `message` must be the argument of a running `fill_res_*_entry`.
-    pub(crate) unsafe fn fill(
-        message: *mut bindings::sk_buff,
-        describe: impl FnOnce(&Self) -> Result,
-    ) -> c_int {
-        errno(|| {
-            // SAFETY: By the safety requirements.
-            let table = unsafe { bindings::rdma_rs_details_start(message) };
-            if table.is_null() {
-                return Err(EMSGSIZE);
-            }
-            // After an error the core discards the object's whole entry.
-            // INVARIANT: By the safety requirements, and `describe` cannot keep the borrow.
-            describe(&Self(message))?;
-            // SAFETY: The table was started in this message.
-            unsafe { bindings::rdma_rs_details_end(message, table) };
-            Ok(())
-        })
-    }
-
     /// Adds a number, to be shown in decimal.
     pub fn number(&self, name: &CStr, value: impl Into<u64>) -> Result {
         // SAFETY: The message is ours by the type invariant, and the callee copies the name.
@@ -70,4 +50,36 @@ impl Details {
             bindings::rdma_nl_put_driver_string(self.0, name.as_char_ptr(), value.as_char_ptr())
         })
     }
+}
+
+/// A whole object, the core's part and the data, of which a provider `P` has details.
+pub(crate) trait Describe<P> {
+    /// The structure that the object starts with.
+    type Raw: Resource;
+
+    fn describe(&self, provider: &P, details: &Details) -> Result;
+}
+
+/// # Safety
+///
+/// Only the core may call this, as the `fill_res_*_entry` of a `P` whose objects are each a `D`.
+pub(crate) unsafe extern "C" fn fill<P, D: Describe<P>>(
+    message: *mut bindings::sk_buff,
+    raw: *mut D::Raw,
+) -> c_int {
+    errno(|| {
+        // SAFETY: The core passes a complete object, and holds up its destruction.
+        let (provider, object) = unsafe { (provider::<P>(D::Raw::device(raw)), &*raw.cast::<D>()) };
+        // SAFETY: The core lends us the message.
+        let table = unsafe { bindings::rdma_rs_details_start(message) };
+        if table.is_null() {
+            return Err(EMSGSIZE);
+        }
+        // After an error the core discards the object's whole entry.
+        // INVARIANT: The message is ours during the call, and `describe` cannot keep the borrow.
+        object.describe(provider, &Details(message))?;
+        // SAFETY: The table was started in this message.
+        unsafe { bindings::rdma_rs_details_end(message, table) };
+        Ok(())
+    })
 }

@@ -10,7 +10,11 @@ use kernel::{
 
 use crate::{
     bindings,
-    details::Details,
+    details::{
+        self,
+        Describe,
+        Details, //
+    },
     pd::{
         Pd,
         PdOps, //
@@ -113,11 +117,19 @@ impl<T> Mr<T> {
     }
 }
 
+impl<P: MrOps> Describe<P> for Mr<P::Mr> {
+    type Raw = bindings::ib_mr;
+
+    fn describe(&self, provider: &P, details: &Details) -> Result {
+        provider.describe_mr(&self.data, details)
+    }
+}
+
 pub(crate) fn install<P: MrOps>(ops: &mut bindings::ib_device_ops) {
     ops.get_dma_mr = Some(create_dma::<P>);
     ops.reg_user_mr = Some(create_user::<P>);
     ops.dereg_mr = Some(destroy::<P>);
-    ops.fill_res_mr_entry = Some(describe::<P>);
+    ops.fill_res_mr_entry = Some(details::fill::<P, Mr<P::Mr>>);
 }
 
 /// # Safety
@@ -175,21 +187,4 @@ unsafe extern "C" fn destroy<P: MrOps>(
     // SAFETY: This is the last use of a pointer that `Mr::publish` took from a box.
     drop(unsafe { KBox::from_raw(raw.cast::<Mr<P::Mr>>()) });
     0
-}
-
-/// # Safety
-///
-/// Only the core may call this, as `fill_res_mr_entry` of a `P`.
-unsafe extern "C" fn describe<P: MrOps>(
-    message: *mut bindings::sk_buff,
-    raw: *mut bindings::ib_mr,
-) -> c_int {
-    // SAFETY: The core holds up the object's destruction, and `message` is our argument.
-    unsafe {
-        let (provider, mr) = (
-            provider::<P>((*raw).device),
-            &(*raw.cast::<Mr<P::Mr>>()).data,
-        );
-        Details::fill(message, |details| provider.describe_mr(mr, details))
-    }
 }

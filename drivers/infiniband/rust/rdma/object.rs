@@ -19,6 +19,8 @@ use kernel::{
     types::Opaque, //
 };
 
+use crate::bindings;
+
 const POLL_INTERVAL: Delta = Delta::from_millis(1);
 /// How many polls a destroy waits for handles before it complains.
 const PATIENT_POLLS: u64 = 5000;
@@ -30,7 +32,7 @@ const PATIENT_POLLS: u64 = 5000;
 #[repr(C)]
 pub(crate) struct Object<H, T> {
     header: Opaque<H>,
-    data: T,
+    pub(crate) data: T,
 }
 
 impl<H, T> Object<H, T> {
@@ -67,6 +69,28 @@ impl<H, T> Object<H, T> {
         unsafe { (&raw const (*raw.cast::<Self>()).data).read() }
     }
 }
+
+/// The core's part of an object that it tracks for a device.
+pub(crate) trait Resource {
+    /// # Safety
+    ///
+    /// `raw` must be alive, and the core must have set its device.
+    unsafe fn device(raw: *mut Self) -> *mut bindings::ib_device;
+}
+
+macro_rules! resources {
+    ($($type:ident),+) => {$(
+        impl Resource for bindings::$type {
+            #[inline(always)]
+            unsafe fn device(raw: *mut Self) -> *mut bindings::ib_device {
+                // SAFETY: By the safety requirements.
+                unsafe { (*raw).device }
+            }
+        }
+    )+};
+}
+
+resources!(ib_cq, ib_mr, ib_qp, ib_srq);
 
 /// A C structure and the number of [`Handle`]s to it. All zeroes means none.
 #[repr(C)]

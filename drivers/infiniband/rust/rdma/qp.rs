@@ -15,7 +15,11 @@ use crate::{
         self,
         CqOps, //
     },
-    details::Details,
+    details::{
+        self,
+        Describe,
+        Details, //
+    },
     object::{
         errno,
         Counted,
@@ -168,6 +172,14 @@ impl QpHandle {
 
 type Qp<P> = Object<Counted<bindings::ib_qp>, <P as QpOps>::Qp>;
 
+impl<P: QpOps> Describe<P> for Qp<P> {
+    type Raw = bindings::ib_qp;
+
+    fn describe(&self, provider: &P, details: &Details) -> Result {
+        provider.describe_qp(&self.data, details)
+    }
+}
+
 pub(crate) fn install<P: QpOps>(ops: &mut bindings::ib_device_ops) {
     ops.size_ib_qp = size_of::<Qp<P>>();
     ops.create_qp = Some(create::<P>);
@@ -176,7 +188,7 @@ pub(crate) fn install<P: QpOps>(ops: &mut bindings::ib_device_ops) {
     ops.destroy_qp = Some(destroy::<P>);
     ops.post_send = Some(post_send::<P>);
     ops.post_recv = Some(post_receive::<P>);
-    ops.fill_res_qp_entry = Some(describe::<P>);
+    ops.fill_res_qp_entry = Some(details::fill::<P, Qp<P>>);
 }
 
 /// # Safety
@@ -323,19 +335,5 @@ unsafe extern "C" fn post_receive<P: QpOps>(
     unsafe {
         let (provider, qp) = Qp::<P>::parts::<P>(raw);
         ReceiveRequests::post(first, refused, |list| provider.post_receive(qp, list))
-    }
-}
-
-/// # Safety
-///
-/// Only the core may call this, as `fill_res_qp_entry` of a `P`.
-unsafe extern "C" fn describe<P: QpOps>(
-    message: *mut bindings::sk_buff,
-    raw: *mut bindings::ib_qp,
-) -> c_int {
-    // SAFETY: The core holds up the object's destruction, and `message` is our argument.
-    unsafe {
-        let (provider, qp) = Qp::<P>::parts::<P>(raw);
-        Details::fill(message, |details| provider.describe_qp(qp, details))
     }
 }

@@ -11,35 +11,25 @@ use crate::{
     object::{
         Counted,
         Handle,
-        Object, //
+        Object,
+        Resource, //
     },
     registration::provider,
 };
 
-/// The core's part of a CQ, a QP or an SRQ. Each has a device and a consumer's event handler.
-pub(crate) trait Queue {
-    /// # Safety
-    ///
-    /// `raw` must be alive, and the core must have called `create` on it.
-    unsafe fn device(raw: *mut Self) -> *mut bindings::ib_device;
-
+/// The core's part of a CQ, a QP or an SRQ. Each has a consumer's event handler.
+pub(crate) trait Queue: Resource {
     /// Calls the event handler, if there is one. This takes no lock, and works in any context.
     ///
     /// # Safety
     ///
-    /// As for [`Self::device`], and `event` must suit this kind of object.
+    /// As for [`Resource::device`], and `event` must suit this kind of object.
     unsafe fn deliver(raw: *mut Self, event: bindings::ib_event_type);
 }
 
 macro_rules! queues {
     ($($type:ident: $element:ident, $context:ident;)+) => {$(
         impl Queue for bindings::$type {
-            #[inline(always)]
-            unsafe fn device(raw: *mut Self) -> *mut bindings::ib_device {
-                // SAFETY: By the safety requirements.
-                unsafe { (*raw).device }
-            }
-
             unsafe fn deliver(raw: *mut Self, event: bindings::ib_event_type) {
                 // SAFETY: The core sets these fields before `create`, and the rest is by the
                 // safety requirements. Handlers are written for any context.
@@ -75,7 +65,7 @@ impl<H, T> Object<H, T> {
     #[inline(always)]
     pub(crate) unsafe fn parts<'a, P>(raw: *mut impl Queue) -> (&'a P, &'a T) {
         // SAFETY: By the safety requirements.
-        unsafe { (provider::<P>(Queue::device(raw)), Self::data(raw)) }
+        unsafe { (provider::<P>(Resource::device(raw)), Self::data(raw)) }
     }
 
     /// Stores the data that `create` makes with the first handle to the queue. If that fails, this

@@ -7,7 +7,11 @@ use kernel::prelude::*;
 use crate::{
     bindings,
     c_enum::c_enum,
-    details::Details,
+    details::{
+        self,
+        Describe,
+        Details, //
+    },
     object::{
         errno,
         Counted,
@@ -96,6 +100,14 @@ impl SrqNotifier {
 
 pub(crate) type Srq<P> = Object<Counted<bindings::ib_srq>, <P as SrqOps>::Srq>;
 
+impl<P: SrqOps> Describe<P> for Srq<P> {
+    type Raw = bindings::ib_srq;
+
+    fn describe(&self, provider: &P, details: &Details) -> Result {
+        provider.describe_srq(&self.data, details)
+    }
+}
+
 pub(crate) fn install<P: SrqOps>(ops: &mut bindings::ib_device_ops) {
     ops.size_ib_srq = size_of::<Srq<P>>();
     ops.create_srq = Some(create::<P>);
@@ -103,7 +115,7 @@ pub(crate) fn install<P: SrqOps>(ops: &mut bindings::ib_device_ops) {
     ops.query_srq = Some(query::<P>);
     ops.destroy_srq = Some(destroy::<P>);
     ops.post_srq_recv = Some(post::<P>);
-    ops.fill_res_srq_entry = Some(describe::<P>);
+    ops.fill_res_srq_entry = Some(details::fill::<P, Srq<P>>);
 }
 
 /// # Safety
@@ -213,19 +225,5 @@ unsafe extern "C" fn post<P: SrqOps>(
     unsafe {
         let (provider, srq) = Srq::<P>::parts::<P>(raw);
         ReceiveRequests::post(first, refused, |list| provider.post_srq_receive(srq, list))
-    }
-}
-
-/// # Safety
-///
-/// Only the core may call this, as `fill_res_srq_entry` of a `P`.
-unsafe extern "C" fn describe<P: SrqOps>(
-    message: *mut bindings::sk_buff,
-    raw: *mut bindings::ib_srq,
-) -> c_int {
-    // SAFETY: The core holds up the object's destruction, and `message` is our argument.
-    unsafe {
-        let (provider, srq) = Srq::<P>::parts::<P>(raw);
-        Details::fill(message, |details| provider.describe_srq(srq, details))
     }
 }
