@@ -19,7 +19,6 @@ use crate::{
         Handle,
         Object, //
     },
-    queue::Queue,
     user::User, //
 };
 
@@ -112,8 +111,8 @@ pub struct CqErrorNotifier(Handle<bindings::ib_cq>);
 impl CqErrorNotifier {
     /// Reports that the CQ has overrun or is otherwise broken.
     pub fn error(&self) {
-        // SAFETY: The handle keeps the CQ alive, and the event is one of its kind.
-        unsafe { Queue::deliver(self.0.as_ptr(), bindings::IB_EVENT_CQ_ERR) };
+        // SAFETY: The event is one of a CQ.
+        unsafe { self.0.deliver(bindings::IB_EVENT_CQ_ERR) };
     }
 }
 

@@ -92,11 +92,59 @@ macro_rules! resources {
 
 resources!(ib_cq, ib_mr, ib_qp, ib_srq);
 
-/// A C structure and the number of [`Handle`]s to it. All zeroes means none.
+/// Sleeps until `count` is zero, and complains of `what` if that takes long.
+///
+/// Polling lets a decrement be the last access that its maker makes to the object.
+fn wait_for_zero(count: &Atomic<i64>, what: &str) {
+    for polls in 0u64.. {
+        if count.load(Acquire) == 0 {
+            return;
+        }
+        if polls == PATIENT_POLLS {
+            pr_err!("an object that is being destroyed still has {}\n", what);
+        }
+        fsleep(POLL_INTERVAL);
+    }
+}
+
+/// Lets a consumer's event handler run only while the object has its data, which the handler may
+/// use by posting or polling. Zero is shut.
+#[repr(transparent)]
+pub(crate) struct Gate(Atomic<i64>);
+
+impl Gate {
+    const OPEN: i64 = 1;
+    /// Added for each call of [`Self::pass`] that is in progress.
+    const CALL: i64 = 2;
+
+    /// Opens a gate that is shut.
+    pub(crate) fn open(&self) {
+        self.0.fetch_add(Self::OPEN, Release);
+    }
+
+    /// Runs `handler` if the gate is open.
+    pub(crate) fn pass(&self, handler: impl FnOnce()) {
+        if self.0.fetch_add(Self::CALL, Acquire) & Self::OPEN != 0 {
+            handler();
+        }
+        self.0.fetch_sub(Self::CALL, Release);
+    }
+
+    /// Shuts a gate that is open, and sleeps until no handler is running.
+    pub(crate) fn shut(&self) {
+        if self.0.fetch_sub(Self::OPEN, Acquire) != Self::OPEN {
+            wait_for_zero(&self.0, "a handler running");
+        }
+    }
+}
+
+/// A C structure, the number of [`Handle`]s to it, and the gate of its events. It starts as all
+/// zeroes.
 #[repr(C)]
 pub(crate) struct Counted<C> {
     inner: Opaque<C>,
     handles: Atomic<i64>,
+    gate: Gate,
 }
 
 impl<C> Counted<C> {
@@ -110,17 +158,15 @@ impl<C> Counted<C> {
     /// `raw` must point to a live `Counted<C>`.
     pub(crate) unsafe fn wait_for_handles(raw: *mut C) {
         // SAFETY: By the safety requirements.
-        let handles = unsafe { &(*raw.cast::<Self>()).handles };
-        // Polling lets the decrement be the last access that a handle makes to the object.
-        for polls in 0u64.. {
-            if handles.load(Acquire) == 0 {
-                return;
-            }
-            if polls == PATIENT_POLLS {
-                pr_err!("the provider still holds a handle to an object that is being destroyed\n");
-            }
-            fsleep(POLL_INTERVAL);
-        }
+        wait_for_zero(unsafe { &(*raw.cast::<Self>()).handles }, "a handle");
+    }
+
+    /// # Safety
+    ///
+    /// `raw` must point to a `Counted<C>` that lives for `'a`.
+    pub(crate) unsafe fn gate<'a>(raw: *mut C) -> &'a Gate {
+        // SAFETY: By the safety requirements.
+        unsafe { &(*raw.cast::<Self>()).gate }
     }
 }
 

@@ -28,8 +28,6 @@ use crate::{
     },
     pd::Pd,
     port::port_number,
-    queue::Queue,
-    registration::provider,
     request::{
         ReceiveRequests,
         SendRequests, //
@@ -152,10 +150,10 @@ impl QpHandle {
         self.0.as_ptr()
     }
 
-    /// Reports an event. This takes no lock.
+    /// Reports an event, unless the QP is being created or destroyed. This takes no lock.
     pub fn event(&self, event: QpEvent) {
-        // SAFETY: The handle keeps the QP alive, and the event is one of its kind.
-        unsafe { Queue::deliver(self.as_ptr(), event as u32) };
+        // SAFETY: The event is one of a QP.
+        unsafe { self.0.deliver(event as u32) };
     }
 
     /// Looks up a P_Key in the core's cache for the QP's device.
@@ -297,10 +295,7 @@ unsafe extern "C" fn destroy<P: QpOps>(
     _udata: *mut bindings::ib_udata,
 ) -> c_int {
     // SAFETY: This is the last call on a QP that `create` initialised.
-    unsafe {
-        provider::<P>((*raw).device).destroy_qp(Qp::<P>::take(raw));
-        Counted::wait_for_handles(raw);
-    }
+    unsafe { Qp::<P>::destroy(raw, P::destroy_qp) };
     0
 }
 

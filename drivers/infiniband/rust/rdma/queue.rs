@@ -19,18 +19,19 @@ use crate::{
 
 /// The core's part of a CQ, a QP or an SRQ. Each has a consumer's event handler.
 pub(crate) trait Queue: Resource {
-    /// Calls the event handler, if there is one. This takes no lock, and works in any context.
+    /// Calls the event handler, if there is one.
     ///
     /// # Safety
     ///
-    /// As for [`Resource::device`], and `event` must suit this kind of object.
-    unsafe fn deliver(raw: *mut Self, event: bindings::ib_event_type);
+    /// As for [`Resource::device`], and `event` must suit this kind of object. The object's data
+    /// must be in place until this returns.
+    unsafe fn call_handler(raw: *mut Self, event: bindings::ib_event_type);
 }
 
 macro_rules! queues {
     ($($type:ident: $element:ident, $context:ident;)+) => {$(
         impl Queue for bindings::$type {
-            unsafe fn deliver(raw: *mut Self, event: bindings::ib_event_type) {
+            unsafe fn call_handler(raw: *mut Self, event: bindings::ib_event_type) {
                 // SAFETY: The core sets these fields before `create`, and the rest is by the
                 // safety requirements. Handlers are written for any context.
                 unsafe {
@@ -54,6 +55,21 @@ queues! {
     ib_cq: cq, cq_context;
     ib_qp: qp, qp_context;
     ib_srq: srq, srq_context;
+}
+
+impl<C: Queue> Handle<C> {
+    /// Reports an event, unless the queue is being created or destroyed. This takes no lock, and
+    /// works in any context.
+    ///
+    /// # Safety
+    ///
+    /// `event` must suit this kind of queue.
+    pub(crate) unsafe fn deliver(&self, event: bindings::ib_event_type) {
+        let raw = self.as_ptr();
+        // SAFETY: The handle keeps the queue alive. The gate opens after the data is stored, and
+        // before the data is taken either the gate is shut or every handle is gone.
+        unsafe { Counted::gate(raw).pass(|| C::call_handler(raw, event)) };
+    }
 }
 
 impl<H, T> Object<H, T> {
@@ -85,7 +101,28 @@ impl<H, T> Object<H, T> {
             // SAFETY: The object lives until the callback returns.
             .inspect_err(|_| unsafe { Counted::wait_for_handles(raw) })?;
         // SAFETY: By the safety requirements.
-        unsafe { Self::init(raw, data) };
+        unsafe {
+            Self::init(raw, data);
+            Counted::gate(raw).open();
+        }
         Ok(())
     }
+
+    /// Ends the queue's events, gives its data to `destroy`, and waits until every handle is gone.
+    ///
+    /// # Safety
+    ///
+    /// This must be the last call on an object of a `P` for which [`Self::create`] succeeded.
+    pub(crate) unsafe fn destroy<P, C: Queue>(raw: *mut C, destroy: impl FnOnce(&P, T)) {
+        // SAFETY: By the safety requirements only a handler can still use the data, and none runs
+        // once the gate is shut.
+        unsafe {
+            Counted::gate(raw).shut();
+            destroy(provider::<P>(C::device(raw)), Self::take(raw));
+            Counted::wait_for_handles(raw);
+        }
+    }
 }
+
+#[cfg(mthca_kunit)]
+mod tests;

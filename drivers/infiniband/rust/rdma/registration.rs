@@ -107,13 +107,13 @@ struct Shared {
 }
 
 #[repr(C)]
-struct Header {
+pub(crate) struct Header {
     device: Opaque<bindings::ib_device>,
     /// Owned by the [`Registration`].
     shared: *const Shared,
 }
 
-type Device<P> = Object<Header, P>;
+pub(crate) type Device<P> = Object<Header, P>;
 
 /// # Safety
 ///

@@ -22,8 +22,6 @@ use crate::{
         Pd,
         PdOps, //
     },
-    queue::Queue,
-    registration::provider,
     request::ReceiveRequests,
     user::User, //
 };
@@ -91,10 +89,10 @@ c_enum! {
 pub struct SrqNotifier(Handle<bindings::ib_srq>);
 
 impl SrqNotifier {
-    /// Reports an event.
+    /// Reports an event, unless the SRQ is being created or destroyed.
     pub fn event(&self, event: SrqEvent) {
-        // SAFETY: The handle keeps the SRQ alive, and the event is one of its kind.
-        unsafe { Queue::deliver(self.0.as_ptr(), event as u32) };
+        // SAFETY: The event is one of an SRQ.
+        unsafe { self.0.deliver(event as u32) };
     }
 }
 
@@ -206,10 +204,7 @@ unsafe extern "C" fn destroy<P: SrqOps>(
     _udata: *mut bindings::ib_udata,
 ) -> c_int {
     // SAFETY: This is the last call on an SRQ that `create` initialised.
-    unsafe {
-        provider::<P>((*raw).device).destroy_srq(Srq::<P>::take(raw));
-        Counted::wait_for_handles(raw);
-    }
+    unsafe { Srq::<P>::destroy(raw, P::destroy_srq) };
     0
 }
 
