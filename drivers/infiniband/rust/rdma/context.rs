@@ -2,9 +2,13 @@
 
 //! User contexts: one for each time that a process opens the device.
 
-use core::marker::PhantomData;
+use core::{
+    marker::PhantomData,
+    ptr, //
+};
 
 use kernel::{
+    device::Bound,
     error::to_result,
     page::{
         PAGE_SHIFT,
@@ -35,33 +39,38 @@ pub trait ContextOps: Send + Sync + Sized + 'static {
     /// Creates a context.
     fn create_context(&self, data: UserData<'_>) -> Result<Self::Context>;
 
-    /// Answers `mmap` on the context's file.
-    fn mmap(&self, context: &Self::Context, mapping: Mapping<'_>) -> Result;
+    /// Chooses what `mmap` on the context's file maps, whatever the offset.
+    ///
+    /// The call fails with `EINVAL` unless the process asks for one shared page.
+    fn mmap(&self, context: &Self::Context) -> Result<BarPage<'_>>;
 }
 
-/// An area of a process's address space that waits to be filled.
+/// A page of a BAR, for a process to map uncached.
 ///
 /// # Invariants
 ///
-/// The pointers are the arguments of an `mmap` callback that runs during `'a`.
-pub struct Mapping<'a> {
-    context: *mut bindings::ib_ucontext,
-    vma: *mut bindings::vm_area_struct,
-    _call: PhantomData<&'a ()>,
+/// `frame` is the number of a page in a memory BAR of a device that is bound during `'a`.
+pub struct BarPage<'a> {
+    frame: usize,
+    _device: PhantomData<&'a pci::Device<Bound>>,
 }
 
-impl Mapping<'_> {
-    /// Maps page number `page` of a BAR, uncached.
-    ///
-    /// Fails with `EINVAL` unless the area is shared and one page long, and the BAR has that page.
-    pub fn map_bar_page(self, device: &pci::Device, bar: u32, page: usize) -> Result {
-        if page as u64 >= device.resource_len(bar)? >> PAGE_SHIFT {
+impl<'a> BarPage<'a> {
+    /// Picks page number `page`. Fails with `EINVAL` unless the BAR has that page of memory.
+    pub fn new(device: &'a pci::Device<Bound>, bar: u32, page: usize) -> Result<Self> {
+        let (start, len) = (device.resource_start(bar)?, device.resource_len(bar)?);
+        // CAST: `pci::Device` is a transparent wrapper of the C structure.
+        let raw = ptr::from_ref(device).cast::<bindings::pci_dev>();
+        // SAFETY: The device is valid, and its resources do not move while a driver is bound.
+        let flags = unsafe { (*raw).resource[bar as usize].flags } as u32;
+        let kind = flags & (bindings::IORESOURCE_MEM | bindings::IORESOURCE_UNSET);
+        if kind != bindings::IORESOURCE_MEM || page as u64 >= len >> PAGE_SHIFT {
             return Err(EINVAL);
         }
-        let first = usize::try_from(device.resource_start(bar)? >> PAGE_SHIFT)?;
-        // SAFETY: The pointers are valid by the type invariant, and the frame is device memory.
-        to_result(unsafe {
-            bindings::rdma_rs_mmap_noncached(self.context, self.vma, first + page, PAGE_SIZE)
+        // INVARIANT: Checked above.
+        Ok(Self {
+            frame: usize::try_from(start >> PAGE_SHIFT)? + page,
+            _device: PhantomData,
         })
     }
 }
@@ -113,11 +122,12 @@ unsafe extern "C" fn mmap<P: ContextOps>(
 ) -> c_int {
     // SAFETY: The core passes a live context.
     let (provider, context) = unsafe { (provider::<P>((*raw).device), Context::<P>::data(raw)) };
-    // INVARIANT: These are our arguments, and the trait method cannot keep the value.
-    let mapping = Mapping {
-        context: raw,
-        vma,
-        _call: PhantomData,
-    };
-    errno(|| provider.mmap(context, mapping))
+    errno(|| {
+        let page = provider.mmap(context)?;
+        // Nothing may fail after this, or the core would keep a pointer to an area that is freed
+        // without being closed.
+        // SAFETY: The pointers are our arguments. The frame is memory of a device that is bound
+        // while the provider lives, and the core takes the mapping away before that ends.
+        to_result(unsafe { bindings::rdma_rs_mmap_noncached(raw, vma, page.frame, PAGE_SIZE) })
+    })
 }

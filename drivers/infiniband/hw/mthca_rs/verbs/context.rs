@@ -8,8 +8,8 @@ use kernel::{
 };
 use rdma::{
     context::{
-        ContextOps,
-        Mapping, //
+        BarPage,
+        ContextOps, //
     },
     user::UserData, //
 };
@@ -57,9 +57,8 @@ impl<F: Family> ContextOps for Verbs<F> {
         Ok(context)
     }
 
-    /// There is only one thing to map, so the offset does not matter.
-    fn mmap(&self, context: &Context<F>, mapping: Mapping<'_>) -> Result {
-        let page = context.uar.index() as usize;
-        mapping.map_bar_page(self.hca.pci().pci(), Bar::Uar as u32, page)
+    fn mmap(&self, context: &Context<F>) -> Result<BarPage<'_>> {
+        let device = self.hca.pci().bound().try_into()?;
+        BarPage::new(device, Bar::Uar as u32, context.uar.index() as usize)
     }
 }
