@@ -11,10 +11,7 @@ use crate::{
         errno,
         Object, //
     },
-    registration::{
-        admit_events,
-        provider, //
-    },
+    registration::provider,
     user::User, //
 };
 
@@ -43,11 +40,8 @@ unsafe extern "C" fn create<P: PdOps>(
     udata: *mut bindings::ib_udata,
 ) -> c_int {
     errno(|| {
-        // SAFETY: The core has set the device, which has clients by now since they alone make PDs.
-        let (provider, user) = unsafe {
-            admit_events((*raw).device);
-            (provider::<P>((*raw).device), User::new(udata))
-        };
+        // SAFETY: The core has set the device, and `udata` is our argument.
+        let (provider, user) = unsafe { (provider::<P>((*raw).device), User::new(udata)) };
         let pd = provider.create_pd(user)?;
         // SAFETY: The core allocated the size that `install` asked for.
         unsafe { Pd::<P>::init(raw, pd) };

@@ -156,17 +156,16 @@ pub(crate) unsafe fn counter_names<'a>(device: *mut bindings::ib_device) -> &'a 
     unsafe { &shared(device).counters }
 }
 
-/// Lets the device's events through.
-///
-/// Ports come up before `ib_register_device` returns, so the first client's first PD is the cue.
+/// Lets the device's events through. Ports come up before `ib_register_device` returns.
 ///
 /// # Safety
 ///
-/// `device` must belong to a [`Registration`], and the core must have offered it to its clients.
-pub(crate) unsafe fn admit_events(device: *mut bindings::ib_device) {
-    // SAFETY: The core sets up its caches before it calls clients, and the registration closes the
-    // notifier before it frees the device.
+/// Only the core may call this, as `enable_driver` of a [`Registration`].
+unsafe extern "C" fn enable(device: *mut bindings::ib_device) -> c_int {
+    // SAFETY: The core has set up its caches, and the registration closes the notifier before it
+    // frees the device.
     unsafe { shared(device).notifier.open(device) };
+    0
 }
 
 /// Updates the core's copy of the node description, if `accept` succeeds.
@@ -244,11 +243,8 @@ impl<P: Provider> Registration<P> {
         // INVARIANT: The call succeeded.
         this.registered = true;
 
-        // SAFETY: The device is registered, and `drop` undoes both steps before it unregisters.
-        unsafe {
-            admit_events(this.device);
-            this.shared.traps.start(this.device, identity.ports)?;
-        }
+        // SAFETY: The device is registered, and `drop` stops the sender before it unregisters.
+        unsafe { this.shared.traps.start(this.device, identity.ports) }?;
         Ok(this)
     }
 
@@ -288,6 +284,7 @@ impl<P: Provider> Registration<P> {
     }
 
     fn install(ops: &mut bindings::ib_device_ops, with_srq: bool) {
+        ops.enable_driver = Some(enable);
         device::install::<P>(ops);
         statistics::install::<P>(ops);
         port::install::<P>(ops);
