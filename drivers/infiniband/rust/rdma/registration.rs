@@ -2,6 +2,8 @@
 
 //! Registration of a provider with the RDMA core.
 
+use core::marker::PhantomData;
+
 use kernel::{
     error::to_result,
     new_mutex,
@@ -197,6 +199,8 @@ pub struct Registration<P: Provider> {
     registered: bool,
     shared: Pin<KBox<Shared>>,
     attributes: Group<P>,
+    /// `attributes` alone would make the type contravariant, though it owns a `P`.
+    _provider: PhantomData<P>,
 }
 
 // SAFETY: The provider is `Send`, and any thread may unregister a device.
@@ -280,6 +284,7 @@ impl<P: Provider> Registration<P> {
             registered: false,
             shared,
             attributes,
+            _provider: PhantomData,
         })
     }
 
