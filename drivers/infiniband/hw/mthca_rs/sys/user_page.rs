@@ -38,6 +38,10 @@ use super::{
     }, //
 };
 
+/// The process writes the page while it is mapped, so the card must see neither a bounced copy nor
+/// memory behind a cache. The RDMA core asks the same for registered memory.
+const ATTRIBUTES: c_ulong = bindings::DMA_ATTR_REQUIRE_COHERENT as c_ulong;
+
 /// One page counted against a process's limit on locked memory, where the RDMA core counts
 /// registered memory.
 struct Charge(ARef<Mm>);
@@ -157,8 +161,8 @@ impl UserPage {
         })?;
         let (dev, direction) = (raw_device(function.dev()), DataDirection::ToDevice.into());
         // SAFETY: The device is bound, and the table describes pinned memory.
-        let mapped = to_result(unsafe { bindings::dma_map_sgtable(dev, &mut table, direction, 0) });
-        if let Err(error) = mapped {
+        let mapped = unsafe { bindings::dma_map_sgtable(dev, &mut table, direction, ATTRIBUTES) };
+        if let Err(error) = to_result(mapped) {
             // SAFETY: The table was allocated above and is not mapped.
             unsafe { bindings::sg_free_table(&mut table) };
             return Err(error);
@@ -184,9 +188,10 @@ impl DmaMemory for UserPage {
 impl Drop for UserPage {
     fn drop(&mut self) {
         let dev = raw_device(self.function.dev());
+        let direction = DataDirection::ToDevice.into();
         // SAFETY: By the type invariant the table is allocated, and mapped in this way.
         unsafe {
-            bindings::dma_unmap_sgtable(dev, &mut self.table, DataDirection::ToDevice.into(), 0);
+            bindings::dma_unmap_sgtable(dev, &mut self.table, direction, ATTRIBUTES);
             bindings::sg_free_table(&mut self.table);
         }
     }
