@@ -34,6 +34,14 @@ fn answered(code: c_int) -> Result {
     }
 }
 
+/// The PCI core checks only an offset's alignment, and some hosts add it to an address as it is.
+fn bounded(offset: u32) -> Result<c_int> {
+    if offset >= bindings::PCI_CFG_SPACE_EXP_SIZE {
+        return Err(EINVAL);
+    }
+    Ok(offset as c_int)
+}
+
 impl Config {
     pub(super) fn new(pdev: ARef<pci::Device>) -> Self {
         Self(pdev)
@@ -57,24 +65,24 @@ impl Config {
 
     /// Reads the 32-bit register at `offset`.
     pub(crate) fn read(&self, offset: u32) -> Result<u32> {
-        let offset = offset.try_into()?;
+        let offset = bounded(offset)?;
         let mut value = 0;
-        // SAFETY: The device and `value` are valid. The PCI core checks the offset.
+        // SAFETY: The pointers are valid, and the offset is in bounds.
         answered(unsafe { bindings::pci_read_config_dword(raw_pci(&self.0), offset, &mut value) })?;
         Ok(value)
     }
 
     /// Writes the 32-bit register at `offset`.
     pub(crate) fn write(&self, offset: u32, value: u32) -> Result {
-        let offset = offset.try_into()?;
-        // SAFETY: The device is valid. The PCI core checks the offset.
+        let offset = bounded(offset)?;
+        // SAFETY: The device is valid, and the offset is in bounds.
         answered(unsafe { bindings::pci_write_config_dword(raw_pci(&self.0), offset, value) })
     }
 
     /// Writes the 16-bit register at `offset`.
     pub(crate) fn write16(&self, offset: u32, value: u16) -> Result {
-        let offset = offset.try_into()?;
-        // SAFETY: The device is valid. The PCI core checks the offset.
+        let offset = bounded(offset)?;
+        // SAFETY: The device is valid, and the offset is in bounds.
         answered(unsafe { bindings::pci_write_config_word(raw_pci(&self.0), offset, value) })
     }
 
@@ -99,5 +107,17 @@ impl Config {
     pub(crate) fn set_read_request_size(&self, bytes: u16) -> Result {
         // SAFETY: The device is valid. The PCI core checks the size.
         answered(unsafe { bindings::pcie_set_readrq(raw_pci(&self.0), bytes.into()) })
+    }
+}
+
+#[cfg(mthca_kunit)]
+#[kunit_tests(mthca_config)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn offsets_end_with_the_extended_space() {
+        assert_eq!(bounded(0xffc), Ok(0xffc));
+        assert_eq!(bounded(0x1000), Err(EINVAL));
     }
 }
