@@ -103,10 +103,7 @@ impl Window {
     /// Writes 64 bits at `offset` in one store, with the ordering of `writeq`.
     #[inline]
     pub(crate) fn write64(&self, offset: usize, value: u64) {
-        if let Some(address) = self.address::<u64>(offset) {
-            // SAFETY: `address` is aligned and mapped.
-            unsafe { store64::<0>(address, value) };
-        }
+        self.write_all(offset, [value]);
     }
 
     /// Writes `values` from `offset` on, each as by [`Self::write64`].
