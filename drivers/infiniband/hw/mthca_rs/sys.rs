@@ -4,6 +4,9 @@
 //!
 //! Nothing here knows how the card works. Everything that reaches the device holds an `Arc` of its
 //! [`pci::Function`], which keeps the driver bound for as long as it lives.
+//!
+//! The types prove what the processor does. What the card does with an address or a register that
+//! it is given is for the layers above to answer for, as in any driver of a bus master.
 
 pub(crate) mod completion;
 pub(crate) mod config;

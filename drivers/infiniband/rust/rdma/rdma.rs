@@ -14,6 +14,8 @@
 //! As with any device that does DMA, the driver answers for the values that it relays. It must
 //! program the addresses that it was given, and complete each work request at most once with the
 //! identifier that it came with, because kernel consumers keep pointers in those identifiers.
+//! It must also be done with a request before the device can complete it, because the consumer may
+//! then free it.
 //!
 //! C headers: [`include/rdma/ib_verbs.h`](srctree/include/rdma/ib_verbs.h),
 //! [`include/rdma/ib_mad.h`](srctree/include/rdma/ib_mad.h)
