@@ -12,7 +12,7 @@ from pathlib import Path
 
 from parity import suite as parity
 
-from . import paths, scenario, units
+from . import compile_fail, paths, scenario, units
 from .errors import LabError
 from .guest import Guest, Problem
 from .logs import Logs
@@ -23,6 +23,7 @@ from .scenario import Case, Selection
 UNIT_SUITES: dict[str, Callable[[Path, int], list[Result]]] = {
     "lab": lambda logs, _: units.lab_tests(logs),
     "model": lambda logs, _: units.model_tests(logs),
+    "compile-fail": compile_fail.run,
     "kunit": units.kunit_tests,
     "soak-kunit": partial(units.kunit_tests, effort=units.SOAK_EFFORT),
 }
