@@ -10,7 +10,7 @@ from lab.errors import LabError
 
 from . import steps
 from .figures import Figure, at_most, combine, less_by, ratio_at_least, ratio_at_most
-from .session import Session
+from .session import Contestant, Session
 
 # By their names in tests/consumer/datapath.c.
 OPERATIONS = {
@@ -29,8 +29,7 @@ OPERATIONS = {
 }
 # Only the clock has an empty call subtracted, and it averages over more turns of the rings.
 STEP_SLACK, STEP_TOLERANCE = 5, 0.02
-IPOIB_RUNS = 5
-IPOIB_MEBIBYTES = {"datagram": 4, "connected": 16}
+KINDS = {"qp": "QP", "cq": "CQ", "mr": "DMA MR"}
 CROWDS = (5_000, 50_000)
 RAW_VERBS = [paths.SOURCE / "tests/faults" / name for name in ("faults.h", "raw.c", "system.c")]
 PARITY = ratio_at_most(1.0)
@@ -40,32 +39,35 @@ def pick(answers: Mapping[str, Any], key: str) -> dict[str, Any]:
     return {driver: answer[key] for driver, answer in answers.items()}
 
 
-def read_steps(session: Session, driver: str, answer: Any) -> dict[str, list[steps.Site]]:
-    """Writes the driver's profile, and checks the clock and the stepper against each other."""
-    traces = {name: steps.parse(it["steps"], it["rounds"]) for name, it in answer.items()}
-    profiles = (steps.profile(OPERATIONS[name], sites) for name, sites in traces.items())
-    (session.logs / f"profile-{session.card}-{driver}.txt").write_text("".join(profiles))
-    for name, sites in traces.items():
-        clocked, stepped = (
-            statistics.median(answer[name]["instructions"]),
-            steps.instructions(sites),
+def read_steps(answer: Any) -> list[steps.Site]:
+    return steps.parse(answer["steps"], answer["rounds"])
+
+
+def keep_profile(session: Session, driver: str, title: str, sites: list[steps.Site]) -> None:
+    with session.profile(driver).open("a") as file:
+        file.write(steps.profile(title, sites))
+
+
+def cross_check(what: str, clocked: float, stepped: float) -> None:
+    if abs(stepped - clocked) > STEP_SLACK + STEP_TOLERANCE * clocked:
+        raise LabError(
+            f"{what}: the clock counts {clocked:.1f} instructions, "
+            f"but single-stepping counts {stepped:.1f}"
         )
-        if abs(stepped - clocked) > STEP_SLACK + STEP_TOLERANCE * clocked:
-            raise LabError(
-                f"{OPERATIONS[name]} with {driver} on {session.card}: the clock counts "
-                f"{clocked:.1f} instructions, but single-stepping counts {stepped:.1f}"
-            )
-    return traces
 
 
 def datapath(session: Session) -> Iterator[Figure]:
     session.bring_up()
     answers = session.ask("datapath", "operations", *OPERATIONS)
-    traces = {driver: read_steps(session, driver, answer) for driver, answer in answers.items()}
     card, counts = session.card, []
     for name, title in OPERATIONS.items():
-        answer, sites = pick(answers, name), pick(traces, name).items()
+        answer = pick(answers, name)
         samples = pick(answer, "instructions")
+        sites = [(driver, read_steps(it)) for driver, it in answer.items()]
+        for driver, it in sites:
+            keep_profile(session, driver, title, it)
+            clocked = statistics.median(samples[driver])
+            cross_check(f"{title} with {driver} on {card}", clocked, steps.instructions(it))
         counts.append(Figure(card, "datapath", title, "instructions", samples, PARITY))
         yield counts[-1]
         mmio = {driver: [it["mmio"]] for driver, it in answer.items()}
@@ -82,10 +84,8 @@ def datapath(session: Session) -> Iterator[Figure]:
 
 
 def probe(session: Session) -> Iterator[Figure]:
-    answers = {}
-    for driver, contestant in session.contestants.items():
-        contestant.unload()
-        answers[driver] = contestant.ask("control", "probe", *contestant.parameters)
+    session.together(Contestant.unload)
+    answers = session.together(lambda it: it.ask("control", "probe", *it.parameters))
     card, commands = session.card, pick(answers, "commands")
     yield Figure(
         card, "commands", "probe to registration", "commands", commands, ratio_at_most(0.5)
@@ -113,16 +113,15 @@ def registration(session: Session) -> Iterator[Figure]:
 
 
 def ipoib(session: Session) -> Iterator[Figure]:
-    for mode, mebibytes in IPOIB_MEBIBYTES.items():
+    for mode in ("datagram", "connected"):
         session.bring_up()
-        for contestant in session.contestants.values():
-            contestant.run("bash", "-c", f". /src/tests/guest/scenario.sh; ipoib_up {mode}")
-        runs = [session.ask("ipoib", "run", str(mebibytes)) for _ in range(IPOIB_RUNS)]
+        session.run("bash", "-c", f". /src/tests/guest/scenario.sh; ipoib_up {mode}")
+        answers = session.ask("ipoib", "runs")
         for key, unit, target in (
-            ("throughput", "Gbit per CPU second", ratio_at_least(1.0)),
-            ("ping", "CPU us", PARITY),
+            ("throughput", "Mbit per CPU second", ratio_at_least(1.0)),
+            ("ping", "CPU ns", PARITY),
         ):
-            samples = {driver: [run[driver][key] for run in runs] for driver in runs[0]}
+            samples = pick(answers, key)
             yield Figure(session.card, "ipoib", f"{mode} {key}, {unit}", unit, samples, target)
 
 
@@ -130,10 +129,13 @@ def scale(session: Session) -> Iterator[Figure]:
     session.bring_up()
     session.install(build.guest_program("crowd", paths.SOURCE / "tests/bench/crowd", *RAW_VERBS))
     card, answers = session.card, session.ask("control", "lives", *map(str, CROWDS))
-    for kind, title in (("qp", "QP"), ("cq", "CQ"), ("mr", "DMA MR")):
+    for kind, title in KINDS.items():
         counts = []
         for crowd in CROWDS:
-            name, samples = f"{title}, {crowd:,} alive", pick(answers, f"{kind} {crowd}")
+            name, answer = f"{title}, {crowd:,} alive", pick(answers, f"{kind} {crowd}")
+            for driver, it in answer.items():
+                keep_profile(session, driver, name, read_steps(it))
+            samples = pick(answer, "instructions")
             counts.append(Figure(card, "scale", name, "instructions", samples, PARITY))
         yield from counts
         growth = combine(counts, lambda medians: medians[-1] / medians[0])

@@ -1,10 +1,11 @@
 # SPDX-License-Identifier: GPL-2.0
-"""One guest for each driver, on the same kind of card. They take turns."""
+"""One guest for each driver, on the same kind of card."""
 
 import json
 import shlex
 import shutil
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -55,9 +56,21 @@ class Session:
     contestants: Mapping[str, Contestant]
     logs: Path
 
+    def together[T](self, work: Callable[[Contestant], T]) -> dict[str, T]:
+        """The guests work at the same time, which changes nothing that they count."""
+        pool = ThreadPoolExecutor()
+        try:
+            results = pool.map(work, self.contestants.values())
+            return dict(zip(self.contestants, results, strict=True))
+        finally:
+            # After a failure, the other's work ends when its guest is stopped.
+            pool.shutdown(wait=False)
+
     def bring_up(self) -> None:
-        for contestant in self.contestants.values():
-            contestant.bring_up()
+        self.together(Contestant.bring_up)
+
+    def profile(self, driver: str) -> Path:
+        return self.logs / f"profile-{self.card}-{driver}.txt"
 
     def install(self, program: Path) -> None:
         """Puts a program into the guests' /lab."""
@@ -77,8 +90,11 @@ class Session:
         yield
         ours.run(*write, usual)
 
+    def run(self, *words: str) -> None:
+        self.together(lambda it: it.run(*words))
+
     def ask(self, *words: str) -> dict[str, Any]:
-        return {driver: it.ask(*words) for driver, it in self.contestants.items()}
+        return self.together(lambda it: it.ask(*words))
 
 
 @contextmanager
@@ -91,8 +107,11 @@ def session(
         for driver in drivers:
             machine = Machine("stock", driver, card, counting=True)
             guest = stack.enter_context(Guest(machine, logs / f"{card}-{driver}"))
-            succeed(guest.boot(), "booting")
             contestants[driver] = Contestant(guest, parameters if driver == "rs" else ())
-        yield Session(card, contestants, logs)
+        guests = Session(card, contestants, logs)
+        for driver in drivers:
+            guests.profile(driver).unlink(missing_ok=True)
+        guests.together(lambda it: succeed(it.guest.boot(), "booting"))
+        yield guests
         for contestant in contestants.values():
             succeed(Outcome(0, contestant.guest.shut_down()), "shutting down")

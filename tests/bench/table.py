@@ -38,7 +38,7 @@ def card_cells(figure: Figure | None) -> list[str]:
     return [
         *(number(figure.value(driver)) for driver in DRIVERS),
         "" if figure.ratio is None else f"{figure.ratio:.3f}",
-        "/".join(f"{spread:.1f}" for spread in spreads),
+        "/".join(f"{spread:.2f}" for spread in spreads),
     ]
 
 

@@ -1,13 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The case "bench", which keeps its rig, and the requests that are then made of it. */
 #include <linux/interrupt.h>
-#include <linux/pci.h>
 
 #include "bench.h"
 
 #define CQ_ENTRIES	255
-/* A sample is taken again if an interrupt disturbed it, but not for ever. */
-#define MAX_ATTEMPTS	1000
 
 static const char *const kind_names[] = { [KIND_CQ] = "cq", [KIND_QP] = "qp", [KIND_MR] = "mr" };
 
@@ -32,10 +29,10 @@ static void open_bench(struct rig *rig)
 	cq = ib_create_cq(rig->a.device, count_notification, NULL, bench, &init);
 	if (!expect_ok(rig, PTR_ERR_OR_ZERO(cq)))
 		goto free_bench;
-	if (!expect_ok(rig, meter_start()))
+	if (!expect_ok(rig, meter_attach(rig)))
 		goto destroy_cq;
 	if (!expect_ok(rig, stepper_start()))
-		goto stop_meter;
+		goto detach_meter;
 
 	bench->rig = rig;
 	bench->cq = (struct cq){ .side = &rig->a, .ib = cq };
@@ -43,8 +40,8 @@ static void open_bench(struct rig *rig)
 	rig->keep = true;
 	return;
 
-stop_meter:
-	meter_stop();
+detach_meter:
+	meter_detach(rig);
 destroy_cq:
 	ib_destroy_cq(cq);
 free_bench:
@@ -56,7 +53,7 @@ void bench_close(struct bench *bench)
 	if (bench->action)
 		enable_irq(bench->action->irq);
 	stepper_stop();
-	meter_stop();
+	meter_detach(bench->rig);
 	destroy_objects(bench->rig);
 	dismiss_crowd(&bench->crowd);
 	ib_destroy_cq(bench->cq.ib);
@@ -68,19 +65,11 @@ const struct test_case bench_cases[] = {
 	{}
 };
 
-/* A read returns only when the card has taken all writes before it. */
-static void flush_writes(struct bench *bench)
-{
-	u16 vendor;
-
-	pci_read_config_word(to_pci_dev(bench->rig->a.device->dma_device), PCI_VENDOR_ID, &vendor);
-}
-
 static void prepare_round(struct bench *bench)
 {
 	if (!bench->rig->failed)
 		bench->operation->prepare(bench);
-	flush_writes(bench);
+	settle_cards(bench->rig);
 }
 
 static void next_round(struct bench *bench, const char *unused)
@@ -96,19 +85,17 @@ static noinline int run_nothing(struct bench *bench)
 }
 
 /* One copy of this code serves every call, so that its own cost can be subtracted. */
-static noinline __noclone struct reading time_call(measured_fn run, struct bench *bench)
+static noinline __noclone u64 time_call(measured_fn run, struct bench *bench)
 {
-	struct reading start;
-
 	OPTIMIZER_HIDE_VAR(run);
-	start = meter_read();
+	meter_begin();
 	bench->result = run(bench);
-	return meter_since(start);
+	return meter_end().instructions;
 }
 
-static struct reading run_round(struct bench *bench, measured_fn run, bool single_step)
+static u64 run_round(struct bench *bench, measured_fn run, bool single_step)
 {
-	struct reading cost = {};
+	u64 cost = 0;
 
 	guard(preempt)();
 	if (bench->operation->irqs_off)
@@ -133,23 +120,15 @@ static void select_operation(struct bench *bench, const char *name)
 	prepare_round(bench);
 }
 
-/* Reports the instructions of each of count undisturbed rounds, less those of an empty call. */
+/* Reports the instructions of each of count rounds, less those of an empty call. */
 static void count_rounds(struct bench *bench, const char *unused)
 {
+	u64 empty = run_round(bench, run_nothing, false);
 	struct rig *rig = bench->rig;
-	u64 empty = U64_MAX;
 
-	for (int i = 0; i < BATCH; i++)
-		empty = min(empty, run_round(bench, run_nothing, false).instructions);
-	for (u32 taken = 0, attempts = 0;
-	     taken < rig->opt.count && expect(rig, attempts < MAX_ATTEMPTS); attempts++) {
-		struct reading cost = run_round(bench, bench->operation->run, false);
-
+	for (u32 i = 0; i < rig->opt.count && !rig->failed; i++) {
+		note(rig, "%llu", run_round(bench, bench->operation->run, false) - empty);
 		next_round(bench, NULL);
-		if (!cost.ticks && !cost.interrupts) {
-			note(rig, "%llu", cost.instructions - empty);
-			taken++;
-		}
 	}
 }
 
@@ -157,7 +136,7 @@ static void count_rounds(struct bench *bench, const char *unused)
 static void step_round(struct bench *bench, const char *unused)
 {
 	run_round(bench, bench->operation->run, true);
-	flush_writes(bench);
+	settle_cards(bench->rig);
 }
 
 static void gather(struct bench *bench, const char *number)
@@ -170,24 +149,37 @@ static void gather(struct bench *bench, const char *number)
 		grow_crowd(bench, kind, size);
 }
 
-/* Reports the instructions of each of count lives of an object that no timer disturbed. */
-static void count_lives(struct bench *bench, const char *name)
+static int run_life(struct bench *bench)
+{
+	destroy_object(bench->kind, create_object(bench, bench->kind));
+	return 0;
+}
+
+static bool select_kind(struct bench *bench, const char *name)
 {
 	int kind = match_string(kind_names, KINDS, name);
+
+	bench->kind = kind;
+	return expect(bench->rig, kind >= 0);
+}
+
+/* Reports the instructions of each of count lives of an object, less those of an empty call. */
+static void count_lives(struct bench *bench, const char *name)
+{
+	u64 empty = time_call(run_nothing, bench);
 	struct rig *rig = bench->rig;
 
-	expect(rig, kind >= 0);
-	for (u32 taken = 0, attempts = 0;
-	     taken < rig->opt.count && expect(rig, attempts < MAX_ATTEMPTS); attempts++) {
-		struct reading cost = meter_read();
+	if (!select_kind(bench, name))
+		return;
+	for (u32 i = 0; i < rig->opt.count && !rig->failed; i++)
+		note(rig, "%llu", time_call(run_life, bench) - empty);
+}
 
-		destroy_object(kind, create_object(bench, kind));
-		cost = meter_since(cost);
-		if (!cost.ticks) {
-			note(rig, "%llu", cost.instructions);
-			taken++;
-		}
-	}
+static void step_life(struct bench *bench, const char *name)
+{
+	forget_steps();
+	if (select_kind(bench, name))
+		step_through(run_life, bench);
 }
 
 /* Makes ib_core read the GID and P_Key tables again. */
@@ -207,9 +199,14 @@ static void refresh_caches(struct bench *bench, const char *unused)
 	flush_workqueue(ib_wq);
 }
 
-static void read_clock(struct bench *bench, const char *unused)
+static void begin_count(struct bench *bench, const char *unused)
 {
-	note(bench->rig, "%llu", meter_read().instructions);
+	meter_begin();
+}
+
+static void end_count(struct bench *bench, const char *unused)
+{
+	note(bench->rig, "%llu", meter_end().instructions);
 }
 
 static const struct {
@@ -223,8 +220,12 @@ static const struct {
 	{ "next", next_round, true },
 	{ "gather", gather },
 	{ "lives", count_lives },
+	{ "step-life", step_life },
+	{ "stream", count_stream },
+	{ "ping", count_pings },
 	{ "refresh", refresh_caches },
-	{ "clock", read_clock },
+	{ "begin", begin_count },
+	{ "end", end_count },
 };
 
 int bench_request(struct bench *bench, const char *verb, const char *argument)

@@ -58,6 +58,8 @@ struct bench {
 	struct irqaction *action;
 
 	struct crowd crowd;
+	/* Of the object whose life is measured. */
+	enum kind kind;
 };
 
 /* bench.c */
@@ -66,6 +68,11 @@ void bench_close(struct bench *bench);
 
 /* datapath.c */
 const struct operation *find_operation(const char *name);
+struct irqaction *completion_interrupt(struct side *side);
+
+/* network.c */
+void count_stream(struct bench *bench, const char *ends);
+void count_pings(struct bench *bench, const char *descriptor);
 
 /* crowd.c */
 void *create_object(struct bench *bench, enum kind kind);
@@ -75,20 +82,23 @@ void dismiss_crowd(struct crowd *crowd);
 
 /* meter.c */
 struct reading {
-	/* Without the time in which the CPU was halted or served its timer. */
 	u64 instructions;
-	u32 ticks;
-	u32 interrupts;
+	u32 sleeps;
 };
 
-int meter_start(void);
-void meter_stop(void);
-struct reading meter_read(void);
-struct reading meter_since(struct reading start);
+int meter_attach(struct rig *rig);
+void meter_detach(struct rig *rig);
+void meter_begin(void);
+struct reading meter_end(void);
+bool meter_is_running(void);
+bool meter_if(bool (*work)(void *), void *argument);
+void settle_cards(struct rig *rig);
 
 /* stepper.c */
 int stepper_start(void);
 void stepper_stop(void);
+void stepper_resume(void);
+void forget_steps(void);
 int step_through(measured_fn run, struct bench *bench);
 int list_steps(struct seq_file *file);
 

@@ -86,20 +86,26 @@ static void many_outward(struct bench *bench)
 }
 
 /* A completion vector is known by its name in /proc/interrupts. */
-static void take_interrupt(struct bench *bench)
+struct irqaction *completion_interrupt(struct side *side)
 {
-	struct pci_dev *pci = to_pci_dev(bench->rig->a.device->dma_device);
+	struct pci_dev *pci = to_pci_dev(side->device->dma_device);
 
-	rc_inward(bench);
-	for (int i = 0, irq; !bench->action && (irq = pci_irq_vector(pci, i)) > 0; i++) {
+	for (int i = 0, irq; (irq = pci_irq_vector(pci, i)) > 0; i++) {
 		struct irqaction *action = irq_data_to_desc(irq_get_irq_data(irq))->action;
 
-		if (action && strstr(action->name, "-comp")) {
-			disable_irq(irq);
-			bench->action = action;
-		}
+		if (action && strstr(action->name, "-comp"))
+			return action;
 	}
-	expect(bench->rig, bench->action);
+	fail(side->rig, "%s has no MSI-X vector for completions", pci_name(pci));
+	return NULL;
+}
+
+static void take_interrupt(struct bench *bench)
+{
+	rc_inward(bench);
+	bench->action = completion_interrupt(&bench->rig->a);
+	if (bench->action)
+		disable_irq(bench->action->irq);
 }
 
 static void find_path(struct bench *bench)

@@ -1,61 +1,145 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * A clock for a guest with one CPU, which stands still while that CPU is halted or
- * serves its timer.  Both depend on how fast the host is, and not on a driver.
+ * A clock for a guest with one CPU.  It counts the instructions of one task, and of the
+ * devices' interrupt handlers while that task sleeps.  It stands still for the scheduler,
+ * the timer and other tasks, whose work depends on how fast the host is.
+ *
+ * So does the moment at which an interrupt arrives.  The APIC therefore holds them all back
+ * while the task runs, and whoever waits for one always goes to sleep first.
  */
+#include <linux/pci.h>
 #include <linux/timex.h>
 #include <linux/tracepoint.h>
-#include <trace/events/power.h>
 
 #include "bench.h"
 
-/* Changed only with interrupts off. */
-static u64 paused_at, paused_for;
-static bool tick_paused;
-static u32 ticks, interrupts;
+/* Values of CR8, the priority that an interrupt must exceed. */
+#define ADMIT_ALL	1
+#define ADMIT_NONE	15
+
+static struct task_struct *owner;
+static struct reading total;
+static u64 resumed_at;
+static int pauses = 1;
+
+static void admit_interrupts(unsigned long priority)
+{
+	asm volatile("mov %0, %%cr8" : : "r"(priority) : "memory");
+}
 
 static void pause_clock(void)
 {
-	paused_at = paused_at ?: get_cycles();
+	if (owner && !pauses++)
+		total.instructions += get_cycles() - resumed_at;
 }
 
 static void resume_clock(void)
 {
-	if (paused_at)
-		paused_for += get_cycles() - paused_at;
-	paused_at = 0;
+	if (owner && !--pauses) {
+		resumed_at = get_cycles();
+		stepper_resume();
+	}
 }
 
-/* A halt lasts until there is work, however many ticks come meanwhile. */
-static void on_idle(void *data, unsigned int state, unsigned int cpu)
+bool meter_is_running(void)
 {
-	if (state != PWR_EVENT_EXIT)
+	return !pauses;
+}
+
+/* Not inlined, so that it costs every caller the same. */
+noinline void meter_begin(void)
+{
+	admit_interrupts(ADMIT_NONE);
+	total = (struct reading){};
+	pauses = 1;
+	owner = current;
+	resume_clock();
+}
+
+noinline struct reading meter_end(void)
+{
+	pause_clock();
+	owner = NULL;
+	admit_interrupts(ADMIT_ALL);
+	return total;
+}
+
+/* Leaves what @work executes out of the count, unless it returns true. */
+bool meter_if(bool (*work)(void *), void *argument)
+{
+	u64 before;
+
+	pause_clock();
+	before = total.instructions;
+	resume_clock();
+	if (work(argument))
+		return true;
+	pause_clock();
+	total.instructions = before;
+	resume_clock();
+	return false;
+}
+
+/* Lets the cards finish, off the clock.  A read returns only after the writes before it. */
+void settle_cards(struct rig *rig)
+{
+	u16 vendor;
+
+	pause_clock();
+	pci_read_config_word(to_pci_dev(rig->a.device->dma_device), PCI_VENDOR_ID, &vendor);
+	pci_read_config_word(to_pci_dev(rig->b.device->dma_device), PCI_VENDOR_ID, &vendor);
+	resume_clock();
+}
+
+static void on_schedule(void *rig, bool preempt)
+{
+	if (current == owner)
 		pause_clock();
 }
 
-static void on_switch(void *data, bool preempt, struct task_struct *prev, struct task_struct *next,
+static void on_switch(void *rig, bool preempt, struct task_struct *prev, struct task_struct *next,
 		      unsigned int prev_state)
 {
-	resume_clock();
+	if (prev == owner) {
+		total.sleeps++;
+		admit_interrupts(ADMIT_ALL);
+	} else if (next == owner) {
+		admit_interrupts(ADMIT_NONE);
+	}
 }
 
-static void on_interrupt(void *data, int irq, struct irqaction *action)
+static void after_schedule(void *rig, bool switched)
 {
-	interrupts++;
-	resume_clock();
+	if (current == owner)
+		resume_clock();
 }
 
-static void on_tick(void *data, int vector)
+static void on_waking(void *rig, struct task_struct *task)
 {
-	ticks++;
-	tick_paused = !paused_at;
 	pause_clock();
 }
 
-static void after_tick(void *data, int vector)
+static void after_waking(void *rig, struct task_struct *task)
 {
-	if (tick_paused)
-		resume_clock();
+	resume_clock();
+}
+
+static void on_interrupt(void *rig, int irq, struct irqaction *action)
+{
+	resume_clock();
+}
+
+static void after_interrupt(void *rig, int irq, struct irqaction *action, int result)
+{
+	pause_clock();
+}
+
+/* Otherwise the host would decide which poll finds the packet's completions. */
+static void after_transmit(void *rig, struct sk_buff *skb, int result, struct net_device *dev,
+			   unsigned int length)
+{
+	if (meter_is_running())
+		settle_cards(rig);
 }
 
 static struct probe {
@@ -63,11 +147,14 @@ static struct probe {
 	void *function;
 	struct tracepoint *point;
 } probes[] = {
+	{ "sched_entry_tp", on_schedule },
 	{ "sched_switch", on_switch },
+	{ "sched_exit_tp", after_schedule },
+	{ "sched_waking", on_waking },
+	{ "sched_wakeup", after_waking },
 	{ "irq_handler_entry", on_interrupt },
-	{ "local_timer_exit", after_tick },
-	{ "local_timer_entry", on_tick },
-	{ "cpu_idle", on_idle },
+	{ "irq_handler_exit", after_interrupt },
+	{ "net_dev_xmit", after_transmit },
 };
 
 /* Most tracepoints are not exported, so they have to be found by name. */
@@ -78,47 +165,31 @@ static void recognize(struct tracepoint *point, void *unused)
 			probes[i].point = point;
 }
 
-static void detach(int count)
+static void detach(struct rig *rig, int count)
 {
 	while (count--)
-		tracepoint_probe_unregister(probes[count].point, probes[count].function, NULL);
+		tracepoint_probe_unregister(probes[count].point, probes[count].function, rig);
 	tracepoint_synchronize_unregister();
 }
 
-int meter_start(void)
+int meter_attach(struct rig *rig)
 {
 	for_each_kernel_tracepoint(recognize, NULL);
 	for (int i = 0; i < ARRAY_SIZE(probes); i++) {
 		int err = -ENOENT;
 
 		if (probes[i].point)
-			err = tracepoint_probe_register(probes[i].point, probes[i].function, NULL);
+			err = tracepoint_probe_register(probes[i].point, probes[i].function, rig);
 		if (err) {
-			detach(i);
+			detach(rig, i);
 			return err;
 		}
 	}
 	return 0;
 }
 
-void meter_stop(void)
+void meter_detach(struct rig *rig)
 {
-	detach(ARRAY_SIZE(probes));
-}
-
-struct reading meter_read(void)
-{
-	guard(irqsave)();
-	return (struct reading){ get_cycles() - paused_for, ticks, interrupts };
-}
-
-struct reading meter_since(struct reading start)
-{
-	struct reading now = meter_read();
-
-	return (struct reading){
-		.instructions = now.instructions - start.instructions,
-		.ticks = now.ticks - start.ticks,
-		.interrupts = now.interrupts - start.interrupts,
-	};
+	meter_end();
+	detach(rig, ARRAY_SIZE(probes));
 }

@@ -9,7 +9,7 @@
 
 #include "bench.h"
 
-#define MAX_SITES	8192
+#define MAX_SITES	32768
 #define HASH_BITS_USED	10
 
 struct site {
@@ -49,7 +49,7 @@ static int on_trap(struct notifier_block *block, unsigned long reason, void *dat
 	if (reason != DIE_DEBUG || user_mode(args->regs) ||
 	    !(*(unsigned long *)args->err & DR_STEP))
 		return NOTIFY_DONE;
-	if (READ_ONCE(stepping))
+	if (READ_ONCE(stepping) && meter_is_running())
 		visit(args->regs->ip);
 	else
 		args->regs->flags &= ~X86_EFLAGS_TF;
@@ -58,12 +58,17 @@ static int on_trap(struct notifier_block *block, unsigned long reason, void *dat
 
 static struct notifier_block trap_notifier = { .notifier_call = on_trap, .priority = INT_MAX };
 
+void forget_steps(void)
+{
+	hash_init(by_address);
+	nr_sites = 0;
+}
+
 int stepper_start(void)
 {
 	sites = kvzalloc_objs(*sites, MAX_SITES);
 	if (!sites)
 		return -ENOMEM;
-	hash_init(by_address);
 	register_die_notifier(&trap_notifier);
 	return 0;
 }
@@ -72,18 +77,32 @@ void stepper_stop(void)
 {
 	unregister_die_notifier(&trap_notifier);
 	kvfree(sites);
-	nr_sites = 0;
+	forget_steps();
 }
 
-/* Preemption must be off.  Interrupts may be on: the CPU does not step through their handlers. */
+static __always_inline void set_trap_flag(void)
+{
+	asm volatile("pushfq; orq %0, (%%rsp); popfq" : : "i"(X86_EFLAGS_TF) : "memory", "cc");
+}
+
+/* Stepping ends whenever the meter pauses, and the meter calls this when it goes on. */
+void stepper_resume(void)
+{
+	if (READ_ONCE(stepping))
+		set_trap_flag();
+}
+
+/* Steps through all that the meter counts of a call. */
 noinline int step_through(measured_fn run, struct bench *bench)
 {
 	int result;
 
+	meter_begin();
 	WRITE_ONCE(stepping, true);
-	asm volatile("pushfq; orq %0, (%%rsp); popfq" : : "i"(X86_EFLAGS_TF) : "memory", "cc");
+	set_trap_flag();
 	result = run(bench);
 	WRITE_ONCE(stepping, false);
+	meter_end();
 	return result;
 }
 

@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from .instruments import (
+    CONSUMER,
     await_silence,
     card_status,
     commands_so_far,
@@ -21,9 +22,8 @@ from .instruments import (
 )
 
 PASSES = 3
-LIVES = 61
+LIVES = 31
 KINDS = ("qp", "cq", "mr")
-HELD_BY_EACH = 3000
 CROWD_GROUP = Path("/sys/fs/cgroup/crowd")
 # For what the kernel frees after a grace period, or from a workqueue.
 SETTLE_SECONDS = 0.5
@@ -82,12 +82,15 @@ def refresh() -> list[int]:
     return counts
 
 
-def count_lives() -> dict[str, list[float]]:
+def count_lives(kind: str) -> dict[str, object]:
+    passes = [statistics.median(request(f"measure lives {kind}")) for _ in range(PASSES)]
+    request(f"measure step-life {kind}")
+    return {"instructions": passes, "rounds": 1, "steps": (CONSUMER / "steps").read_text()}
+
+
+def count_kinds(crowd: str) -> dict[str, object]:
     time.sleep(SETTLE_SECONDS)
-    return {
-        kind: [statistics.median(request(f"measure lives {kind}")) for _ in range(PASSES)]
-        for kind in KINDS
-    }
+    return {f"{kind} {crowd}": count_lives(kind) for kind in KINDS}
 
 
 @contextmanager
@@ -100,33 +103,30 @@ def in_haste() -> Iterator[None]:
     parameter.write_text(usual)
 
 
-def hold_in_processes(count: int) -> None:
-    """They outlive this step, because destroying a crowd takes as long as making it."""
+def hold_in_process(count: int) -> None:
+    """It outlives this step, because destroying a crowd takes as long as making it."""
     CROWD_GROUP.mkdir()
-    holders = []
-    for first in range(0, count, HELD_BY_EACH):
-        command = ["/lab/crowd", str(min(HELD_BY_EACH, count - first))]
-        holders.append(subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT))
-        (CROWD_GROUP / "cgroup.procs").write_text(str(holders[-1].pid))
-    for holder in holders:
-        assert holder.stdout
-        if (answer := holder.stdout.readline()) != b"ready\n":
-            raise SystemExit(f"a process could not hold its share: {answer.decode()}")
+    command = ["/lab/crowd", str(count)]
+    holder = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+    (CROWD_GROUP / "cgroup.procs").write_text(str(holder.pid))
+    assert holder.stdout
+    if (answer := holder.stdout.readline()) != b"ready\n":
+        raise SystemExit(f"the process could not hold its crowd: {answer.decode()}")
 
 
-def lives(few: str, many: str) -> dict[str, list[float]]:
+def lives(few: str, many: str) -> dict[str, object]:
     """A mem-free card's doorbell records would not suffice for the kernel to hold the many."""
     await_silence()
     with quiet_subnet():
         open_bench(LIVES)
         with in_haste():
             request(f"measure gather {few}")
-        counts = {few: count_lives()}
+        counts = count_kinds(few)
         with in_haste():
-            hold_in_processes(int(many) - int(few))
-        counts[many] = count_lives()
+            hold_in_process(int(many) - int(few))
+        counts |= count_kinds(many)
     # The card does not hear of a QP in reset.
     objects = card_status()["objects"]
     if min(objects["cqs"], objects["mpts"]) < int(many):
         raise SystemExit(f"the card holds only {objects}")
-    return {f"{kind} {crowd}": it[kind] for crowd, it in counts.items() for kind in KINDS}
+    return counts

@@ -58,11 +58,14 @@ def open_bench(samples: int = 0) -> None:
 
 
 def instructions_for(work: Callable[[], object]) -> int:
-    """All that the CPU executes meanwhile, less the cost of asking. A bench must be open."""
-    [first], [start] = request("measure clock"), request("measure clock")
-    work()
-    [end] = request("measure clock")
-    return (end - start) - (start - first)
+    """What this process executes for it, less the cost of asking. A bench must be open."""
+
+    def count(counted: Callable[[], object]) -> int:
+        request("measure begin")
+        counted()
+        return request("measure end")[0]
+
+    return count(work) - count(lambda: None)
 
 
 def await_silence() -> None:

@@ -1,66 +1,65 @@
 # SPDX-License-Identifier: GPL-2.0
-"""One run of TCP and of pings between the namespaces that ipoib_up has made."""
+"""Runs of TCP and of pings between the namespaces that ipoib_up has made."""
 
 import os
 import socket
-import struct
-import threading
 from pathlib import Path
 
-from .instruments import instructions_for, open_bench, quiet_subnet, request
+from .instruments import open_bench, quiet_subnet, request
 
 RECEIVER = "192.0.2.2"
-CHUNK = 1 << 20
-PINGS = 300
-ECHO_REQUEST, ECHO_REPLY = 8, 0
-# The kernel fills in the checksum and the identifier. The payload has the size of ping's.
-ECHO = struct.pack("!B7x56x", ECHO_REQUEST)
+WRITE_BYTES = 256 << 10
+BUFFER_BYTES = 4 * WRITE_BYTES
+RUNS = 5
+EXCHANGES = 16
 
 
 def enter(card: int) -> None:
     with open(f"/run/netns/card{card}") as namespace:
         os.setns(namespace, os.CLONE_NEWNET)
+    # What TCP tunes by the clock is fixed instead: its buffers, its window and its bursts.
+    for name, value in {
+        "tcp_rmem": f"{BUFFER_BYTES} " * 3,
+        "tcp_wmem": f"{BUFFER_BYTES} " * 3,
+        "tcp_congestion_control": "reno",
+        "tcp_no_metrics_save": "1",
+        "tcp_slow_start_after_idle": "0",
+        "tcp_min_tso_segs": "255",
+        "ping_group_range": "0 0",
+    }.items():
+        Path("/proc/sys/net/ipv4", name).write_text(value)
 
 
-def transfer(sender: socket.socket, receiver: socket.socket, chunks: int) -> None:
-    data, room = bytes(CHUNK), bytearray(CHUNK)
-
-    def send() -> None:
-        for _ in range(chunks):
-            sender.sendall(data)
-
-    thread = threading.Thread(target=send, daemon=True)
-    thread.start()
-    for _ in range(chunks):
-        if receiver.recv_into(room, CHUNK, socket.MSG_WAITALL) != CHUNK:
-            raise SystemExit("the TCP connection broke")
-    thread.join()
+def mean_cost(exchange: str) -> float:
+    """The first series opens TCP's window and fills the kernel's caches."""
+    request(f"measure {exchange}")
+    [instructions] = request(f"measure {exchange}")
+    return instructions / EXCHANGES
 
 
-def ping(pinger: socket.socket, count: int) -> None:
-    for _ in range(count):
-        pinger.send(ECHO)
-        if pinger.recv(len(ECHO))[0] != ECHO_REPLY:
-            raise SystemExit("a ping had no echo")
-
-
-def run(mebibytes: str) -> dict[str, float]:
-    """Returns Gbit/s and microseconds, for a CPU that takes a nanosecond for an instruction."""
-    chunks = int(mebibytes)
+def run() -> dict[str, float]:
+    """Returns Mbit/s and nanoseconds, for a CPU that takes a nanosecond for an instruction."""
     enter(1)
     listener = socket.create_server((RECEIVER, 0))
     enter(0)
+    # This finds the path, which needs the subnet manager.
     sender = socket.create_connection(listener.getsockname())
+    sender.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     receiver, _ = listener.accept()
-    Path("/proc/sys/net/ipv4/ping_group_range").write_text("0 0")
     pinger = socket.socket(socket.AF_INET, socket.SOCK_DGRAM, socket.IPPROTO_ICMP)
     pinger.connect((RECEIVER, 0))
-    # Finding the path needs the subnet manager, and TCP's window has to open.
-    transfer(sender, receiver, 2)
+    # In connected mode, the cards connect when there is data for them.
+    for source, sink in ((sender, receiver), (receiver, sender)):
+        source.sendall(bytes(WRITE_BYTES))
+        sink.recv(WRITE_BYTES, socket.MSG_WAITALL)
     with quiet_subnet():
-        open_bench()
-        streaming = instructions_for(lambda: transfer(sender, receiver, chunks))
-        ping(pinger, PINGS // 10)
-        pinging = instructions_for(lambda: ping(pinger, PINGS))
-        request("release")
-    return {"throughput": chunks * CHUNK * 8 / streaming, "ping": pinging / PINGS / 1000}
+        write = mean_cost(f"stream {sender.fileno()},{receiver.fileno()},{WRITE_BYTES}")
+        ping = mean_cost(f"ping {pinger.fileno()}")
+    return {"throughput": WRITE_BYTES * 8 * 1000 / write, "ping": ping}
+
+
+def runs() -> dict[str, list[float]]:
+    open_bench(EXCHANGES)
+    results = [run() for _ in range(RUNS)]
+    request("release")
+    return {key: [result[key] for result in results] for key in results[0]}
