@@ -42,6 +42,10 @@ static void full_queues(struct rig *rig)
 	u32 sends = link.tx->cap.max_send_wr;
 	u32 first = 0;
 
+	/* An empty list fits any queue, even the one of depth zero that a QP with an SRQ has. */
+	if (!rig->failed)
+		expect_ok(rig, ib_post_recv(link.rx->ib, NULL, NULL));
+
 	for (int round = 0; round < 2; round++, first += receives) {
 		step(rig, "receive queue of %u, round %d", receives, round);
 		expect_receive_refused(link.rx, build_receives(&rig->b, first, receives + 1),

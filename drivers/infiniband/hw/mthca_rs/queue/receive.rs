@@ -70,7 +70,10 @@ impl<M: Model> KernelQp<M> {
     pub(crate) fn post_receive(&self, requests: &mut ReceiveRequests<'_>) -> Result {
         let mut index = self.last_receive.lock();
         let Some(last) = self.receive.place(*index) else {
-            return Err(self.receives_full());
+            // A queue of depth zero takes only an empty list.
+            return requests
+                .next()
+                .map_or(Ok(()), |_| Err(self.receives_full()));
         };
         let mut receiver = Receiver { qp: self, last };
         let outcome = receiver.post(requests);

@@ -286,7 +286,8 @@ impl<M: Model> KernelQp<M> {
     ) -> Result {
         let mut index = self.last_send.lock();
         let Some(last) = self.send.place(*index) else {
-            return Err(self.sends_full());
+            // A queue of depth zero takes only an empty list.
+            return requests.next().map_or(Ok(()), |_| Err(self.sends_full()));
         };
         let mut sender = Sender {
             qp: self,
