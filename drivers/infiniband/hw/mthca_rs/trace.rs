@@ -55,10 +55,6 @@ impl Post<'_> {
         self.list.len() as u32
     }
 
-    fn bytes(&self) -> u64 {
-        self.list.iter().map(|sge| u64::from(sge.length)).sum()
-    }
-
     #[cold]
     #[inline(never)]
     fn emit_send(self, opcode: Opcode) {
@@ -69,7 +65,7 @@ impl Post<'_> {
             id: self.id,
             opcode: fmt!("{:?}", opcode),
             sges: self.sges(),
-            bytes: self.bytes(),
+            bytes: Sge::total_length(self.list),
         }
         .emit();
     }
@@ -83,7 +79,7 @@ impl Post<'_> {
             wqe: self.wqe,
             id: self.id,
             sges: self.sges(),
-            bytes: self.bytes(),
+            bytes: Sge::total_length(self.list),
         }
         .emit();
     }
@@ -97,7 +93,7 @@ impl Post<'_> {
             wqe: self.wqe,
             id: self.id,
             sges: self.sges(),
-            bytes: self.bytes(),
+            bytes: Sge::total_length(self.list),
         }
         .emit();
     }

@@ -35,6 +35,13 @@ pub struct Sge {
     pub lkey: u32,
 }
 
+impl Sge {
+    /// The bytes that a whole list covers.
+    pub fn total_length(list: &[Self]) -> u64 {
+        list.iter().map(|sge| u64::from(sge.length)).sum()
+    }
+}
+
 static_assert!(size_of::<Sge>() == size_of::<bindings::ib_sge>());
 static_assert!(offset_of!(Sge, length) == offset_of!(bindings::ib_sge, length));
 static_assert!(offset_of!(Sge, lkey) == offset_of!(bindings::ib_sge, lkey));

@@ -129,7 +129,7 @@ impl RawHeaders {
         let datagram = request.datagram().ok_or(BAD_OPCODE)?;
         let path = &datagram.ah.path;
 
-        let payload: u64 = list.iter().map(|sge| u64::from(sge.length)).sum();
+        let payload = Sge::total_length(list);
         if payload > MAX_PAYLOAD {
             return Err("it is longer than the MTU");
         }
