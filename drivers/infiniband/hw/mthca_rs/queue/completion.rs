@@ -130,7 +130,10 @@ impl<M: Model> Member<M> {
             return Outcome::Bogus;
         };
         match received(entry, arrival, room, self.qp.kind) {
-            Some(received) => slot.received(&self.handle, id, received),
+            Some(mut received) => {
+                received.checksum_ok &= M::CHECKSUMS;
+                slot.received(&self.handle, id, received)
+            }
             None => self.impossible(entry, id, slot),
         }
         Outcome::Done

@@ -74,7 +74,6 @@ pub(crate) struct KernelCq<M: Model> {
     members: HotLock<NumberMap<Member<M>>>,
     ring: CqRing<EntryMemory>,
     arming: M::Arming,
-    arm_record_index: u32,
     /// Holds the consumer index's record.
     bell: Bell<M>,
     /// Not zero while the consumer waits for an event.
@@ -89,12 +88,10 @@ impl<M: Model> KernelCq<M> {
     pub(crate) fn new(hca: &Arc<Hca>, model: &M, cqn: u32, size: u32) -> Result<Arc<Self>> {
         let bytes = size as usize * cqe::BYTES as usize;
         let bell = Bell::new(hca, model, Kind::CqConsumer, cqn)?;
-        let (arming, arm_record_index) = model.arming(cqn)?;
         let cq = try_pin_init!(Self {
             members <- new_hot_lock!(NumberMap::new(), c"KernelCq::members"),
             bell,
-            arming,
-            arm_record_index,
+            arming: model.arming(cqn)?,
             ring: CqRing::new(EntryMemory::new(hca, hca.driver_pd(), bytes, true)?, size),
             armed: Shared::new(0),
             orphaned: Shared::new(0),
@@ -115,7 +112,10 @@ impl<M: Model> KernelCq<M> {
 
     /// The indices of the consumer index's and the arm request's doorbell records.
     pub(crate) fn record_indices(&self) -> (u32, u32) {
-        (M::record_index(&self.bell.record), self.arm_record_index)
+        (
+            M::record_index(&self.bell.record),
+            M::arm_record_index(&self.arming),
+        )
     }
 
     /// Asks for an event. The card raises it at once if the ring holds entries.
@@ -150,8 +150,8 @@ impl<M: Model> KernelCq<M> {
 
         // Neighbouring entries are mostly of one QP, which is then looked up once.
         'ring: while let Some((mut entry, mut status)) = next {
-            let name = entry[word::QPN].get_raw();
-            let member = members.get(u32::from_be(name) & hw::NUMBER_MASK);
+            let number = qpn(entry);
+            let member = members.get(number);
             loop {
                 let Some(slot) = completions.slot() else {
                     break 'ring;
@@ -186,7 +186,7 @@ impl<M: Model> KernelCq<M> {
 
                 next = self.ring.filled(index);
                 match next {
-                    Some(same) if same.0[word::QPN].get_raw() == name => (entry, status) = same,
+                    Some(same) if qpn(same.0) == number => (entry, status) = same,
                     _ => break,
                 }
             }

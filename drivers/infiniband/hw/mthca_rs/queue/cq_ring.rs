@@ -37,7 +37,7 @@ pub(super) struct CqRing<E> {
 impl<E: Entries<{ cqe::WORDS }>> CqRing<E> {
     /// Hands all `size` entries of `memory` to the card.
     pub(super) fn new(memory: E, size: u32) -> Self {
-        for entry in (0..size).filter_map(|slot| memory.entry(slot)) {
+        for entry in (0..size).map_while(|slot| memory.entry(slot)) {
             entry[word::STATUS].set(Status::CARD_OWNS);
         }
         Self {

@@ -84,7 +84,7 @@ pub(crate) trait Model: Sized + Send + Sync + 'static {
     const MAX_RECEIVES: Option<u32>;
     /// Whether the scatter list of a QP's receive WQE ends at a mark, and not by the WQE's size.
     const MARKS_LISTS: bool;
-    /// Whether a send WQE can ask for IP checksums.
+    /// Whether the card computes and checks IP checksums.
     const CHECKSUMS: bool;
     /// Whether one error CQE stands for a whole chain of WQEs, which software must walk.
     const CHAINS_ERRORS: bool;
@@ -119,8 +119,10 @@ pub(crate) trait Model: Sized + Send + Sync + 'static {
 
     /// Reports that `count` more CQEs are consumed, which makes `total`.
     fn consumed(bell: &Bell<Self>, count: u32, total: u32);
-    /// Prepares the requests of CQ `cqn`. Gives the index of their doorbell record too.
-    fn arming(&self, cqn: u32) -> Result<(Self::Arming, u32)>;
+    /// Prepares the requests of CQ `cqn`.
+    fn arming(&self, cqn: u32) -> Result<Self::Arming>;
+    /// The index by which a context names their doorbell record.
+    fn arm_record_index(arming: &Self::Arming) -> u32;
     /// Arms a CQ. `consumed` gives its consumer index.
     fn arm(bell: &Bell<Self>, arming: &Self::Arming, arm: Arm, consumed: impl FnOnce() -> u32);
     /// Notes that the card has answered the last request. Calls do not overlap.

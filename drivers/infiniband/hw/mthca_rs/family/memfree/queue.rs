@@ -139,16 +139,17 @@ impl Model for MemFree {
         dma_wmb();
     }
 
-    fn arming(&self, cqn: u32) -> Result<(Arming, u32)> {
-        let record = self.record(Kind::CqArm, cqn)?;
-        let index = record.index();
-        let arming = Arming {
-            record,
+    fn arming(&self, cqn: u32) -> Result<Arming> {
+        Ok(Arming {
+            record: self.record(Kind::CqArm, cqn)?,
             requests: Arm::ALL.map(|arm| ArmRequest::new(cqn, arm)),
             // The card expects the first request to bear the number one.
             sequence: Shared::new(1),
-        };
-        Ok((arming, index))
+        })
+    }
+
+    fn arm_record_index(arming: &Arming) -> u32 {
+        arming.record.index()
     }
 
     #[inline(always)]

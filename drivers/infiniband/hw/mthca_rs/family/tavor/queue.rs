@@ -117,8 +117,12 @@ impl Model for Tavor {
         bell.page.ring::<{ doorbell::CQ }>(value);
     }
 
-    fn arming(&self, cqn: u32) -> Result<([u64; 2], u32)> {
-        Ok((Arm::ALL.map(|arm| tavor::arm(cqn, arm)), 0))
+    fn arming(&self, cqn: u32) -> Result<[u64; 2]> {
+        Ok(Arm::ALL.map(|arm| tavor::arm(cqn, arm)))
+    }
+
+    fn arm_record_index(_: &[u64; 2]) -> u32 {
+        0
     }
 
     #[inline(always)]
