@@ -3,7 +3,7 @@
 //! A lock that the handler of one interrupt holds for free.
 //!
 //! The kernel never runs a handler twice at once, so the handler of an MSI-X vector needs no lock
-//! for data that nobody else touches while that vector is enabled.
+//! for its data, except while somebody else has asked for it.
 
 use core::{
     cell::UnsafeCell,
@@ -31,9 +31,12 @@ use kernel::{
     },
 };
 
-use super::irq::{
-    Irq,
-    Vectors, //
+use super::{
+    irq::{
+        Irq,
+        Vectors, //
+    },
+    order::Shared,
 };
 
 /// Data that belongs to the handler of an [`OwningIrq`], except while somebody holds a [`Guard`].
@@ -41,13 +44,16 @@ use super::irq::{
 /// # Invariants
 ///
 /// While a handler owns `data`, `vector` holds its interrupt number and `owned` is true. Others use
-/// `data` only with `owned` locked, and then only if it is false or that interrupt is disabled.
+/// `data` only with `owned` locked, and then only if it is false, or if they have set `wanted` and
+/// since waited for the handler. A call of the handler that finds `wanted` set locks `owned` too.
 #[pin_data]
 pub(crate) struct IrqLock<T> {
     #[pin]
     vector: Mutex<Option<u32>>,
     #[pin]
     owned: SpinLockIrq<bool>,
+    /// Changed only with `vector` locked.
+    wanted: Shared<u32>,
     data: UnsafeCell<T>,
 }
 
@@ -59,6 +65,7 @@ impl<T> IrqLock<T> {
         let lock = pin_init!(Self {
             vector <- new_mutex!(None),
             owned <- new_spinlock_irq!(false),
+            wanted: Shared::new(0),
             data: UnsafeCell::new(data),
         });
         Arc::pin_init(lock, GFP_KERNEL)
@@ -67,14 +74,20 @@ impl<T> IrqLock<T> {
     /// Waits for the handler and holds it off. This may sleep, but the holder of the guard may not.
     pub(crate) fn lock(&self) -> Guard<'_, T> {
         let vector = self.vector.lock();
+        self.wanted.set(1);
         if let Some(number) = *vector {
+            // This takes the lock under which the kernel marks the start of each call, so a call
+            // that it does not wait for sees `wanted`.
             // SAFETY: The interrupt stays requested while `vector` is locked.
-            unsafe { bindings::disable_irq(number) };
+            unsafe { bindings::synchronize_irq(number) };
         }
 
         Guard {
             _owned: self.owned.lock(),
-            _disabled: Some(Disabled(vector)),
+            _claim: Some(Claim {
+                wanted: &self.wanted,
+                _vector: vector,
+            }),
             data: &self.data,
         }
     }
@@ -85,28 +98,28 @@ impl<T> IrqLock<T> {
 
         (!*owned).then(|| Guard {
             _owned: owned,
-            _disabled: None,
+            _claim: None,
             data: &self.data,
         })
     }
 }
 
-/// Keeps the owner's interrupt, if there is an owner, disabled.
-struct Disabled<'a>(MutexGuard<'a, Option<u32>>);
+/// Makes the owner, if there is one, take the spinlock.
+struct Claim<'a> {
+    wanted: &'a Shared<u32>,
+    _vector: MutexGuard<'a, Option<u32>>,
+}
 
-impl Drop for Disabled<'_> {
+impl Drop for Claim<'_> {
     fn drop(&mut self) {
-        if let Some(number) = *self.0 {
-            // SAFETY: `IrqLock::lock` disabled this interrupt, which is still requested.
-            unsafe { bindings::enable_irq(number) };
-        }
+        self.wanted.release(0);
     }
 }
 
 /// Exclusive access to the data of an [`IrqLock`].
 pub(crate) struct Guard<'a, T> {
     _owned: SpinLockIrqGuard<'a, bool>,
-    _disabled: Option<Disabled<'a>>,
+    _claim: Option<Claim<'a>>,
     data: &'a UnsafeCell<T>,
 }
 
@@ -139,13 +152,27 @@ struct Owner<H: OwningHandler> {
     lock: Arc<IrqLock<H::Data>>,
 }
 
+impl<H: OwningHandler> Owner<H> {
+    #[cold]
+    #[inline(never)]
+    fn handle_locked(&self) {
+        let _owned = self.lock.owned.lock();
+        // SAFETY: This is the lock's only handler, it does not run twice at once, and by the lock's
+        // invariants everybody else holds `owned` while they use the data.
+        self.handler.handle(unsafe { &mut *self.lock.data.get() });
+    }
+}
+
 impl<H: OwningHandler> Handler for Owner<H> {
     #[inline(always)]
     fn handle(&self) -> IrqReturn {
-        // SAFETY: This is the lock's only handler, and it does not run twice at once. Its line is
-        // not shared and always handled, so the kernel never polls it while it is disabled, which
-        // by the lock's invariants it is whenever anybody else uses the data.
-        self.handler.handle(unsafe { &mut *self.lock.data.get() });
+        if self.lock.wanted.acquire() == 0 {
+            // SAFETY: This is the lock's only handler, and it does not run twice at once. The last
+            // guard is gone, and by the lock's invariants the next waits for this call to end.
+            self.handler.handle(unsafe { &mut *self.lock.data.get() });
+        } else {
+            self.handle_locked();
+        }
         IrqReturn::Handled
     }
 }
