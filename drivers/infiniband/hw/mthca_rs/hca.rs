@@ -105,6 +105,7 @@ use crate::{
         regs::CONTROL_BAR_SIZE, //
     },
     sys::{
+        dma_pages::PageStock,
         mmio::{
             Register,
             Window, //
@@ -131,6 +132,7 @@ pub(crate) struct Hca {
     mtt_segments: Mutex<Buddy>,
     #[pin]
     pub(crate) multicast: Multicast,
+    ring_pages: Arc<PageStock>,
     registers: Arc<Window>,
     kernel_uar: KernelUar,
     driver_pd: u32,
@@ -162,6 +164,7 @@ impl Hca {
 
         let hca = try_pin_init!(Self {
             identity: Identity::new(link.chip, &info, &adapter),
+            ring_pages: PageStock::new(&link.pci)?,
             registers: Arc::new(registers, GFP_KERNEL)?,
             kernel_uar: KernelUar::map(&link.pci, uar)?,
             multicast <- Multicast::new(&profile),

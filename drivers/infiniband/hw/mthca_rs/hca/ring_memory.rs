@@ -74,7 +74,7 @@ where
         block_size: usize,
     ) -> Result<Self> {
         let count = bytes.div_ceil(block_size);
-        let memory = P::try_from(DmaPages::new(hca.pci(), count, block_size)?)?;
+        let memory = P::try_from(DmaPages::new(&hca.ring_pages, count, block_size)?)?;
 
         // The DMA API aligns a coherent block to its size, so each can be one page of the region.
         let extent = Extent {

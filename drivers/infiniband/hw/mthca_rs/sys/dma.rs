@@ -128,6 +128,13 @@ impl DmaBuffer {
         unsafe { slice::from_raw_parts(self.memory.as_ptr().cast(), len) }
     }
 
+    /// Zeroes the contents, which the card must have finished with.
+    pub(super) fn clear(&mut self) {
+        let start = self.memory.as_ptr().cast::<u8>().cast_mut();
+        // SAFETY: The memory is ours to write, and no reference to its words is left.
+        unsafe { start.write_bytes(0, self.memory.size()) };
+    }
+
     /// Returns where the card finds the buffer.
     pub(crate) fn range(&self) -> DmaRange {
         DmaRange::new(self.memory.dma_address(), self.memory.size())

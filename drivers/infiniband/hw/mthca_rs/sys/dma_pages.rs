@@ -4,13 +4,18 @@
 
 use core::{
     iter,
+    mem::ManuallyDrop,
     ptr::NonNull, //
 };
 
 use kernel::{
+    new_mutex,
     page::PAGE_SIZE,
     prelude::*,
-    sync::Arc, //
+    sync::{
+        Arc,
+        Mutex, //
+    },
 };
 
 use super::{
@@ -27,26 +32,75 @@ const PAGE_WORDS: usize = PAGE_SIZE / size_of::<Be32>();
 
 type Page = [Be32; PAGE_WORDS];
 
+/// The source of [`DmaPages`]. It keeps a few freed pages for the next ring, since the DMA API
+/// would unmap each, map it again and clear it twice.
+#[pin_data]
+pub(crate) struct PageStock {
+    #[pin]
+    spare: Mutex<KVec<DmaBuffer>>,
+    function: Arc<Function>,
+}
+
+impl PageStock {
+    const MOST_SPARE: usize = 16;
+
+    pub(crate) fn new(function: &Arc<Function>) -> Result<Arc<Self>> {
+        let spare = KVec::with_capacity(Self::MOST_SPARE, GFP_KERNEL)?;
+        let stock = pin_init!(Self {
+            spare <- new_mutex!(spare, "PageStock::spare"),
+            function: function.clone(),
+        });
+        Arc::pin_init(stock, GFP_KERNEL)
+    }
+
+    fn take(&self, bytes: usize) -> Result<DmaBuffer> {
+        let spare = (bytes == PAGE_SIZE).then(|| self.spare.lock().pop());
+        let Some(mut page) = spare.flatten() else {
+            return DmaBuffer::new(&self.function, bytes);
+        };
+        page.clear();
+        Ok(page)
+    }
+
+    fn give_back(&self, block: DmaBuffer) {
+        if block.range().size() == PAGE_SIZE {
+            // A page for which there is no room is freed.
+            let _ = self.spare.lock().push_within_capacity(block);
+        }
+    }
+}
+
 /// Zeroed blocks of equal size. Most rings are one block, which then needs no list.
 pub(crate) struct DmaPages {
-    first: DmaBuffer,
-    rest: KVVec<DmaBuffer>,
+    first: ManuallyDrop<DmaBuffer>,
+    rest: Option<KVVec<DmaBuffer>>,
+    stock: Arc<PageStock>,
 }
 
 impl DmaPages {
     /// Allocates `count` blocks, at least one, of `block_size` bytes, a whole number of pages.
-    pub(crate) fn new(function: &Arc<Function>, count: usize, block_size: usize) -> Result<Self> {
+    pub(crate) fn new(stock: &Arc<PageStock>, count: usize, block_size: usize) -> Result<Self> {
         let others = count.checked_sub(1).ok_or(EINVAL)?;
-        let first = DmaBuffer::new(function, block_size)?;
-        let mut rest = KVVec::with_capacity(others, GFP_KERNEL)?;
-        for _ in 0..others {
-            rest.push_within_capacity(DmaBuffer::new(function, block_size)?)?;
+        let mut pages = Self {
+            first: ManuallyDrop::new(stock.take(block_size)?),
+            rest: None,
+            stock: stock.clone(),
+        };
+        if others > 0 {
+            let rest = pages.rest.insert(KVVec::with_capacity(others, GFP_KERNEL)?);
+            for _ in 0..others {
+                rest.push_within_capacity(stock.take(block_size)?)?;
+            }
         }
-        Ok(Self { first, rest })
+        Ok(pages)
+    }
+
+    fn rest(&self) -> &[DmaBuffer] {
+        self.rest.as_deref().unwrap_or_default()
     }
 
     fn blocks(&self) -> impl Iterator<Item = &DmaBuffer> {
-        Iterator::chain(iter::once(&self.first), &self.rest)
+        Iterator::chain(iter::once(&*self.first), self.rest())
     }
 
     /// Returns `count` words from byte `offset`, unless they leave the block that they start in.
@@ -54,10 +108,21 @@ impl DmaPages {
     pub(crate) fn words(&self, offset: usize, count: usize) -> Option<&[Be32]> {
         let (word, per_block) = (offset / size_of::<Be32>(), self.first.words().len());
         let block = match word.checked_div(per_block)?.checked_sub(1) {
-            None => &self.first,
-            Some(index) => self.rest.get(index)?,
+            None => &*self.first,
+            Some(index) => self.rest().get(index)?,
         };
         block.words()[word % per_block..].get(..count)
+    }
+}
+
+impl Drop for DmaPages {
+    fn drop(&mut self) {
+        // SAFETY: Nothing uses the field after this.
+        let first = unsafe { ManuallyDrop::take(&mut self.first) };
+        self.stock.give_back(first);
+        while let Some(block) = self.rest.as_mut().and_then(KVVec::pop) {
+            self.stock.give_back(block);
+        }
     }
 }
 
@@ -86,7 +151,7 @@ impl TryFrom<DmaPages> for IndexedPages {
     type Error = Error;
 
     fn try_from(blocks: DmaPages) -> Result<Self> {
-        let count = (1 + blocks.rest.len()) * (blocks.first.words().len() / PAGE_WORDS);
+        let count = (1 + blocks.rest().len()) * (blocks.first.words().len() / PAGE_WORDS);
         let mut pages = KVVec::with_capacity(count, GFP_KERNEL)?;
         for block in blocks.blocks() {
             for page in block.words().chunks_exact(PAGE_WORDS) {
