@@ -13,7 +13,8 @@ use kernel::{
             Release, //
         },
         CondVar,
-        SpinLockIrq, //
+        SpinLockIrq,
+        SpinLockIrqGuard, //
     },
     time::Delta, //
 };
@@ -48,6 +49,8 @@ struct State {
     /// How many slots may be used while commands end by events. A polled command runs alone.
     events: Option<usize>,
     dead: Option<Cause>,
+    /// Somebody may be waiting for a slot to be freed.
+    awaited: bool,
 }
 
 /// The table of commands in flight.
@@ -73,6 +76,7 @@ impl Slots {
                 }),
                 events: None,
                 dead: None,
+                awaited: false,
             }),
             closed: AtomicFlag::new(false),
             freed <- new_condvar!(),
@@ -95,9 +99,14 @@ impl Slots {
                     token: events.map(|_| slot.token),
                 });
             }
-            self.freed.wait(&mut state);
+            self.await_freed(&mut state);
         }
         None
+    }
+
+    fn await_freed(&self, state: &mut SpinLockIrqGuard<'_, State>) {
+        state.awaited = true;
+        self.freed.wait(state);
     }
 
     /// Hands `reply` to the command that waits with `token`, and returns whether there is one.
@@ -124,7 +133,7 @@ impl Slots {
     fn switch(&self, events: Option<usize>) {
         let mut state = self.state.lock();
         while state.slots.iter().any(|slot| slot.phase != Phase::Free) {
-            self.freed.wait(&mut state);
+            self.await_freed(&mut state);
         }
         state.events = events;
     }
@@ -179,7 +188,10 @@ impl Ticket<'_> {
 
 impl Drop for Ticket<'_> {
     fn drop(&mut self) {
-        self.slots.state.lock().slots[self.index].phase = Phase::Free;
-        self.slots.freed.notify_all();
+        let mut state = self.slots.state.lock();
+        state.slots[self.index].phase = Phase::Free;
+        if core::mem::take(&mut state.awaited) {
+            self.slots.freed.notify_all();
+        }
     }
 }

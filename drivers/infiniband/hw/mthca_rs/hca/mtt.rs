@@ -37,11 +37,12 @@ impl Mtt {
         mut pages: impl Iterator<Item = u64>,
     ) -> Result<Self> {
         let mtt = Self::alloc(hca, count)?;
-        let (mut few, mut many) = ([0; FEW], KVec::new());
+        let (mut few, mut many);
         let batch = if count <= FEW {
+            few = [0; FEW];
             &mut few[..]
         } else {
-            many.resize(count.min(BATCH), 0, GFP_KERNEL)?;
+            many = KVec::from_elem(0, count.min(BATCH), GFP_KERNEL)?;
             &mut many[..]
         };
 

@@ -187,6 +187,8 @@ impl Number {
 
     fn tables(&self) -> &'static [Table] {
         match self.resource {
+            // Tables in the card's own memory are always there.
+            _ if !self.hca.identity().chip.is_mem_free() => &[],
             Resource::Qp => &[Table::Qp, Table::ExtendedQp, Table::Rdb],
             Resource::Cq => &[Table::Cq],
             Resource::Srq => &[Table::Srq],

@@ -110,15 +110,15 @@ impl<T> NumberMap<T> {
     where
         G: DerefMut<Target = Self>,
     {
-        let mut spare = KVVec::new();
+        let mut spare: Option<KVVec<_>> = None;
         loop {
             let wanted = {
                 let mut map = lock();
                 if map.get(number).is_some() {
                     return Err(EEXIST);
                 }
-                if spare.len() > map.slots.len() {
-                    core::mem::swap(&mut spare, &mut map.slots);
+                if let Some(spare) = spare.as_mut().filter(|it| it.len() > map.slots.len()) {
+                    core::mem::swap(spare, &mut map.slots);
                     for entry in spare.iter_mut().filter_map(Option::take) {
                         map.place(entry);
                     }
@@ -131,7 +131,7 @@ impl<T> NumberMap<T> {
                 Self::MIN_SLOTS.max(map.slots.len() * 2)
             };
 
-            spare = KVVec::with_capacity(wanted, GFP_KERNEL)?;
+            let spare = spare.insert(KVVec::with_capacity(wanted, GFP_KERNEL)?);
             for _ in 0..wanted {
                 spare.push(None, GFP_KERNEL)?;
             }

@@ -70,13 +70,20 @@ const FLIGHT_LIMIT: u8 = 9;
 
 /// A QP of the kernel or of a process. The fields are in the order of teardown.
 pub(crate) struct Qp<F: Family> {
-    state: Pin<KBox<Mutex<State>>>,
+    settings: Pin<KBox<Settings>>,
     rings: Rings<F>,
     kind: QpType,
     capacity: Capacity,
-    /// The fields of the context that are the same in every transition.
-    fixed: QpContext,
     number: Number,
+}
+
+/// What goes into a QP's context.
+#[pin_data]
+struct Settings {
+    #[pin]
+    state: Mutex<State>,
+    /// The fields that are the same in every transition.
+    fixed: QpContext,
 }
 
 enum Rings<F: Family> {
@@ -246,12 +253,15 @@ impl<F: Family> QpOps for Verbs<F> {
             commands: hca.cmd().clone(),
         };
         let capacity = shape.capacity();
+        let settings = pin_init!(Settings {
+            state <- new_mutex!(state, "Qp::state"),
+            fixed,
+        });
         let data = Qp {
-            state: KBox::pin_init(new_mutex!(state, "Qp::state"), GFP_KERNEL)?,
+            settings: KBox::pin_init(settings, GFP_KERNEL)?,
             rings,
             kind,
             capacity,
-            fixed,
             number,
         };
 
@@ -286,7 +296,7 @@ impl<F: Family> QpOps for Verbs<F> {
     }
 
     fn describe_qp(&self, qp: &Qp<F>, details: &Details) -> Result {
-        let (context, capacity) = (&qp.fixed, &qp.capacity);
+        let (context, capacity) = (&qp.settings.fixed, &qp.capacity);
         details.hex(c"qpn", context.qpn)?;
         details.hex(c"send_cqn", context.send_cqn)?;
         details.hex(c"recv_cqn", context.receive_cqn)?;

@@ -44,7 +44,7 @@ const USER_RC_QUEUE: u8 = 2;
 
 impl<F: Family> Verbs<F> {
     pub(super) fn modify(&self, qp: &Qp<F>, change: &QpChange) -> Result {
-        let mut state = qp.state.lock();
+        let mut state = qp.settings.state.lock();
         let from = change.current_state.unwrap_or(state.current);
         let to = change.state.unwrap_or(from);
 
@@ -99,7 +99,7 @@ impl<F: Family> Verbs<F> {
         state.lent = to != QpState::Reset;
         state.remembered.update(change);
 
-        if kernel.is_some() && qp.fixed.use_srq {
+        if kernel.is_some() && qp.settings.fixed.use_srq {
             self.events.note_state(qpn, to);
         }
         if let Some(raw) = kernel.and_then(|rings| rings.qp().raw_headers()) {
@@ -110,7 +110,7 @@ impl<F: Family> Verbs<F> {
         }
         // A link is of use exactly while its QP0 can receive. Failures are logged, and leave the
         // QP as it is.
-        let port = qp.fixed.primary.port;
+        let port = qp.settings.fixed.primary.port;
         if qp.kind == QpType::Smi && to == QpState::Rtr && from != to {
             let setup = self.port_setup();
             let _ = self.hca.cmd().run(InitIb { port, setup });
@@ -195,8 +195,9 @@ impl<F: Family> Verbs<F> {
         }
 
         let rate = |port, rate| F::encode_rate(hca, port, rate);
+        let fixed = &qp.settings.fixed;
         let mut parameters =
-            transition::parameters(qp.kind, &qp.fixed, &state.remembered, change, to, rate);
+            transition::parameters(qp.kind, fixed, &state.remembered, change, to, rate);
         if (qp.kind, from, to) == (QpType::Rc, QpState::Init, QpState::Rtr) {
             let queue = qp.kernel().map_or(USER_RC_QUEUE, |_| KERNEL_RC_QUEUE);
             F::schedule(&mut parameters.context, queue);

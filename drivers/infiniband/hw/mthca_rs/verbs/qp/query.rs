@@ -40,12 +40,12 @@ impl<F: Family> Verbs<F> {
     pub(super) fn query(&self, qp: &Qp<F>) -> Result<QpStatus> {
         let mut status = QpStatus {
             capacity: qp.capacity,
-            signal_all: qp.fixed.signal_all_sends,
+            signal_all: qp.settings.fixed.signal_all_sends,
             ..Default::default()
         };
 
         // The card has no context for a QP in reset.
-        let mut state = qp.state.lock();
+        let mut state = qp.settings.state.lock();
         if state.current == QpState::Reset {
             return Ok(status);
         }
