@@ -121,6 +121,11 @@ enum Mode {
     Pin,
 }
 
+/// How many of `vectors` can serve completions.
+fn completion_interrupts(vectors: &Vectors) -> u32 {
+    vectors.count().saturating_sub(eq::CONTROL_COUNT).max(1)
+}
+
 /// The registered handlers.
 enum Handlers<F: EventDelivery, S: EventSink> {
     MsiX {
@@ -156,10 +161,8 @@ impl<F: EventDelivery, S: EventSink> Interrupts<F, S> {
         driver: &CStr,
     ) -> Result<Self> {
         let interrupts = Self::choose(hca, family, sink, driver)?;
-        let (wanted, got) = (
-            hca.profile().completion_vectors,
-            interrupts.completion_vectors(),
-        );
+        let wanted = hca.profile().completion_vectors;
+        let got = completion_interrupts(&interrupts.vectors);
         if got < wanted {
             dev_warn!(
                 hca.dev(),
@@ -213,8 +216,18 @@ impl<F: EventDelivery, S: EventSink> Interrupts<F, S> {
         let completions = create(Role::Completion(0))?;
         let events = create(Role::Async)?;
         let mut queues = kvec![create(Role::Command)?, events, completions]?;
-        for vector in 1..vectors.count().saturating_sub(eq::CONTROL_COUNT) {
-            queues.push(create(Role::Completion(vector))?, GFP_KERNEL)?;
+        for vector in 1..completion_interrupts(&vectors) {
+            match create(Role::Completion(vector)) {
+                Ok(queue) => queues.push(queue, GFP_KERNEL)?,
+                Err(error) if hca.is_dead() => return Err(error),
+                Err(error) => {
+                    dev_warn!(
+                        hca.dev(),
+                        "cannot make another EQ ({error:?}); completion vectors: {vector}\n"
+                    );
+                    break;
+                }
+            }
         }
 
         let route = |role: Role, events| {
