@@ -194,7 +194,7 @@ impl<F: Family> Watchdog<F> {
             failed: AtomicFlag::new(false),
         };
         let watch = Arc::new(watch, GFP_KERNEL)?;
-        let worker = Worker::start(alarm, watch.clone())?;
+        let worker = Worker::start_urgent(alarm, watch.clone(), c"mthca_watch")?;
 
         alarm.schedule(POLL_INTERVAL);
         if hca.is_dead() {

@@ -2,6 +2,8 @@
 
 //! Delayed work that can be stopped.
 
+use core::ptr::NonNull;
+
 use kernel::{
     bindings,
     container_of,
@@ -31,18 +33,64 @@ pub(crate) trait Job: Send + Sync {
     fn run(&self);
 }
 
+/// A workqueue that makes progress even when there is no memory for a new thread.
+///
+/// # Invariants
+///
+/// The pointer came from `alloc_workqueue`, and we own it.
+struct RescuedQueue(NonNull<bindings::workqueue_struct>);
+
+// SAFETY: A workqueue belongs to no thread.
+unsafe impl Send for RescuedQueue {}
+
+impl RescuedQueue {
+    fn new(name: &CStr) -> Result<Self> {
+        let flags = bindings::wq_flags_WQ_UNBOUND | bindings::wq_flags_WQ_MEM_RECLAIM;
+        // SAFETY: The format takes one string, which is copied.
+        let queue = unsafe {
+            bindings::alloc_workqueue_noprof(c"%s".as_char_ptr(), flags, 1, name.as_char_ptr())
+        };
+        // INVARIANT: It has just been allocated.
+        NonNull::new(queue).map(Self).ok_or(ENOMEM)
+    }
+}
+
+impl Drop for RescuedQueue {
+    fn drop(&mut self) {
+        // SAFETY: The queue is ours by the invariant.
+        unsafe { bindings::destroy_workqueue(self.0.as_ptr()) };
+    }
+}
+
+/// A job, and where it runs.
+struct Duty {
+    job: Arc<dyn Job>,
+    own_queue: Option<RescuedQueue>,
+}
+
+impl Duty {
+    /// Valid for as long as `self` is.
+    fn queue(&self) -> *mut bindings::workqueue_struct {
+        match &self.own_queue {
+            Some(queue) => queue.0.as_ptr(),
+            // SAFETY: It is written only at boot.
+            None => unsafe { bindings::system_long_wq },
+        }
+    }
+}
+
 /// Asks, from any context, for a [`Job`] to be run. Does nothing unless a [`Worker`] attends it.
 ///
 /// # Invariants
 ///
-/// `work` is only queued while `job` is locked and holds a job, and so while a [`Worker`] holds a
+/// `work` is only queued while `duty` is locked and holds one, and so while a [`Worker`] holds a
 /// reference to the alarm.
 #[pin_data]
 pub(crate) struct Alarm {
     #[pin]
     work: Opaque<bindings::delayed_work>,
     #[pin]
-    job: SpinLockIrq<Option<Arc<dyn Job>>>,
+    duty: SpinLockIrq<Option<Duty>>,
     attended: AtomicFlag,
 }
 
@@ -76,7 +124,7 @@ impl Alarm {
                     );
                 }
             }),
-            job <- new_spinlock_irq!(None),
+            duty <- new_spinlock_irq!(None),
             attended: AtomicFlag::new(false),
         });
         Arc::pin_init(alarm, GFP_KERNEL)
@@ -84,23 +132,20 @@ impl Alarm {
 
     /// Has the job run after `delay`, unless a run is pending already.
     pub(crate) fn schedule(&self, delay: Delta) {
-        let job = self.job.lock();
-        if job.is_some() {
+        if let Some(duty) = &*self.duty.lock() {
             let (work, delay) = (self.work.get(), jiffies(delay));
-            // SAFETY: The work is initialised, and the worker cancels it before it lets go of us.
-            unsafe {
-                bindings::queue_delayed_work_on(ANY_CPU, bindings::system_long_wq, work, delay)
-            };
+            // SAFETY: The work is initialised, and the worker cancels it before it lets go of us
+            // or of the queue.
+            unsafe { bindings::queue_delayed_work_on(ANY_CPU, duty.queue(), work, delay) };
         }
     }
 
     /// Has the job run at once, bringing a pending run forward.
     pub(crate) fn ring(&self) {
-        let job = self.job.lock();
-        if job.is_some() {
-            let work = self.work.get();
-            // SAFETY: The work is initialised, and the worker cancels it before it lets go of us.
-            unsafe { bindings::mod_delayed_work_on(ANY_CPU, bindings::system_long_wq, work, 0) };
+        if let Some(duty) = &*self.duty.lock() {
+            // SAFETY: The work is initialised, and the worker cancels it before it lets go of us
+            // or of the queue.
+            unsafe { bindings::mod_delayed_work_on(ANY_CPU, duty.queue(), self.work.get(), 0) };
         }
     }
 
@@ -113,7 +158,7 @@ impl Alarm {
             let delayed = container_of!(work, bindings::delayed_work, work);
             &*container_of!(Opaque::cast_from(delayed), Self, work)
         };
-        let job = alarm.job.lock().clone();
+        let job = alarm.duty.lock().as_ref().map(|duty| duty.job.clone());
         if let Some(job) = job {
             job.run();
         }
@@ -126,19 +171,33 @@ pub(crate) struct Worker(Arc<Alarm>);
 impl Worker {
     /// Runs `job` whenever `alarm` asks. Fails with `EBUSY` if the alarm has ever had a worker.
     pub(crate) fn start(alarm: &Arc<Alarm>, job: Arc<dyn Job>) -> Result<Self> {
+        Self::attend(alarm, job, None)
+    }
+
+    /// The same for a job that memory reclaim may be waiting for. It gets a thread called `name`,
+    /// and must not itself wait for ordinary work.
+    pub(crate) fn start_urgent(alarm: &Arc<Alarm>, job: Arc<dyn Job>, name: &CStr) -> Result<Self> {
+        Self::attend(alarm, job, Some(RescuedQueue::new(name)?))
+    }
+
+    fn attend(
+        alarm: &Arc<Alarm>,
+        job: Arc<dyn Job>,
+        own_queue: Option<RescuedQueue>,
+    ) -> Result<Self> {
         if alarm.attended.xchg(true, Relaxed) {
             return Err(EBUSY);
         }
-        *alarm.job.lock() = Some(job);
+        *alarm.duty.lock() = Some(Duty { job, own_queue });
         Ok(Self(alarm.clone()))
     }
 }
 
 impl Drop for Worker {
     fn drop(&mut self) {
-        // Kept until the work has ended, so that the job is not dropped by the workqueue.
-        let _job = self.0.job.lock().take();
-        // SAFETY: The work is initialised. With the job gone nothing queues it again.
+        // Kept until the work has ended, which needs its queue and must not drop its own job.
+        let _duty = self.0.duty.lock().take();
+        // SAFETY: The work is initialised. With the duty gone nothing queues it again.
         unsafe { bindings::cancel_delayed_work_sync(self.0.work.get()) };
     }
 }

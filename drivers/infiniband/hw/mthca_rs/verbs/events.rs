@@ -157,7 +157,7 @@ impl<F: Family> Events<F> {
             hca,
         });
         let events = Arc::pin_init(events, GFP_KERNEL)?;
-        let worker = Worker::start(&events.alarm, events.clone())?;
+        let worker = Worker::start_urgent(&events.alarm, events.clone(), c"mthca_flush")?;
         Ok((events, worker))
     }
 
