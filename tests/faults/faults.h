@@ -142,6 +142,7 @@ void misuse(int card, char **words);
 void fuzz(int card, char **words);
 void race_errors(int card, char **words);
 void fuzz_completions(int card, char **words);
+void set_alias(int card, char **words);
 void fuzz_mads(int card, char **words);
 void lose_mappings(int card, char **words);
 void sweep_verbs(int card, char **words);

@@ -147,6 +147,19 @@ static bool reconfigure(struct sender *sender)
 	return !(be16toh(mad.status) & ~UMAD_SMP_DIRECTION);
 }
 
+/* Gives the port a second GUID, as a subnet manager would, but tells no client to register again. */
+void set_alias(int card, char **words)
+{
+	struct sender sender = open_sender(!card, card);
+	struct umad_smp mad = plain_get(&sender, DIRECTED, UMAD_SM_ATTR_GUID_INFO);
+	__be64 guid = htobe64(strtoull(words[0], NULL, 0));
+
+	mad.method = UMAD_METHOD_SET;
+	memcpy(mad.data + sizeof(guid), &guid, sizeof(guid));
+	expect_ok(send_mad(&sender, DIRECTED, &mad, true));
+	expect_eq(be16toh(mad.status), UMAD_SMP_DIRECTION);
+}
+
 /* Leaves the card's port in any state. */
 void fuzz_mads(int card, char **words)
 {

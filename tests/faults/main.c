@@ -13,6 +13,7 @@ static const struct {
 	{ "fuzz", "SEED ROUNDS", 2, fuzz },
 	{ "fuzz-completions", "SEED ROUNDS", 2, fuzz_completions },
 	{ "fuzz-mads", "SEED ROUNDS", 2, fuzz_mads },
+	{ "set-alias", "GUID", 1, set_alias },
 	{ "race-errors", "", 0, race_errors },
 	{ "lose-mappings", "", 0, lose_mappings },
 	{ "sweep-verbs", "command|allocation", 1, sweep_verbs },

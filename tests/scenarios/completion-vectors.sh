@@ -28,3 +28,12 @@ cpus=$(irqs_of 1 | awk -F: '/-comp/ { print $1 + 0 }' | while read -r irq; do
 done | xargs)
 expect "the vectors' CPUs" "$cpus" "0 1 0 1"
 python3 -B /src/tests/guest/user_options.py "$(name_of 0)" "$(name_of 1)" Vectors
+
+echo "an EQ that the card refuses costs vectors, not the card"
+unbind 1
+model fault 1 command SW2HW_EQ fail 8 after 4
+bind 1
+expect_logged "$LAB_PCI1: cannot make another EQ .*completion vectors: 2"
+expect "the vectors" "$(attribute_of 1 num_comp_vectors)" 2
+wait_active
+run_case notify
