@@ -13,7 +13,7 @@
 struct sweep {
 	int card;
 	bool commands;
-	int fail_nth;
+	int fail_nth, log;
 	/* The operation, and the place in it that fails, from 0. */
 	const char *operation;
 	int place;
@@ -27,6 +27,7 @@ static struct sweep begin(int card, const char *what)
 {
 	struct sweep sweep = { card, !strcmp(what, "command") };
 
+	sweep.log = open_or_die(format("/dev/kmsg"), O_RDONLY | O_NONBLOCK);
 	if (!sweep.commands)
 		sweep.fail_nth = open_or_die(format("/proc/self/fail-nth"), O_RDWR);
 	return sweep;
@@ -34,6 +35,7 @@ static struct sweep begin(int card, const char *what)
 
 static void arm(struct sweep *sweep)
 {
+	expect_ok(lseek(sweep->log, 0, SEEK_END));
 	if (sweep->commands)
 		ask_model(format("fault %d command any fail %d after %d", sweep->card, BAD_RESOURCE,
 				 sweep->place));
@@ -66,6 +68,30 @@ static void complain(struct sweep *sweep, struct text what)
 	sweep->defects++;
 }
 
+/* Reads the kernel's log, from the start of the attempt, up to a line with @words. */
+static bool was_logged(struct sweep *sweep, const char *words)
+{
+	struct text line;
+	ssize_t length;
+
+	while ((length = read(sweep->log, line.s, sizeof(line.s) - 1)) > 0) {
+		line.s[length] = 0;
+		if (strstr(line.s, words))
+			return true;
+	}
+	return false;
+}
+
+/* In two places the kernel itself replaces the cause, and says so in its log. */
+static bool is_kernels_errno(struct sweep *sweep, int error)
+{
+	/* The RDMA core drops its MAD layer's error, and the driver finds a port without one. */
+	if (error == -ENODEV)
+		return sweep->registering && was_logged(sweep, "Couldn't open port");
+	/* The PCI core takes a BAR that it has no memory to reserve for somebody else's. */
+	return error == -EBUSY && !sweep->commands && was_logged(sweep, "can't reserve");
+}
+
 /*
  * Checks an attempt's result, and says whether the fault struck.  The kernel can do without some
  * allocations, for instance by taking smaller blocks.
@@ -75,6 +101,8 @@ static bool judge(struct sweep *sweep, int error)
 	struct text struck = disarm(sweep);
 	int wanted = !*struck.s ? 0 : sweep->commands ? -EBADF : -ENOMEM;
 
+	if (wanted && is_kernels_errno(sweep, error))
+		wanted = error;
 	if (error != wanted && (error || (sweep->commands && !sweep->registering)))
 		complain(sweep, format("%d instead of %d (%s)", error, wanted, struck.s));
 	if (sweep->commands && *struck.s)
@@ -295,6 +323,7 @@ void sweep_registration(int card, char **)
 	struct sweep sweep = begin(card, "allocation");
 	struct text before = census(card);
 
+	sweep.registering = true;
 	for (sweep.place = card; try_probe(&sweep, &before) && !sweep.survivals;)
 		sweep.place = 3 * sweep.place + 2;
 	conclude(&sweep, "registration");
