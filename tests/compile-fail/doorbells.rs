@@ -28,5 +28,5 @@ fn its_window_is_out_of_reach<M: Model>(bell: &Bell<M>) {
 
 #[cfg(wrong)]
 fn only_the_family_writes_a_record<M: Model>(bell: &Bell<M>, batch: Batch<u32>) {
-    bell.record.words()[0].set(batch.end()); // E0599
+    bell.record.publish(batch.end()); // E0599
 }

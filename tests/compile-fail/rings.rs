@@ -41,6 +41,11 @@ fn the_lender_gives_it_up(hca: &Hca, handover: Sw2HwCq, ring: RingMemory) -> Res
 }
 
 #[cfg(wrong)]
+fn a_borrow_cannot_be_lent(hca: &Hca, handover: Sw2HwCq, ring: RingMemory) {
+    mem::forget(Owned::new(hca.cmd(), handover, &ring)); // E0597
+}
+
+#[cfg(wrong)]
 fn it_cannot_leave_its_guard(lent: Lent) {
     drop(*lent); // E0507
 }

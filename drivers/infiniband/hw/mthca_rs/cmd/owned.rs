@@ -47,7 +47,8 @@ pub(crate) struct Owned<R: Release, M = (), T: Transport = Pci> {
     commands: Arc<Commands<T>>,
 }
 
-impl<R: Release, M, T: Transport> Owned<R, M, T> {
+// A borrow in `M` would end if the guard were forgotten, while the card still has the memory.
+impl<R: Release, M: 'static, T: Transport> Owned<R, M, T> {
     /// Runs `handover`, which lends the card `resources`.
     pub(crate) fn new(
         commands: &Arc<Commands<T>>,

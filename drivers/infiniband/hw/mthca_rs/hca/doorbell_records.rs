@@ -28,10 +28,10 @@ use crate::{
     hw::firmware::ICM_PAGE_SIZE,
     sys::{
         dma::{
-            Be32,
             DmaBuffer,
             WordPair, //
         },
+        order::dma_wmb,
         user_page::UserPage, //
     }, //
 };
@@ -236,10 +236,11 @@ impl DbRecord {
         self.index
     }
 
-    /// Returns the count, and the word that says whose it is.
+    /// Sets the counter, after every store that the new value vouches for.
     #[inline(always)]
-    pub(crate) fn words(&self) -> &[Be32; 2] {
-        self.words.words()
+    pub(crate) fn publish(&self, counter: u32) {
+        dma_wmb();
+        self.words.words()[0].set(counter);
     }
 
     /// Writes both words in one store, so that the card cannot see half of a change.

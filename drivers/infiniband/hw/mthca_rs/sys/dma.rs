@@ -86,7 +86,7 @@ impl DmaRange {
 }
 
 /// Memory that can be lent to the card.
-pub(crate) trait DmaMemory {
+pub(crate) trait DmaMemory: 'static {
     /// Returns the memory's bus addresses, in order.
     fn ranges(&self) -> impl Iterator<Item = DmaRange>;
 }

@@ -42,16 +42,9 @@ use crate::{
     },
 };
 
-/// Sets a record's counter, after every store that the new value vouches for.
-#[inline(always)]
-fn publish(record: &DbRecord, counter: u32) {
-    dma_wmb();
-    record.words()[0].set(counter);
-}
-
 #[inline(always)]
 fn publish_batch<First>(record: &DbRecord, batch: &Batch<First>) {
-    publish(record, memfree::counter(batch.end()));
+    record.publish(memfree::counter(batch.end()));
 }
 
 /// How a CQ asks for events.
@@ -84,7 +77,7 @@ impl Model for MemFree {
     }
 
     fn reset_record(record: &DbRecord) {
-        publish(record, 0);
+        record.publish(0);
     }
 
     fn prepare_send(control: Control<'_>, next: u32) {
@@ -135,7 +128,7 @@ impl Model for MemFree {
     /// room at once, and the card must not take the completions that follow for an overrun.
     #[inline(always)]
     fn consumed(bell: &Bell<Self>, _: u32, total: u32) {
-        publish(&bell.record, total);
+        bell.record.publish(total);
         dma_wmb();
     }
 
