@@ -78,7 +78,7 @@ make uninstall     Undo that. Takes the same, and KERNELRELEASE= in place of KDI
 make deb           Build a DKMS package for Debian trixie, in build/.
 make demo          Carry IPoIB traffic between two modelled cards in QEMU.
 make test          Run the unit tests, the scenarios and parity.
-make test TEST=X   Run only X: a scenario's name, or kunit, model or lab.
+make test TEST=X   Run only X: a scenario's name, kunit, compile-fail, model or lab.
 make test-wide     Run the scenarios and cards for which make test has no time.
 make test-package  Install, boot and remove the package in a Debian guest.
 make test-hardware Run the scenarios on this host's real cards, as root. Takes
