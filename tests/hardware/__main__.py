@@ -127,7 +127,7 @@ def test(options: argparse.Namespace) -> int:
     folder = Path(tempfile.mkdtemp(prefix="ib_mthca_rs-report-", dir="/var/tmp"))
     folder.chmod(0o755)
     print(f"The report is written to {folder}")
-    with host.borrow(folder, variables) as bench:
+    with host.borrow(cards, folder, variables) as bench:
         trial = Trial(bench, cards, folder)
         named = " and ".join(f"{card} ({present[card]})" for card in cards)
         trial.say(f"{variables['LAB_MODULE']} on Linux {os.uname().release}, {named}")

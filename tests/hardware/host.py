@@ -127,13 +127,20 @@ def driver_of(card: Path) -> str:
     return link.readlink().name if link.is_symlink() else "none"
 
 
-def restore(modules: Sequence[str], drivers: Mapping[Path, str]) -> None:
-    """Loads the modules again, so that each card goes to the driver that it had."""
+@contextmanager
+def reserved(drivers: Mapping[Path, str]) -> Iterator[None]:
+    """Lets only the named driver take each card, whatever choice the host has made."""
     with ExitStack() as undo:
         for card, driver in drivers.items():
             override = card / "driver_override"
             undo.callback(override.write_text, override.read_text().replace("(null)", ""))
             override.write_text(driver)
+        yield
+
+
+def restore(modules: Sequence[str], drivers: Mapping[Path, str]) -> None:
+    """Loads the modules again, so that each card goes to the driver that it had."""
+    with reserved(drivers):
         for module in modules:
             # The flag also skips the soft dependency, which would load ib_mthca_rs.
             flags = ["--ignore-install"] if module == "ib_mthca" else []
@@ -155,7 +162,7 @@ def remove_cgroup() -> None:
 
 
 @contextmanager
-def borrow(report: Path, variables: Mapping[str, str]) -> Iterator[Bench]:
+def borrow(cards: Sequence[str], report: Path, variables: Mapping[str, str]) -> Iterator[Bench]:
     """Takes the cards from the host, and gives them back however the run ends."""
     loaded = [module for module in UNLOADED if Path("/sys/module", module).exists()]
     drivers = {PCI / card: driver_of(PCI / card) for card in find_cards()}
@@ -168,6 +175,7 @@ def borrow(report: Path, variables: Mapping[str, str]) -> Iterator[Bench]:
 
     with ExitStack() as undo:
         undo.callback(give_back)
+        undo.enter_context(reserved({PCI / card: variables["LAB_MODULE"] for card in cards}))
         # Never a recursive removal: the host's own folders are mounted in there.
         undo.callback(root.rmdir)
         # udev would rename the devices and load modules in the midst of a scenario.
