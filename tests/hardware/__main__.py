@@ -138,9 +138,6 @@ def test(options: argparse.Namespace) -> int:
             if bench.stuck:
                 trial.write("kernel.log", trial.log.read())
                 trial.say("A process is stuck in the kernel. Reboot to get the cards back.")
-    if not options.names:
-        left_out = "Left out, since they need the model, expect its values or alter the host: "
-        trial.say(textwrap.fill(left_out + " ".join(plan.unsuited()), 80, break_on_hyphens=False))
     trial.say(f"{trial.passed} passed, {trial.failed} failed")
     return 0 if trial.passed and not (trial.failed or bench.stuck) else 1
 

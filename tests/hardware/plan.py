@@ -35,10 +35,6 @@ def choose_cards(typed: str, present: Mapping[str, str]) -> list[str]:
     return sorted(chosen)
 
 
-def unsuited() -> list[str]:
-    return sorted(file.stem for file in SCENARIOS.glob("*.sh") if file.stem not in NEEDS)
-
-
 def choose_runs(patterns: Sequence[str], driver: str) -> list[Run]:
     for pattern in patterns:
         if not fnmatch.filter(NEEDS, pattern):

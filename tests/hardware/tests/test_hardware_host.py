@@ -39,6 +39,15 @@ def test_an_interrupted_step_keeps_the_kernels_log(trial, monkeypatch):
     assert (trial.folder / "kernel.log").read_text() == "== first\nlast words\n"
 
 
+def test_a_card_gets_its_override_back_after_an_interrupt(tmp_path):
+    override = tmp_path / "driver_override"
+    override.write_text("ib_mthca\n")
+    with pytest.raises(KeyboardInterrupt), host.reserved({tmp_path: "ib_mthca_rs"}):
+        assert override.read_text() == "ib_mthca_rs"
+        raise KeyboardInterrupt
+    assert override.read_text() == "ib_mthca\n"
+
+
 def test_each_card_is_held_for_its_own_driver_while_the_modules_load(tmp_path, monkeypatch, capsys):
     cards = {tmp_path / "a": "ib_mthca", tmp_path / "b": "ib_mthca_rs"}
     overrides = ["(null)\n", "ib_mthca_rs\n"]

@@ -34,7 +34,7 @@ def test_a_wrong_choice_lists_the_cards(typed):
 
 
 def test_a_scenario_that_needs_the_model_is_refused():
-    assert "fault-recovery" in plan.unsuited()
+    assert (plan.SCENARIOS / "fault-recovery.sh").exists()
     with pytest.raises(LabError, match="not a scenario for real cards"):
         plan.choose_runs(["fault-recovery"], "rs")
 
