@@ -23,6 +23,8 @@ from .instruments import (
 
 PASSES = 3
 LIVES = 31
+# The core's IDs leave the crowd's last node of their xarray within so many lives.
+WARM_UP_LIVES = 64
 KINDS = ("qp", "cq", "mr")
 CROWD_GROUP = Path("/sys/fs/cgroup/crowd")
 # For what the kernel frees after a grace period, or from a workqueue.
@@ -83,6 +85,8 @@ def refresh() -> list[int]:
 
 
 def count_lives(kind: str) -> dict[str, object]:
+    for _ in range(0, WARM_UP_LIVES, LIVES):
+        request(f"measure lives {kind}")
     passes = [statistics.median(request(f"measure lives {kind}")) for _ in range(PASSES)]
     request(f"measure step-life {kind}")
     return {"instructions": passes, "rounds": 1, "steps": (CONSUMER / "steps").read_text()}

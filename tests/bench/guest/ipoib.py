@@ -11,7 +11,9 @@ RECEIVER = "192.0.2.2"
 WRITE_BYTES = 256 << 10
 BUFFER_BYTES = 4 * WRITE_BYTES
 RUNS = 5
-EXCHANGES = 16
+WRITES = 16
+# Enough that an occasional refill of a slab cache does not show.
+PINGS = 100
 
 
 def enter(card: int) -> None:
@@ -30,11 +32,12 @@ def enter(card: int) -> None:
         Path("/proc/sys/net/ipv4", name).write_text(value)
 
 
-def mean_cost(exchange: str) -> float:
+def mean_cost(count: int, exchange: str) -> float:
     """The first series opens TCP's window and fills the kernel's caches."""
+    open_bench(count)
     request(f"measure {exchange}")
     [instructions] = request(f"measure {exchange}")
-    return instructions / EXCHANGES
+    return instructions / count
 
 
 def run() -> dict[str, float]:
@@ -53,13 +56,12 @@ def run() -> dict[str, float]:
         source.sendall(bytes(WRITE_BYTES))
         sink.recv(WRITE_BYTES, socket.MSG_WAITALL)
     with quiet_subnet():
-        write = mean_cost(f"stream {sender.fileno()},{receiver.fileno()},{WRITE_BYTES}")
-        ping = mean_cost(f"ping {pinger.fileno()}")
+        write = mean_cost(WRITES, f"stream {sender.fileno()},{receiver.fileno()},{WRITE_BYTES}")
+        ping = mean_cost(PINGS, f"ping {pinger.fileno()}")
     return {"throughput": WRITE_BYTES * 8 * 1000 / write, "ping": ping}
 
 
 def runs() -> dict[str, list[float]]:
-    open_bench(EXCHANGES)
     results = [run() for _ in range(RUNS)]
     request("release")
     return {key: [result[key] for result in results] for key in results[0]}
