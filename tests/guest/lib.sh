@@ -18,6 +18,18 @@ wait_for() {
 	done
 }
 
+has_come() {
+	[[ ! -e /shared/$1.$((1 - LAB_HOST)) ]] || return 0
+	[[ ! -e /shared/failed ]] || fail "the other host has failed"
+	return 1
+}
+
+# meet NAME: on one of two hosts, waits until the other has called this with the same new name.
+meet() {
+	: >"/shared/$1.$LAB_HOST"
+	wait_for 300 "the other host at '$1'" has_come "$1"
+}
+
 # join_group NAME: moves the calling shell, and so all that it starts, into a control group.
 join_group() {
 	mkdir -p "/sys/fs/cgroup/$1"
@@ -82,7 +94,7 @@ start_sm() {
 	local port=${1:-1} device gid
 	device=$(device_at "$LAB_PCI0") || fail "the first card has no InfiniBand device"
 	# A sweep that finds the link down is repeated only after the sweep interval.
-	wait_for 30 "a link on port $port" ports_are "$port" 'INIT|ARMED|ACTIVE'
+	wait_for 90 "a link on port $port" ports_are "$port" 'INIT|ARMED|ACTIVE'
 	gid=$(<"$device/ports/$port/gids/0")
 	gid=${gid//:/}
 	(
@@ -115,7 +127,7 @@ bring_up() {
 	for address in "$LAB_PCI0" "$LAB_PCI1"; do
 		device_at "$address" >/dev/null || fail "the driver did not take the card at $address"
 	done
-	start_sm 1
+	[[ ${LAB_HOST-} == 1 ]] || start_sm 1
 	wait_active 1
 	modprobe ib_ipoib || fail "modprobe ib_ipoib failed"
 }

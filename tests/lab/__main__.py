@@ -107,6 +107,18 @@ def add_guest_options(parser: argparse.ArgumentParser) -> None:
     add_logs_option(parser)
 
 
+def add_host_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--hosts", type=int, choices=(1, 2), default=1, help="2: a guest for each card")
+    add(
+        "--peer-card",
+        type=checked(check_card),
+        metavar="KIND[,OPTION...]",
+        help="the card of host 1 (default: as --card)",
+    )
+    add("--peer-driver", choices=("rs", "c"), help="the driver of host 1 (default: as --driver)")
+
+
 def add_bench_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("groups", nargs="*", choices=GROUPS, metavar="GROUP", help=f"of {', '.join(GROUPS)}")
@@ -126,6 +138,7 @@ def make_parser() -> argparse.ArgumentParser:
 
     run = commands.add_parser("run", help="run a bash script in a guest")
     add_guest_options(run)
+    add_host_options(run)
     run.add_argument(
         "--timeout",
         type=checked(seconds),
@@ -135,7 +148,9 @@ def make_parser() -> argparse.ArgumentParser:
     )
     run.add_argument("script", type=checked(script), metavar="SCRIPT")
 
-    add_guest_options(commands.add_parser("shell", help="open a shell in a guest"))
+    shell = commands.add_parser("shell", help="open a shell in a guest")
+    add_guest_options(shell)
+    shell.set_defaults(hosts=1, peer_card=None, peer_driver=None)
 
     test = commands.add_parser("test", help="run tests")
     add = test.add_argument
@@ -157,6 +172,16 @@ def make_parser() -> argparse.ArgumentParser:
     return parser
 
 
+def machines(options: argparse.Namespace) -> list[Machine]:
+    if options.hosts == 1:
+        if options.peer_card or options.peer_driver:
+            raise LabError("--peer-card and --peer-driver need --hosts 2")
+        return [Machine(options.kernel, options.driver, options.card, options.iommu)]
+    own, peer = ("c", "rs") if options.driver == "mixed" else (options.driver, options.driver)
+    ends = (own, options.card), (options.peer_driver or peer, options.peer_card or options.card)
+    return [Machine(options.kernel, driver, card, options.iommu) for driver, card in ends]
+
+
 def launch(options: argparse.Namespace) -> Launch:
     if options.transcript:
         # The model appends.
@@ -167,7 +192,7 @@ def launch(options: argparse.Namespace) -> Launch:
         "log-categories": options.log_categories,
     }
     return Launch(
-        machine=Machine(options.kernel, options.driver, options.card, options.iommu),
+        machines=machines(options),
         parameters=options.param,
         bring_up=not options.no_bring_up,
         model_options=[f"--{name}={value}" for name, value in passed_on.items() if value],

@@ -10,84 +10,33 @@ import tempfile
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import BinaryIO, Self
 
 from . import build, paths, reports
 from .errors import LabError, Status
-from .machine import Machine
+from .machine import CONTROL_SOCKET, SHARED, Machine, card_socket
+from .model import Model
+from .watch import (
+    EXIT_SECONDS,
+    POLL_SECONDS,
+    SHOWN_PROBLEMS,
+    STEP_SECONDS,
+    Outcome,
+    Problem,
+    Tail,
+    last_lines,
+    stop,
+)
 
-# Limits on the lab's own steps. They are generous: they only have to tell slow from stuck.
-STEP_SECONDS = 400
-EXIT_SECONDS = 15
-POLL_SECONDS = 0.05
-SHOWN_LINES = 40
-SHOWN_PROBLEMS = 5
-
-
-@dataclass(frozen=True)
-class Problem:
-    """Something other than a script's own status that fails a run."""
-
-    status: Status
-    summary: str
-    details: str = ""
-
-    def __str__(self) -> str:
-        lines = self.details.splitlines()[:SHOWN_LINES]
-        return "\n    ".join([self.summary, *lines])
-
-
-@dataclass
-class Outcome:
-    """How a step went. It has no status if it did not end."""
-
-    status: int | None = None
-    problems: list[Problem] = field(default_factory=list)
-    output: str = ""
-    console: str = ""
-
-    @property
-    def passed(self) -> bool:
-        return self.status == 0 and not self.problems
-
-
-class Tail:
-    """Reads what another process adds to a file, which starts empty."""
-
-    def __init__(self, path: Path) -> None:
-        path.write_bytes(b"")
-        self.path = path
-        self.offset = 0
-
-    def read(self) -> bytes:
-        with self.path.open("rb") as file:
-            file.seek(self.offset)
-            data = file.read()
-        self.offset += len(data)
-        return data
-
-    def text(self) -> str:
-        return self.read().decode(errors="replace")
-
-
-def last_lines(text: str) -> str:
-    return "\n".join(text.splitlines()[-SHOWN_LINES:])
-
-
-def stop(process: subprocess.Popen[bytes], patience: float = 0) -> None:
-    """Gives a process time to end by itself, then asks it, then kills it."""
-    for end, seconds in ((process.terminate, patience), (process.kill, EXIT_SECONDS)):
-        try:
-            process.wait(seconds)
-        except subprocess.TimeoutExpired:
-            end()
-    process.wait()
+__all__ = ["STEP_SECONDS", "Guest", "Outcome", "Problem"]
 
 
 class Guest:
-    """Entering starts the model and QEMU, and leaving ends them. Call `boot` first."""
+    """Entering starts the model and QEMU, and leaving ends them. Call `boot` first.
+
+    One of two hosts is given the `model`, which outlasts it.
+    """
 
     def __init__(
         self,
@@ -95,12 +44,13 @@ class Guest:
         logs: Path,
         model_options: Sequence[str] = (),
         terminal: bool = False,
+        model: Model | None = None,
     ) -> None:
         self.machine = machine
         self.logs = logs
         self.model_options = model_options
         self.terminal = terminal
-        self.model: subprocess.Popen[bytes] | None = None
+        self.model = model
         self.steps = 0
         known = paths.SOURCE / "tests/guest/known-c-reports"
         self.known = reports.read_known(known) if machine.driver == "c" else []
@@ -116,11 +66,12 @@ class Guest:
             (self.logs / "steps").mkdir(parents=True, exist_ok=True)
             self.model_change_mark.unlink(missing_ok=True)
             self.console = Tail(self.logs / "console.log")
-            self.violations = Tail(self.logs / "violations.log")
+            if self.machine.host is not None:
+                (self.logs.parent / SHARED).mkdir(exist_ok=True)
             if self.machine.card:
                 faults = build.guest_program("faults", paths.SOURCE / "tests/faults")
                 shutil.copy(faults, self.work / "lab")
-                self._start_model(stack)
+                self._plug_in(stack)
             self._start_qemu(stack, kernel.image)
             self.cleanup = stack.pop_all()
         return self
@@ -133,24 +84,11 @@ class Guest:
         """Exists once a script has done to a card what only a new model undoes."""
         return self.logs / "steps/model-changed"
 
-    def _start_model(self, stack: ExitStack) -> None:
-        command = self.machine.model_command(build.model(), self.work, self.logs)
-        log, errors = self.logs / "model.log", self.logs / "model-errors.log"
-        log.write_bytes(b"")
-        with errors.open("wb") as stderr:
-            self.model = subprocess.Popen(
-                [*command, f"--log={log}", *self.model_options],
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.PIPE,
-                stderr=stderr,
-                env={"RUST_BACKTRACE": "1"},
-            )
-        stack.callback(stop, self.model)
-        assert self.model.stdout
-        answered = select.select([self.model.stdout], [], [], STEP_SECONDS)[0]
-        if not answered or self.model.stdout.readline() != b"ready\n":
-            stop(self.model, EXIT_SECONDS)
-            raise LabError(f"the card model did not start:\n{errors.read_text().rstrip()}")
+    def _plug_in(self, stack: ExitStack) -> None:
+        cards = [self.machine.card] * 2
+        self.model = self.model or stack.enter_context(Model(cards, self.logs, self.model_options))
+        for name in (CONTROL_SOCKET, *map(card_socket, self.machine.slots)):
+            (self.work / name).symlink_to(self.model.sockets / name)
 
     def _start_qemu(self, stack: ExitStack, image: Path) -> None:
         errors = self.logs / "qemu.log"
@@ -229,12 +167,10 @@ class Guest:
 
     def shut_down(self) -> list[Problem]:
         """Pulls the plug, lets the model finish its files, and returns its last complaints."""
-        was_running = self.model is not None and self.model.poll() is None
+        if self.model:
+            return self.model.outlive(self.qemu)
         stop(self.qemu)
-        if not (self.model and was_running):
-            return []
-        stop(self.model, EXIT_SECONDS)
-        return self._new_violations() + ([self._model_death()] if self.model.returncode else [])
+        return []
 
     def _send(self, request: str) -> None:
         # If QEMU has gone, the watch that follows says so.
@@ -270,7 +206,7 @@ class Guest:
                 Problem(Status.KERNEL_REPORT, f"kernel warning: {report.headline}", report.text)
                 for report in found[:SHOWN_PROBLEMS]
             ),
-            *self._new_violations(),
+            *(self.model.new_violations() if self.model else []),
             *([mishap] if mishap else []),
         ]
         return outcome
@@ -283,24 +219,15 @@ class Guest:
             text += self.console.text()
         return text
 
-    def _new_violations(self) -> list[Problem]:
-        lines = self.violations.text().splitlines()[:SHOWN_PROBLEMS]
-        return [Problem(Status.MODEL_VIOLATION, f"model violation: {line}") for line in lines]
-
-    def _model_death(self) -> Problem:
-        assert self.model
-        summary = f"the card model died with status {self.model.returncode}"
-        return Problem(Status.BREAKDOWN, summary, (self.logs / "model-errors.log").read_text())
-
     def _death(self, doing: str) -> Problem | None:
-        if self.model and self.model.poll():
-            return self._model_death()
-        if self.model and self.model.returncode == 0:
+        if self.model and self.model.process.poll():
+            return self.model.death()
+        if self.model and self.model.process.returncode == 0:
             # The model follows QEMU out, and may get there first.
             with suppress(subprocess.TimeoutExpired):
                 self.qemu.wait(EXIT_SECONDS)
             if self.qemu.returncode is None:
-                return self._model_death()
+                return self.model.death()
         if self.qemu.poll() is None:
             return None
         logs = (self.logs / name for name in ("console.log", "qemu.log"))

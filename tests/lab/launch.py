@@ -1,22 +1,50 @@
 # SPDX-License-Identifier: GPL-2.0
-"""`lab run` and `lab shell`: one guest, one job."""
+"""`lab run` and `lab shell`: one job, in one guest or on two hosts."""
 
+import io
 import math
 import os
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Buffer, Callable, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
+from typing import BinaryIO
 
 from .build import say
-from .guest import Guest, Outcome
+from .guest import Guest, Outcome, Problem
+from .hosts import Hosts
 from .logs import Logs
 from .machine import Machine
+
+type Job = Callable[[Guest], Outcome]
+
+
+class Labelled(io.BytesIO):
+    """Passes on whole lines, each behind a label. Closing passes on the rest."""
+
+    def __init__(self, stream: BinaryIO, label: str) -> None:
+        super().__init__()
+        self.stream = stream
+        self.label = label.encode()
+        self.rest = b""
+
+    def write(self, data: Buffer) -> int:
+        *lines, self.rest = (self.rest + data).split(b"\n")
+        self.stream.write(b"".join(self.label + line + b"\n" for line in lines))
+        self.stream.flush()
+        return memoryview(data).nbytes
+
+    def close(self) -> None:
+        if self.rest:
+            self.write(b"\n")
+        super().close()
 
 
 @dataclass(frozen=True)
 class Launch:
-    machine: Machine
+    # One with both cards, or two hosts.
+    machines: Sequence[Machine]
     parameters: Sequence[str]
     bring_up: bool
     model_options: Sequence[str]
@@ -28,14 +56,19 @@ class Launch:
 
     def script(self, name: str, text: bytes, seconds: float) -> int:
         def job(guest: Guest) -> Outcome:
-            return guest.run(
-                guest.add_script(name, text),
-                "running the script",
-                seconds,
-                variables=self.variables,
-                out="out",
-                streams=(sys.stdout.buffer, sys.stderr.buffer),
-            )
+            out, err = sys.stdout.buffer, sys.stderr.buffer
+            with ExitStack() as stack:
+                if guest.machine.host is not None:
+                    label = f"host {guest.machine.host}: "
+                    out, err = (stack.enter_context(Labelled(it, label)) for it in (out, err))
+                return guest.run(
+                    guest.add_script(name, text),
+                    "running the script",
+                    seconds,
+                    variables=self.variables,
+                    out="out",
+                    streams=(out, err),
+                )
 
         return self._launch(job, terminal=False)
 
@@ -51,24 +84,35 @@ class Launch:
         def job(guest: Guest) -> Outcome:
             return guest.run(command, "in the shell", math.inf, variables=variables, out="out")
 
-        say(f"booting {self.machine}; leave the shell to end the guest")
+        say(f"booting {self.machines[0]}; leave the shell to end the guest")
         return self._launch(job, terminal=True)
 
-    def _launch(self, job: Callable[[Guest], Outcome], terminal: bool) -> int:
+    def _launch(self, job: Job, terminal: bool) -> int:
         logs = Logs(self.logs)
-        status = 0
-        with Guest(self.machine, logs.folder, self.model_options, terminal) as guest:
-            problems = guest.boot().problems
-            if not problems:
-                state = ("up", *self.parameters) if self.bring_up else ("unloaded",)
-                problems = guest.set_state(*state).problems
-            if not problems:
-                outcome = job(guest)
-                status, problems = outcome.status or 0, outcome.problems
-            if not problems and self.machine.kernel == "debug":
-                problems = guest.set_state("final").problems
-            problems += guest.shut_down()
+        if len(self.machines) == 1:
+            with Guest(self.machines[0], logs.folder, self.model_options, terminal) as guest:
+                status, problems = self._steps(lambda step: [step(guest)], job)
+                problems += guest.shut_down()
+        else:
+            with Hosts(self.machines, logs.folder, self.model_options) as hosts:
+                status, problems = self._steps(hosts.each, job)
+                problems += hosts.shut_down()
         for problem in problems:
             say(f"FAILED: {problem}")
         logs.close(failed=bool(problems or status))
         return problems[0].status if problems else status
+
+    def _steps(self, each: Callable[[Job], list[Outcome]], job: Job) -> tuple[int, list[Problem]]:
+        """The job's status, and the problems of the first step that has any."""
+        state = ("up", *self.parameters) if self.bring_up else ("unloaded",)
+        steps: list[Job] = [Guest.boot, lambda guest: guest.set_state(*state), job]
+        if self.machines[0].kernel == "debug":
+            steps.append(lambda guest: guest.set_state("final"))
+        status = 0
+        for step in steps:
+            outcomes = each(step)
+            if step is job:
+                status = next((it.status for it in outcomes if it.status), 0)
+            if problems := [problem for it in outcomes for problem in it.problems]:
+                return status, problems
+        return status, []

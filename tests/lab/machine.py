@@ -14,6 +14,10 @@ KERNELS = ("stock", "debug")
 CARDS = ("sinai", "sinai-old", "arbel", "arbel-compat", "tavor")
 # These slots share an interrupt line, so that INTx is always tested shared.
 SLOTS = ("10.0", "14.0")
+BARE_QEMU = (
+    *("qemu-system-x86_64", "-nodefaults", "-no-user-config", "-no-reboot"),
+    *("-display", "none", "-nic", "none"),
+)
 MEMORY = "2G"
 CPU = "max,la57=off"
 # Under the debug kernel's checks, thousands of receive buffers would be most of a bring-up's time.
@@ -21,6 +25,25 @@ DEBUG_ARGUMENTS = ("kasan_multi_shot", "ib_core.recv_queue_size=64", "ib_ipoib.r
 # On a busy host, boots have hung while starting the second CPU. These spare it the two steps that
 # depend on the host's timing. Nothing in a guest needs udelay() to be exact.
 SECOND_CPU_ARGUMENTS = ("cpuhp.parallel=0", "lpj=8000000")
+# The folder that two hosts share, beside those of their logs.
+SHARED = "shared"
+CONTROL_SOCKET = "control.sock"
+
+
+def card_socket(card: int) -> str:
+    return f"card{card}.sock"
+
+
+def card_options(card: int, sockets: Path) -> list[str]:
+    """Makes QEMU plug in a card."""
+    socket = {"type": "unix", "path": str(sockets / card_socket(card))}
+    device = {"driver": "vfio-user-pci", "addr": SLOTS[card], "socket": socket}
+    return ["-device", json.dumps(device)]
+
+
+def option(path: Path) -> str:
+    """A path as the value of one of QEMU's options."""
+    return str(path).replace(",", ",,")
 
 
 def check_card(card: str) -> str:
@@ -48,23 +71,27 @@ class Machine:
     kunit: bool = False
     # One CPU, whose clock advances by a nanosecond for each instruction.
     counting: bool = False
+    # One of two hosts has one CPU, and only the card with this number.
+    host: int | None = None
 
     def __str__(self) -> str:
         words = (self.kernel, self.card, self.driver, "iommu" if self.iommu else "")
         return "/".join(filter(None, words))
 
     @property
-    def slots(self) -> tuple[str, ...]:
-        return SLOTS if self.card else ()
+    def slots(self) -> dict[int, str]:
+        """Where each card is, by the model's number for it."""
+        return {n: slot for n, slot in enumerate(SLOTS) if self.card and self.host in (None, n)}
 
     def environment(self) -> dict[str, str]:
         """The variables that tell a script where it runs."""
+        addresses = [f"0000:00:{slot}" for slot in self.slots.values()]
         return {
             "LAB_KERNEL": self.kernel,
             "LAB_DRIVER": self.driver,
             "LAB_MODULE": "ib_mthca" if self.driver == "c" else "ib_mthca_rs",
             "LAB_CARD": self.card,
-            **{f"LAB_PCI{n}": f"0000:00:{slot}" for n, slot in enumerate(self.slots)},
+            **({"LAB_PCI0": addresses[0], "LAB_PCI1": addresses[-1]} if addresses else {}),
         }
 
     def kernel_arguments(self) -> list[str]:
@@ -86,14 +113,7 @@ class Machine:
             # Stopping the tick would make going idle cost more at some times than at others.
             *(["nohz=off"] if self.counting else []),
             f"LAB_ROOT={paths.root_folder()}",
-        ]
-
-    def model_command(self, model: Path, work: Path, logs: Path) -> list[str]:
-        return [
-            str(model),
-            *(f"--card={self.card}={work}/card{n}.sock" for n in range(len(self.slots))),
-            f"--control={work}/control.sock",
-            f"--violations={logs}/violations.log",
+            *([] if self.host is None else [f"LAB_HOST={self.host}"]),
         ]
 
     def processor_options(self) -> list[str]:
@@ -101,18 +121,14 @@ class Machine:
             # With fast strings, the kernel's memset and memcpy would count once for each byte.
             cpu = f"{CPU},erms=off,fsrm=off,fsrs=off"
             return ["-accel", "tcg", "-icount", "shift=0", "-cpu", cpu, "-smp", "1"]
+        cpus = "2" if self.host is None else "1"
         threads = "single" if os.environ.get("LAB_ONE_THREAD") else "multi"
-        return ["-accel", f"tcg,thread={threads}", "-cpu", CPU, "-smp", "2"]
+        return ["-accel", f"tcg,thread={threads}", "-cpu", CPU, "-smp", cpus]
 
     def qemu_command(self, image: Path, work: Path, logs: Path, terminal: bool) -> list[str]:
         """`work` holds the sockets, the initramfs and the folder that the guest sees as /lab."""
-
-        def option(path: Path) -> str:
-            return str(path).replace(",", ",,")
-
         command = [
-            *("qemu-system-x86_64", "-nodefaults", "-no-user-config", "-no-reboot"),
-            *("-display", "none", "-nic", "none"),
+            *BARE_QEMU,
             *("-machine", "q35,memory-backend=ram,sata=off,smbus=off,i8042=off"),
             *self.processor_options(),
             *("-object", f"memory-backend-memfd,id=ram,size={MEMORY},share=on"),
@@ -128,10 +144,11 @@ class Machine:
             ("src", paths.SOURCE, "on"),
             ("lab", work / "lab", "on"),
             ("logs", logs, "off"),
+            *([] if self.host is None else [("shared", logs.parent / SHARED, "off")]),
         ):
             share = f"local,mount_tag={tag},path={option(folder)},readonly={readonly}"
             command += ["-virtfs", f"{share},security_model=none,multidevs=remap"]
-        control = f"socket,path={option(work / 'control.sock')}" if self.card else "null"
+        control = f"socket,path={option(work / CONTROL_SOCKET)}" if self.card else "null"
         command += [
             *("-device", "virtio-serial-pci"),
             *("-chardev", f"socket,id=agent,path={option(work / 'agent.sock')}"),
@@ -142,8 +159,6 @@ class Machine:
         if terminal:
             command += ["-chardev", "stdio,id=terminal,signal=off"]
             command += ["-device", "virtconsole,chardev=terminal"]
-        for n, slot in enumerate(self.slots):
-            socket = {"type": "unix", "path": f"{work}/card{n}.sock"}
-            card = {"driver": "vfio-user-pci", "addr": slot, "socket": socket}
-            command += ["-device", json.dumps(card)]
+        for card in self.slots:
+            command += card_options(card, work)
         return command

@@ -153,6 +153,13 @@ impl Card {
         self.interrupts.lower();
     }
 
+    /// The host has gone, with its memory and its interrupts.
+    pub fn power_off(&mut self) {
+        self.power_on();
+        self.host = HostMemory::default();
+        self.interrupts.disconnect();
+    }
+
     /// What a write to the reset register does.
     pub fn reset(&mut self) {
         self.power_on();

@@ -43,6 +43,10 @@ impl Interrupts {
     pub(crate) fn lower(&mut self) {
         self.asserted = false;
     }
+
+    pub(crate) fn disconnect(&mut self) {
+        (self.vectors, self.pin, self.pin_masked) = Default::default();
+    }
 }
 
 impl Card {

@@ -3,15 +3,16 @@
 //! Serves modelled cards to QEMU.
 
 use std::{
-    fs::{File, OpenOptions},
-    io::ErrorKind,
+    fs::{self, File, OpenOptions},
     os::unix::net::UnixListener,
+    panic::{self, AssertUnwindSafe},
     path::{Path, PathBuf},
+    sync::mpsc,
     thread,
     time::Instant,
 };
 
-use anyhow::{ensure, Context, Result};
+use anyhow::{anyhow, ensure, Context, Result};
 use card_model::{
     server::{self, Shared},
     Bench, Category, Outputs, Variant,
@@ -67,19 +68,6 @@ fn append(path: &Path) -> Result<File> {
         .with_context(|| cannot("write", path))
 }
 
-/// Whether a connection ended because the host went away.
-fn is_disconnection(error: &vfio_user::Error) -> bool {
-    let kind = match error {
-        vfio_user::Error::StreamRead(error) | vfio_user::Error::StreamWrite(error) => error.kind(),
-        vfio_user::Error::ReceiveWithFd(error) => std::io::Error::from(*error).kind(),
-        _ => return false,
-    };
-    matches!(
-        kind,
-        ErrorKind::BrokenPipe | ErrorKind::ConnectionReset | ErrorKind::UnexpectedEof
-    )
-}
-
 fn main() -> Result<()> {
     let arguments = Arguments::parse();
     ensure!(
@@ -102,27 +90,24 @@ fn main() -> Result<()> {
     let control = &arguments.control;
     let control = UnixListener::bind(control).with_context(|| cannot("listen on", control))?;
 
-    let variants = arguments
-        .cards
-        .into_iter()
-        .map(|(variant, _)| variant)
-        .collect();
+    let variants = arguments.cards.iter().map(|card| card.0.clone()).collect();
     let shared = Shared::new(Bench::new(variants, outputs, capture));
     shared.serve_control(control);
     println!("ready");
-    thread::scope(|scope| {
-        let serve = |(card, server)| {
-            let shared = &shared;
-            scope.spawn(move || match shared.serve_card(card, server) {
-                Err(error) if !is_disconnection(&error) => {
-                    Err(error).context(format!("card {card}"))
-                }
-                _ => Ok(()),
-            })
-        };
-        let threads: Vec<_> = servers.iter().enumerate().map(serve).collect();
-        threads
-            .into_iter()
-            .try_for_each(|thread| thread.join().expect("a card's thread panicked"))
-    })
+    let (ended, first_end) = mpsc::channel();
+    for (card, server) in servers.into_iter().enumerate() {
+        let (shared, ended) = (shared.clone(), ended.clone());
+        thread::spawn(move || {
+            let serve = AssertUnwindSafe(|| shared.serve_card(card, &server));
+            let result = panic::catch_unwind(serve).map_err(|_| anyhow!("its thread panicked"));
+            let result = result.and_then(|served| Ok(served?));
+            ended.send(result.with_context(|| format!("card {card}")))
+        });
+    }
+    let result = first_end.recv()?;
+    // The other card's thread may be waiting for a host, and so never remove its socket.
+    for (_, socket) in &arguments.cards {
+        fs::remove_file(socket).ok();
+    }
+    result
 }

@@ -5,7 +5,7 @@
 
 use std::{
     fs::File,
-    io::{self, BufRead, BufReader, Write},
+    io::{self, BufRead, BufReader, ErrorKind, Write},
     os::unix::net::{UnixListener, UnixStream},
     path::Path,
     sync::{Arc, Condvar, Mutex, MutexGuard},
@@ -27,6 +27,8 @@ struct Timed {
     bench: Bench,
     /// When the timer thread will next wake by itself.
     alarm: Instant,
+    /// How many cards have a host.
+    hosted: usize,
 }
 
 /// A bench that threads share.
@@ -41,6 +43,7 @@ impl Shared {
         let timed = Mutex::new(Timed {
             bench,
             alarm: Instant::now(),
+            hosted: 0,
         });
         let shared = Arc::new(Self {
             timed,
@@ -102,10 +105,38 @@ impl Shared {
         Ok(())
     }
 
-    /// Serves one card until the host disconnects.
+    /// Serves a card to one host after another, until one leaves and no card has a host.
     pub fn serve_card(&self, card: usize, server: &Server) -> Result<(), vfio_user::Error> {
-        server.run(&mut Connection { shared: self, card })
+        loop {
+            let mut connection = Connection {
+                shared: self,
+                card,
+                counted: false,
+            };
+            match server.run(&mut connection) {
+                Err(error) if !is_disconnection(&error) => return Err(error),
+                _ => self.act(|bench, _| bench.cards[card].power_off()),
+            }
+            let mut timed = self.lock();
+            timed.hosted -= usize::from(connection.counted);
+            if timed.hosted == 0 {
+                return Ok(());
+            }
+        }
     }
+}
+
+/// Whether a connection ended because the host went away.
+fn is_disconnection(error: &vfio_user::Error) -> bool {
+    let kind = match error {
+        vfio_user::Error::StreamRead(error) | vfio_user::Error::StreamWrite(error) => error.kind(),
+        vfio_user::Error::ReceiveWithFd(error) => io::Error::from(*error).kind(),
+        _ => return false,
+    };
+    matches!(
+        kind,
+        ErrorKind::BrokenPipe | ErrorKind::ConnectionReset | ErrorKind::UnexpectedEof
+    )
 }
 
 fn space(region: u32) -> Option<Space> {
@@ -166,6 +197,8 @@ pub fn listen(socket: &Path, variant: &Variant) -> Result<Server, vfio_user::Err
 struct Connection<'a> {
     shared: &'a Shared,
     card: usize,
+    /// The host counts from its first read, as the server does not say when it has connected.
+    counted: bool,
 }
 
 fn route(lines: &mut Interrupts, index: u32, flags: u32, start: u32, count: u32, files: Vec<File>) {
@@ -198,6 +231,9 @@ fn route(lines: &mut Interrupts, index: u32, flags: u32, start: u32, count: u32,
 impl ServerBackend for Connection<'_> {
     fn region_read(&mut self, region: u32, offset: u64, data: &mut [u8]) -> io::Result<()> {
         let space = space(region).ok_or(io::ErrorKind::InvalidInput)?;
+        if !std::mem::replace(&mut self.counted, true) {
+            self.shared.lock().hosted += 1;
+        }
         self.shared
             .act(|bench, now| bench.read(self.card, space, offset, data, now));
         Ok(())

@@ -103,6 +103,35 @@ fn it_serves_a_card_until_the_host_leaves() {
 }
 
 #[test]
+fn a_host_may_return_while_the_other_stays() {
+    let folder = TempDir::new().unwrap();
+    let child = model(&folder, "tavor=first")
+        .args(["--card", "sinai=second"])
+        .stdout(Stdio::piped())
+        .spawn();
+    let mut running = Running(child.unwrap());
+    assert_eq!(first_line(running.0.stdout.take().unwrap()), "ready");
+
+    let connect = |name| Client::new(&folder.as_path().join(name)).unwrap();
+    let command = |host: &mut Client| {
+        let mut word = [0; 2];
+        host.region_read(CONFIG, 4, &mut word).unwrap();
+        u16::from_le_bytes(word)
+    };
+    let mut hosts = ["first", "second"].map(connect);
+    for host in &mut hosts {
+        host.region_write(CONFIG, 4, &[6, 0]).unwrap();
+        assert_eq!(command(host), 6);
+    }
+    let [mut staying, leaving] = hosts;
+    drop(leaving);
+    let mut returned = connect("second");
+    assert_eq!([&mut staying, &mut returned].map(command), [6, 0]);
+    drop((staying, returned));
+    assert!(running.0.wait().unwrap().success());
+}
+
+#[test]
 fn it_refuses_a_card_that_does_not_exist() {
     let folder = TempDir::new().unwrap();
     for (card, mistake) in [
