@@ -94,6 +94,8 @@ pub struct Hca {
     pub srqs: HashMap<u32, Srq>,
     pub qps: Qps,
     pub debts: Debts,
+    /// By UAR, the place and the first word of a doorbell whose second word has yet to come.
+    pub half_doorbells: HashMap<u32, (u64, [u8; 4])>,
 }
 
 /// What the firmware knows apart from the [`Hca`], and forgets at a reset.

@@ -61,6 +61,21 @@ impl Card {
         }
         let shift = self.hca.profile.uar_shift;
         let (uar, place) = ((offset >> shift) as u32, offset & ((1 << shift) - 1));
+        // A 32-bit host writes a doorbell as two words, with nothing between them in that UAR.
+        let halves = &mut self.hca.half_doorbells;
+        match (halves.remove(&uar), <[u8; 4]>::try_from(data)) {
+            (None, Ok(first)) if place % 8 == 0 => drop(halves.insert(uar, (place, first))),
+            (None, _) => self.ring(uar, place, data),
+            (Some((start, first)), Ok(second)) if place == start + 4 => {
+                self.ring(uar, start, &[first, second].concat());
+            }
+            (Some((start, _)), _) => self.bad_doorbell(format_args!(
+                "BAR2+{offset:#x} is written in the midst of the doorbell at {start:#x}"
+            )),
+        }
+    }
+
+    fn ring(&mut self, uar: u32, place: u64, data: &[u8]) {
         // After a fatal error the queues stand still, but commands may still end with an event.
         let serves_events = place == EQ && self.firmware.phase == Phase::Open;
         if !self.working() && !serves_events {
@@ -85,7 +100,7 @@ impl Card {
             ),
             (CQ, _) => ("cq", &layout::cq_doorbell::LAYOUT, Self::ring_cq),
             (EQ, false) => ("eq", &layout::eq_doorbell::LAYOUT, Self::ring_eq),
-            _ => return self.bad_doorbell(format_args!("BAR2+{offset:#x} is no doorbell")),
+            _ => return self.bad_doorbell(format_args!("UAR {uar} has no doorbell at {place:#x}")),
         };
         let Ok(bytes) = data.try_into() else {
             return self.bad_doorbell(format_args!("a {name} doorbell of {} bytes", data.len()));

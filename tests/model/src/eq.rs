@@ -161,10 +161,14 @@ impl Card {
     }
 
     pub fn arm_eq(&mut self, eqn: u32) {
-        if self.addressed_eq(eqn).is_some() {
-            self.update_eq(eqn, |eq| eq.state = ARMED);
-            self.fire_eq(eqn);
+        if self.addressed_eq(eqn).is_none() {
+            return;
         }
+        if !interrupt::is_valid(self.hca.events.eqs[&eqn].interrupt()) {
+            return self.bad_doorbell(format_args!("EQ {eqn} is armed but has no interrupt"));
+        }
+        self.update_eq(eqn, |eq| eq.state = ARMED);
+        self.fire_eq(eqn);
     }
 
     pub fn set_eq_index(&mut self, eqn: u32, index: u32) {
@@ -226,7 +230,9 @@ impl Card {
             return Err(Refusal::BAD_PARAMETER);
         }
         let indices = eqc::CONSUMER_INDX.is_set(&context) || eqc::PRODUCER_INDX.is_set(&context);
-        let interrupts = interrupt::is_valid(eqc::INTR.get(&context));
+        // An EQ that starts fired and is never armed needs no interrupt.
+        let polled = state == FIRED && self.variant.memfree();
+        let interrupts = polled || interrupt::is_valid(eqc::INTR.get(&context));
         if eqn != request.modifier || state == 0 || indices || !interrupts {
             let text = "the number, state, indices or interrupt of the EQ make no sense";
             return Err(Refusal::bad_parameter(Rule::Command, text));

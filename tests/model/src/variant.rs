@@ -47,7 +47,8 @@ pub mod limit {
     pub const LOG_RESERVED_QPS: u32 = 10;
     pub const LOG_RESERVED_CQS: u32 = 7;
     pub const LOG_RESERVED_SRQS: u32 = 6;
-    pub const LOG_RESERVED_EQS: u32 = 0;
+    /// A count. The C driver takes it for a logarithm, and so logs 1.
+    pub const RESERVED_EQS: u32 = 0;
     pub const LOG_RESERVED_MPTS: u32 = 4;
     pub const LOG_RESERVED_EECS: u32 = 4;
     /// In segments on Tavor, in entries on mem-free cards.

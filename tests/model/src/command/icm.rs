@@ -14,10 +14,19 @@ use crate::{
 /// The largest block that one entry may describe, in pages. Assumed.
 const LOG_LARGEST_BLOCK: u32 = 19;
 
+/// The bytes of auxiliary memory that describe a page of ICM.
+const AUX_ENTRY: u64 = 8;
+
+/// How much ICM the auxiliary memory for `icm_size` has room to describe. To pass `icm_size` is a
+/// violation, but works up to here, as iPXE does it on real cards.
+pub fn reach(icm_size: u64) -> u64 {
+    icm_size.next_multiple_of(PAGE / AUX_ENTRY * PAGE)
+}
+
 /// Auxiliary memory: eight bytes for each page, and two pages more. This fits the one real answer
 /// that is known, 1240 KiB for 629104 KiB.
 fn aux_pages(icm_size: u64) -> u64 {
-    (icm_size.div_ceil(PAGE) * 8).div_ceil(PAGE) + 2
+    (icm_size.div_ceil(PAGE) * AUX_ENTRY).div_ceil(PAGE) + 2
 }
 
 /// The ICM address and the bus address of each page in a mailbox of mappings.
@@ -121,11 +130,13 @@ impl Card {
         }
         let pages = mapped_pages(request)?;
         // The C driver maps 256 KiB even for a smaller table, so only the start has to be inside.
-        if let Some((start, _)) = pages.first().filter(|page| page.0 >= size) {
-            return Err(Refusal::bad_parameter(
-                Rule::Command,
-                format!("{start:#x} is beyond ICM"),
-            ));
+        if let Some(&(start, _)) = pages.first().filter(|page| page.0 >= size) {
+            let text = format!("{start:#x} is beyond ICM");
+            if start >= reach(size) {
+                return Err(Refusal::bad_parameter(Rule::Command, text));
+            }
+            self.report
+                .violation(Rule::Command, format_args!("MAP_ICM: {text}"));
         }
         for (page, bus) in pages {
             if !self.is_zero(bus)? {
@@ -173,7 +184,8 @@ impl Card {
     /// Pages that are not mapped are skipped: the C driver unmaps more than it has mapped.
     pub fn unmap_icm(&mut self, request: &Request) -> Outcome {
         let start = request.in_param;
-        if start % PAGE != 0 || start >= self.firmware.icm.size {
+        let icm = &self.firmware.icm;
+        if start % PAGE != 0 || start >= icm.size && !icm.pages.contains_key(&start) {
             return Err(Refusal::bad_parameter(
                 Rule::Command,
                 format!("{start:#x} is no ICM page"),

@@ -8,7 +8,7 @@ use super::{Refusal, Status};
 use crate::{
     layout::{init_hca, mgm, mtt, Field},
     report::Rule,
-    variant::{limit, Variant, PAGE, PAGE_SHIFT, UARS_SIZE},
+    variant::{limit, Variant, PAGE_SHIFT, UARS_SIZE},
 };
 
 /// The smallest MTT segment on Tavor, in bytes.
@@ -144,7 +144,7 @@ impl Profile {
                 limit::EQC_ENTRY,
                 init_hca::LOG_NUM_EQ,
                 limit::LOG_EQS,
-                1 << limit::LOG_RESERVED_EQS,
+                limit::RESERVED_EQS,
             )?,
             mpts: table(
                 init_hca::MPT_BASE_ADDR,
@@ -222,15 +222,23 @@ impl Profile {
             self.mpts,
             self.groups,
         ];
-        let mut ranges: Vec<_> = tables.iter().map(Table::range).collect();
-        ranges.extend([self.uar_contexts.range(), mtts.clone(), rdbs.clone()]);
-        ranges.push(from(init_hca::UAR_SCRATCH_BASE_ADDR, scratch));
-        ranges.retain(|range| !range.is_empty());
-        ranges.sort_by_key(|range| range.start);
+        // Each with the multiple at which it must start: its size, or that of an entry.
+        let by_size = [self.qps, self.srqs, self.cqs, self.mpts, self.uar_contexts]
+            .map(|table| table.range())
+            .into_iter()
+            .chain([from(init_hca::UAR_SCRATCH_BASE_ADDR, scratch), mtts.clone()])
+            .map(|range| (range.end - range.start, range));
+        let by_entry = [self.extended_qps, self.eqs, self.groups]
+            .map(|table| (table.entry, table.range()))
+            .into_iter()
+            .chain([(limit::RDB_ENTRY.into(), rdbs.clone())]);
+        let mut ranges: Vec<_> = by_size.chain(by_entry).collect();
+        ranges.retain(|(_, range)| !range.is_empty());
+        ranges.sort_by_key(|(_, range)| range.start);
 
         let mut free = space.start;
-        for range in &ranges {
-            let misaligned = variant.memfree() && range.start % PAGE != 0;
+        for (alignment, range) in &ranges {
+            let misaligned = variant.memfree() && range.start % alignment != 0;
             if range.start < free || range.end > space.end || misaligned {
                 let text =
                     format!("the table at {range:x?} overlaps, or is misplaced in {space:x?}");
@@ -241,7 +249,7 @@ impl Profile {
         let next = |end| {
             ranges
                 .iter()
-                .map(|it| it.start)
+                .map(|(_, range)| range.start)
                 .find(|&it| it >= end)
                 .unwrap_or(space.end)
         };

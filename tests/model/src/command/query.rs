@@ -135,7 +135,7 @@ impl Card {
                 LOG2_RSVD_CQS: limit::LOG_RESERVED_CQS,
                 LOG_MAX_CQ_SZ: limit::LOG_CQ_SIZE,
                 LOG_MAX_EQ: limit::LOG_EQS,
-                NUM_RSVD_EQS: limit::LOG_RESERVED_EQS,
+                NUM_RSVD_EQS: limit::RESERVED_EQS,
                 LOG_MAX_EQ_SZ: limit::LOG_EQ_SIZE,
                 LOG_MAX_MPTS: limit::LOG_MPTS,
                 LOG2_RSVD_MRWS: limit::LOG_RESERVED_MPTS,

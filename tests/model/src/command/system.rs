@@ -2,7 +2,7 @@
 
 //! The commands that start and stop the card.
 
-use super::{Outcome, Profile, Refusal, Reply, Request, Status};
+use super::{icm, Outcome, Profile, Refusal, Reply, Request, Status};
 use crate::{
     card::{Card, Hca, Phase},
     report::Rule,
@@ -42,6 +42,7 @@ impl Card {
         Ok(Reply::None)
     }
 
+    /// The opcode modifier asks for the memory to be cleared, which it always is here.
     pub fn enable_lam(&mut self, request: &Request) -> Outcome {
         if self.variant.ddr == 0 {
             return Err(Status::NoLam.into());
@@ -51,7 +52,16 @@ impl Card {
     }
 
     pub fn init_hca(&mut self, request: &Request) -> Outcome {
-        let profile = Profile::parse(&self.variant, self.context_space(), &request.input)?;
+        let parse = |space| Profile::parse(&self.variant, space, &request.input);
+        let profile = match parse(self.context_space()) {
+            Err(_) if self.variant.memfree() => {
+                let profile = parse(0..icm::reach(self.firmware.icm.size))?;
+                self.report
+                    .violation(Rule::Command, "INIT_HCA: a table is beyond ICM");
+                profile
+            }
+            parsed => parsed?,
+        };
         self.hold(&profile.reserved)?;
         if !self.variant.memfree() {
             let groups = profile.groups.range();

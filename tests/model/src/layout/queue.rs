@@ -212,5 +212,6 @@ layout! {
     /// The one field of a packet's local route header that the card compares with its WQE.
     lrh[8] {
         DLID: bits(0, 0, 16),
+        PACKET_LENGTH: bits(4, 16, 11),
     }
 }

@@ -27,6 +27,7 @@ pub const SMALLEST_STRIDE: usize = 64;
 const END_OF_LIST: u32 = 0x100;
 /// LRH, GRH, BTH, DETH and immediate data.
 const LONGEST_HEADERS: u32 = 72;
+const ICRC: u32 = 4;
 /// The bytes of an inline segment before its data.
 const INLINE_HEADER: usize = 4;
 /// Without a GRH, the last byte of an address vector's GID must be this for Arbel's sake.
@@ -229,6 +230,12 @@ impl Card {
         self.report.violation(Rule::Wqe, text);
     }
 
+    /// Reports what the register description forbids in a send, but real cards take from iPXE.
+    fn blemish(&self, queues: &Queues, request: &SendRequest, what: &str) {
+        let address = Tag::unpack(request.id).address;
+        self.bad_wqe(queues.descriptors("send"), address, what);
+    }
+
     fn reader<'a>(&self, bytes: &'a [u8]) -> Reader<'a> {
         Reader {
             rest: bytes,
@@ -342,7 +349,7 @@ impl Card {
             let flags = reader.segment("mlx", &mlx_control::LAYOUT)?;
             request.signalled = qpc::SSC.is_set(context) || mlx_control::C.is_set(flags);
             request.data = reader.gather()?;
-            return self.parse_raw(queues, flags, reader, &request.data);
+            return self.parse_raw(queues, flags, reader, request);
         }
         let flags = reader.segment("control", &control::LAYOUT)?;
         if !control::ALWAYS1.is_set(flags) {
@@ -353,7 +360,7 @@ impl Card {
         let immediate = matches!(opcode, SEND_IMMEDIATE | WRITE_IMMEDIATE);
         request.immediate = immediate.then(|| control::IMMEDIATE.get(flags));
         let operation = match (opcode, queues.service) {
-            (SEND | SEND_IMMEDIATE, Service::Ud) => self.parse_datagram(queues, reader)?,
+            (SEND | SEND_IMMEDIATE, Service::Ud) => self.parse_datagram(queues, reader, request)?,
             (SEND | SEND_IMMEDIATE, _) => Operation::Send,
             (WRITE | WRITE_IMMEDIATE, Service::Rc | Service::Uc) if qpc::SWE.is_set(context) => {
                 Operation::Write(reader.remote()?)
@@ -386,26 +393,45 @@ impl Card {
         queues: &Queues,
         flags: &[u8],
         reader: &mut Reader,
-        list: &[Gather],
+        request: &SendRequest,
     ) -> Result<Operation, Flaw> {
-        let [Gather::Memory(first), .., Gather::Inline(icrc)] = list else {
-            return Err(Flaw::Broken("lacks headers or room for the ICRC"));
+        const INCOMPLETE: Flaw = Flaw::Broken("lacks headers or room for the ICRC");
+        let [Gather::Memory(first), .., last] = &request.data[..] else {
+            return Err(INCOMPLETE);
         };
-        let mut headers = vec![0; first.length.min(LONGEST_HEADERS) as usize];
-        let key = Key {
-            key: first.key,
-            pd: qpc::PD.get(&queues.context),
+        let read = |from: &Segment, offset: u32, length: u32| {
+            let key = Key {
+                key: from.key,
+                pd: qpc::PD.get(&queues.context),
+            };
+            let mut bytes = vec![0; length as usize];
+            let address = from.address.wrapping_add(offset.into());
+            self.read_by_key(key, address, &mut bytes, Access::LocalRead)
+                .map_or(Err(Flaw::Refused(Status::LocalProtection)), |()| Ok(bytes))
         };
-        self.read_by_key(key, first.address, &mut headers, Access::LocalRead)
-            .map_err(|_| Flaw::Refused(Status::LocalProtection))?;
+        let headers = read(first, 0, first.length.min(LONGEST_HEADERS))?;
         reader.note("headers", || json!({"data": layout::hex(&headers)}));
         let management_lane = mlx_control::V15.is_set(flags);
-        if icrc != &[0; 4]
-            || headers.len() < layout::lrh::SIZE
+        if headers.len() < layout::lrh::SIZE
             || layout::lrh::DLID.get(&headers) != mlx_control::RLID.get(flags)
             || management_lane != (queues.service == Service::Smi)
         {
             return Err(Flaw::Broken("does not agree with its headers or its QP"));
+        }
+        // The ICRC replaces the last word, which may be inline or in memory.
+        let length = request.data.iter().map(|part| match part {
+            Gather::Memory(segment) => u64::from(segment.length),
+            Gather::Inline(bytes) => bytes.len() as u64,
+        });
+        let whole = length.sum::<u64>() == layout::lrh::PACKET_LENGTH.get64(&headers) * 4;
+        let icrc = match last {
+            Gather::Inline(bytes) if bytes.len() == ICRC as usize => bytes.clone(),
+            Gather::Memory(it) if whole && it.length >= ICRC => read(it, it.length - ICRC, ICRC)?,
+            _ => return Err(INCOMPLETE),
+        };
+        if icrc != [0; ICRC as usize] {
+            let what = "does not end in a word of zeros for the ICRC";
+            self.blemish(queues, request, what);
         }
         Ok(Operation::Raw {
             management_lane,
@@ -413,7 +439,12 @@ impl Card {
         })
     }
 
-    fn parse_datagram(&self, queues: &Queues, reader: &mut Reader) -> Result<Operation, Flaw> {
+    fn parse_datagram(
+        &self,
+        queues: &Queues,
+        reader: &mut Reader,
+        request: &SendRequest,
+    ) -> Result<Operation, Flaw> {
         let pd = qpc::PD.get(&queues.context);
         let mut vector = [0; address_vector::SIZE];
         let segment = if self.variant.memfree() {
@@ -433,9 +464,8 @@ impl Card {
             segment
         };
         if !address_vector::G.is_set(&vector) && vector.last() != Some(&LOCAL_GID_BYTE) {
-            return Err(Flaw::Broken(
-                "has a local address vector whose GID does not end in 2",
-            ));
+            let what = "has a local address vector whose GID does not end in 2";
+            self.blemish(queues, request, what);
         }
         let port = layout::path::PORT_NUMBER
             .at(qpc::PRIMARY)

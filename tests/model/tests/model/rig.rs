@@ -32,10 +32,12 @@ pub const LOG_EQ_SIZE: u32 = 4;
 pub const ENTRY: u64 = 32;
 
 pub const QUERY_FW: u32 = 0x04;
+pub const INIT_HCA: u32 = 0x07;
 pub const CLOSE_HCA: u32 = 0x08;
 pub const SW2HW_MPT: u32 = 0x0d;
 pub const HW2SW_MPT: u32 = 0x0f;
 pub const MAP_EQ: u32 = 0x12;
+pub const SW2HW_EQ: u32 = 0x13;
 pub const HW2SW_EQ: u32 = 0x14;
 pub const HW2SW_CQ: u32 = 0x17;
 pub const TO_ERROR: u32 = 0x1e;
@@ -43,9 +45,7 @@ pub const NOP: u32 = 0x31;
 pub const UNMAP_ICM: u32 = 0xff9;
 pub const MAP_ICM: u32 = 0xffa;
 const SYS_EN: u32 = 0x01;
-const INIT_HCA: u32 = 0x07;
 const INIT_IB: u32 = 0x09;
-const SW2HW_EQ: u32 = 0x13;
 const MAD_IFC: u32 = 0x24;
 const RUN_FW: u32 = 0xff6;
 const MAP_ICM_AUX: u32 = 0xffc;
@@ -184,6 +184,11 @@ impl Rig {
     }
 
     pub fn open(&mut self) {
+        self.start_firmware();
+        self.must(INIT_HCA, 0, &self.profile());
+    }
+
+    pub fn start_firmware(&mut self) {
         if self.memfree {
             self.lend(MAP_FA, 0, 8 << 20);
             self.must(RUN_FW, 0, &[]);
@@ -193,7 +198,10 @@ impl Rig {
         } else {
             self.must(SYS_EN, 0, &[]);
         }
-        let profile = build!(init_hca {
+    }
+
+    pub fn profile(&self) -> Vec<u8> {
+        build!(init_hca {
             KEY_OPTIMIZATION: self.memfree,
             QPC_BASE_ADDR: self.table(Table::Qp),
             LOG_NUM_OF_QP: 11,
@@ -215,8 +223,7 @@ impl Rig {
             UAR_CONTEXT_BASE_ADDR: self.table(Table::UarContext),
             LOG_MAX_UARS: 2,
             UAR_SCRATCH_BASE_ADDR: self.table(Table::UarScratch),
-        });
-        self.must(INIT_HCA, 0, &profile);
+        })
     }
 
     /// Gives the card new memory by one of the mapping commands, and returns its bus address.

@@ -3,7 +3,7 @@
 //! Each rule is broken, and that rule alone must be reported.
 
 use card_model::{
-    layout::{link, mpt},
+    layout::{init_hca, link, mpt},
     Rule, Space,
 };
 use clap::ValueEnum;
@@ -166,7 +166,13 @@ fn breaches(rule: Rule) -> (&'static [&'static str], &'static [Breach]) {
             &FAMILIES,
             &[
                 |rig| rig.doorbell(0x30, &[0; 8]),
-                |rig| rig.doorbell(0x10, &[0; 4]),
+                |rig| rig.doorbell(0x10, &[0; 2]),
+                |rig| rig.doorbell(0x14, &[0; 4]),
+                |rig| {
+                    rig.doorbell(0x10, &[0; 4]);
+                    rig.assert_clean();
+                    rig.doorbell(0x20, &[0; 4]);
+                },
                 |rig| {
                     rig.doorbell(
                         0x20,
@@ -298,6 +304,55 @@ fn an_orderly_close_breaks_no_rule() {
         rig.must(HW2SW_MPT, REGION, &[]);
         rig.must(CLOSE_HCA, 0, &[]);
         rig.assert_clean();
+    }
+}
+
+#[test]
+fn a_polled_eq_needs_no_interrupt_until_it_is_armed() {
+    let mut rig = Rig::up("arbel");
+    let start = rig.ring(LOG_EQ_SIZE).start;
+    let fired = build!(eqc {
+        ST: 0xa,
+        START_ADDRESS: start,
+        LOG_EQ_SIZE: LOG_EQ_SIZE
+    });
+    rig.must(SW2HW_EQ, 0, &fired);
+    rig.assert_clean();
+    rig.write(Space::Registers, 0x6174c, &1u32.to_be_bytes());
+    assert_eq!(
+        rig.violations(),
+        ["card 0: doorbell: EQ 0 is armed but has no interrupt"]
+    );
+}
+
+#[test]
+fn icm_past_its_size_is_reported_and_works_within_the_auxiliary_memory() {
+    let mut rig = Rig::up("sinai");
+    let size = rig.table(Table::End);
+    for (address, works) in [(size, true), (size.next_multiple_of(2 << 20), false)] {
+        let page = rig.allocate(PAGE);
+        let mapping = build!(mapping {
+            VA: address,
+            PA: page
+        });
+        assert_eq!(rig.command(MAP_ICM, 1, &mapping).is_ok(), works);
+        let line = format!("card 0: command: MAP_ICM: {address:#x} is beyond ICM");
+        assert_eq!(rig.violations().last(), Some(&line));
+    }
+}
+
+#[test]
+fn a_table_of_qps_starts_at_a_multiple_of_its_size() {
+    for (offset, lines) in [(0, 0), (PAGE, 1)] {
+        let mut rig = Rig::new("sinai");
+        rig.start_firmware();
+        let mut profile = rig.profile();
+        // Makes room behind the QPs.
+        init_hca::UAR_SCRATCH_BASE_ADDR.set(&mut profile, rig.table(Table::Eq) + PAGE);
+        init_hca::EQPC_BASE_ADDR.set(&mut profile, rig.table(Table::UarScratch));
+        init_hca::QPC_BASE_ADDR.set(&mut profile, offset);
+        assert_eq!(rig.command(INIT_HCA, 0, &profile).is_ok(), lines == 0);
+        assert_eq!(rig.violations().len(), lines);
     }
 }
 
