@@ -15,7 +15,7 @@ guest_options = $(call option,driver,DRIVER) $(call option,card,CARD) $(call opt
 test_names = $(foreach name,$(TEST),$(call quote,$(name)))
 
 .PHONY: module consumer install uninstall deb demo test test-wide test-package test-hardware \
-	parity conformance soak bench docs lint clean help
+	parity conformance witnesses soak bench docs lint clean help
 
 module:
 	@scripts/check-kdir $(call quote,$(KDIR)) $(call quote,$(OUTPUT))
@@ -54,6 +54,9 @@ test-hardware:
 conformance:
 	@scripts/lab test $(guest_options) 'conformance-*'
 
+witnesses:
+	@scripts/lab test $(guest_options) --suite=witness
+
 soak:
 	@scripts/lab test $(guest_options) --suite=soak
 
@@ -86,6 +89,7 @@ make test-hardware Run the scenarios on this host's real cards, as root. Takes
 make consumer      Build the test module that some of those need. Takes KDIR=.
 make parity        Compare what the cards and users see with each driver. Takes CARD=.
 make conformance   Run unmodified RDMA programs on every card, with both drivers.
+make witnesses     Run the tests with Wireshark and with two hosts.
 make soak          Run the long random tests, with a new seed each time.
 make bench         Measure both drivers and compare them. Takes CARD=.
 make docs          Build the manual and the rdma crate's reference in build/docs/.
@@ -93,8 +97,8 @@ make lint          Run the linters and check the formatting.
 make clean         Remove build/. The lab's cache stays.
 
 demo takes DRIVER=rs|c|mixed, KERNEL=stock|debug and
-CARD=sinai|sinai-old|arbel|arbel-compat|tavor. With test, conformance and soak,
-these choose among the runs that the scenarios declare. The lab sets up what it
+CARD=sinai|sinai-old|arbel|arbel-compat|tavor. With the targets that run tests,
+these choose among the runs that the tests declare. The lab sets up what it
 needs on first use. See Documentation/lab.rst and scripts/lab --help.
 endef
 

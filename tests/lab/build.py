@@ -86,17 +86,22 @@ class Kernel:
 
 
 @cache
-def kernel(name: str) -> Kernel:
-    prepare = subprocess.run(
+def prepare(name: str) -> Path:
+    """The folder of a part of the cache, which is made if it is missing."""
+    script = subprocess.run(
         [paths.SOURCE / "scripts/setup/prepare", name],
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         text=True,
         check=False,
     )
-    if prepare.returncode:
-        raise LabError(f"the {name} kernel could not be set up")
-    return Kernel(Path(prepare.stdout.strip()))
+    if script.returncode:
+        raise LabError(f"'scripts/setup/prepare {name}' failed")
+    return Path(script.stdout.strip())
+
+
+def kernel(name: str) -> Kernel:
+    return Kernel(prepare(name))
 
 
 @cache
@@ -156,7 +161,8 @@ def extra_modules(machine: Machine) -> list[Path]:
     if machine.driver != "c":
         parts = ("Kbuild", "drivers", "include")
         modules.append(module(target, "ib_mthca_rs", paths.SOURCE, *parts, kunit=machine.kunit))
-    if machine.card:
+    # The consumer works between two cards of one kernel.
+    if len(machine.slots) == 2:
         modules.append(module(target, "ib_consumer", paths.SOURCE / "tests/consumer"))
     return modules
 

@@ -11,6 +11,7 @@ from functools import partial
 from pathlib import Path
 
 from parity import suite as parity
+from witness import suite as witness
 
 from . import compile_fail, paths, scenario, units
 from .errors import LabError
@@ -27,11 +28,11 @@ UNIT_SUITES: dict[str, Callable[[Path, int], list[Result]]] = {
     "kunit": units.kunit_tests,
     "soak-kunit": partial(units.kunit_tests, effort=units.SOAK_EFFORT),
 }
-SUITE_NAMES = (*UNIT_SUITES, "parity")
+SUITE_NAMES = (*UNIT_SUITES, "parity", *witness.NAMES)
 
 
-def choose(selection: Selection) -> tuple[list[str], list[Case], list[str]]:
-    """The unit suites, the cases, and the cards on which to compare the drivers."""
+def choose(selection: Selection) -> tuple[list[str], list[Case], list[str], list[witness.Witness]]:
+    """The unit suites, the cases, the cards on which to compare the drivers, and the witnesses."""
     files = sorted(paths.SOURCE.glob("tests/scenarios/*.sh"))
     known = [*SUITE_NAMES, *(file.stem for file in files)]
     for name in selection.names:
@@ -54,12 +55,19 @@ def choose(selection: Selection) -> tuple[list[str], list[Case], list[str]]:
         and not selection.driver
         and selection.admits_machine(Machine("stock", "rs", card))
     ]
-    chosen = {*suites, *(case.name for case in cases), *("parity" for _ in cards)}
+    witnesses = [
+        it
+        for it in witness.WITNESSES
+        if selection.admits_name(it.name, "witness")
+        and any(map(selection.admits_machine, it.machines))
+    ]
+    chosen = {*suites, *(it.name for it in cases), *("parity" for _ in cards)}
+    chosen |= {it.name for it in witnesses}
     if missing := [name for name in selection.names if not fnmatch.filter(chosen, name)]:
         raise LabError(f"these options select no run of {', '.join(missing)}")
     if not chosen:
         raise LabError("these options select no test")
-    return suites, cases, cards
+    return suites, cases, cards, witnesses
 
 
 def describe(problems: Sequence[Problem]) -> str:
@@ -141,13 +149,13 @@ class Session:
 
 
 def list_tests(selection: Selection) -> int:
-    suites, cases, cards = choose(selection)
-    print(*suites, *cases, *(f"parity {card}" for card in cards), sep="\n")
+    suites, cases, cards, witnesses = choose(selection)
+    print(*suites, *cases, *(f"parity {card}" for card in cards), *witnesses, sep="\n")
     return 0
 
 
 def run_tests(selection: Selection, chosen_logs: Path | None, verbose: bool, seed: int) -> int:
-    suites, cases, cards = choose(selection)
+    suites, cases, cards, witnesses = choose(selection)
     logs, tally = Logs(chosen_logs), Tally()
     for name in suites:
         try:
@@ -158,6 +166,9 @@ def run_tests(selection: Selection, chosen_logs: Path | None, verbose: bool, see
         Session(machine, list(group), tally, verbose, seed).run(logs.folder)
     for card in cards:
         for result in parity.run(card, logs.folder):
+            tally.add(result)
+    for it in witnesses:
+        for result in it.run(logs.folder):
             tally.add(result)
     if tally.failed:
         print("\nFailed:", *tally.failed, sep="\n  ", flush=True)

@@ -11,7 +11,7 @@ from pathlib import Path
 from .errors import LabError
 from .machine import DRIVERS, KERNELS, Machine, check_card, check_parameter
 
-SUITES = ("test", "wide", "conformance", "soak")
+SUITES = ("test", "wide", "conformance", "soak", "witness")
 DEFAULTS = {
     "cards": "sinai",
     "drivers": "rs c",
