@@ -36,7 +36,10 @@ wait_active
 
 echo "the card loses its configuration"
 before=$(setpci -s "$LAB_PCI1" "${BARS[@]}")
-setpci -s "$LAB_PCI1" COMMAND=0 "${BARS[@]/%/=0}"
+# QEMU reads an address that nobody decodes as zero, where a bus gives all ones. So the card keeps
+# its bus mastering, to tell of the failure by an event.
+setpci -s "$LAB_PCI1" COMMAND=4 "${BARS[@]/%/=0}"
+model fault 1 event "$FATAL_EVENT" 0
 wait_for 60 "the reset" health_is 1 running 2
 expect "the BARs" "$(setpci -s "$LAB_PCI1" "${BARS[@]}")" "$before"
 wait_active
