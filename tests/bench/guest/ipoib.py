@@ -3,6 +3,8 @@
 
 import os
 import socket
+import subprocess
+import time
 from pathlib import Path
 
 from .instruments import open_bench, quiet_subnet, request
@@ -14,6 +16,8 @@ RUNS = 5
 WRITES = 16
 # Enough that an occasional refill of a slab cache does not show.
 PINGS = 100
+HANG_UP_SECONDS = 60
+POLL_SECONDS = 0.1
 
 
 def enter(card: int) -> None:
@@ -61,7 +65,19 @@ def run() -> dict[str, float]:
     return {"throughput": WRITE_BYTES * 8 * 1000 / write, "ping": ping}
 
 
+def hang_up() -> None:
+    """Unloading IPoIB would destroy its CQs without waiting for its connections' QPs to go."""
+    for card in (0, 1):
+        subprocess.run(["ip", "-n", f"card{card}", "link", "set", "ib", "down"], check=True)
+    deadline = time.monotonic() + HANG_UP_SECONDS
+    while b"type RC" in subprocess.check_output(["rdma", "resource", "show", "qp"]):
+        if time.monotonic() > deadline:
+            raise SystemExit("IPoIB keeps a connection on an interface that is down")
+        time.sleep(POLL_SECONDS)
+
+
 def runs() -> dict[str, list[float]]:
     results = [run() for _ in range(RUNS)]
     request("release")
+    hang_up()
     return {key: [result[key] for result in results] for key in results[0]}
