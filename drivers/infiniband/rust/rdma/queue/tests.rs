@@ -5,6 +5,8 @@
 use core::mem::MaybeUninit;
 
 use kernel::{
+    impl_has_work,
+    new_work,
     sync::{
         atomic::{
             Atomic,
@@ -17,7 +19,11 @@ use kernel::{
         Delta, //
     },
     types::Opaque,
-    workqueue,
+    workqueue::{
+        self,
+        Work,
+        WorkItem, //
+    }, //
 };
 
 use super::*;
@@ -82,6 +88,27 @@ fn raise(handle: &Handle<bindings::ib_srq>) {
     unsafe { handle.deliver(EVENT) };
 }
 
+/// Raises the event from another thread. `Queue::try_spawn` would do, but lockdep warns when two
+/// crates use it, since each has its own copy of the name of its one lock class.
+#[pin_data]
+struct Raiser {
+    handle: Handle<bindings::ib_srq>,
+    #[pin]
+    work: Work<Raiser>,
+}
+
+impl_has_work! {
+    impl HasWork<Self> for Raiser { self.work }
+}
+
+impl WorkItem for Raiser {
+    type Pointer = Pin<KBox<Self>>;
+
+    fn run(this: Self::Pointer) {
+        raise(&this.handle);
+    }
+}
+
 #[kunit_tests(rdma_queue_events)]
 mod cases {
     use super::*;
@@ -113,8 +140,12 @@ mod cases {
         life(
             |_| (),
             |handle, calls| {
-                let queue = workqueue::system_dfl();
-                let spawned = queue.try_spawn(GFP_KERNEL, move || raise(&handle));
+                let raiser = pin_init!(Raiser {
+                    handle,
+                    work <- new_work!("Raiser::work"),
+                });
+                let spawned = KBox::pin_init(raiser, GFP_KERNEL)
+                    .map(|raiser| workqueue::system_dfl().enqueue(raiser));
                 while spawned.is_ok() && calls.counts().0 == 0 {
                     fsleep(Delta::from_millis(1));
                 }
