@@ -65,6 +65,7 @@ class Guest:
             build.write_initramfs(kernel, self.work / "initramfs")
             (self.logs / "steps").mkdir(parents=True, exist_ok=True)
             self.model_change_mark.unlink(missing_ok=True)
+            self.loss_mark.unlink(missing_ok=True)
             self.console = Tail(self.logs / "console.log")
             if self.machine.host is not None:
                 (self.logs.parent / SHARED).mkdir(exist_ok=True)
@@ -78,6 +79,11 @@ class Guest:
 
     def __exit__(self, *_: object) -> None:
         self.cleanup.close()
+
+    @property
+    def loss_mark(self) -> Path:
+        """Exists once a script has shown a hang, after which the driver cannot be unloaded."""
+        return self.logs / "steps/guest-lost"
 
     @property
     def model_change_mark(self) -> Path:

@@ -117,7 +117,7 @@ class Session:
                     self._give_up(alike, describe(problems))
                 return
             last = self.waiting.popleft()
-            if not self._run_case(guest, case):
+            if not self._run_case(guest, case) or guest.loss_mark.exists():
                 return
         started = time.monotonic()
         problems = guest.set_state("final").problems + guest.shut_down()

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-# Records that with ib_mthca an open device blocks unbinding and recovery until it is closed.
+# Records that with ib_mthca an open device blocks unbinding and recovery.
 # cards: sinai tavor
 # drivers: c
 # suite: wide
@@ -33,4 +33,5 @@ sleep "$BLOCKED_SECONDS"
 ! is_reset || fail "the card was reset while it was open"
 kill -KILL "$holder"
 stop_load
-wait_for 200 "the reset" is_reset
+# Even now the reset may wait for ever, for a MAD that the dead card will not send.
+: >/var/log/lab/steps/guest-lost
