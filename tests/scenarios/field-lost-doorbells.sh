@@ -23,6 +23,12 @@ load_driver "${DECLARED[@]}"
 if is_tavor_family; then
 	# Its EQs are armed through BAR2, so only the first command's event raises an interrupt.
 	expect_logged "$LAB_PCI1: CONF_SPECIAL_QP .* timed out"
+	# The card is dead, and keeps its objects until the next reset. It must be cut off instead.
+	expect "bus mastering" "$(card_says 1 '.bus_master | tostring')" false
+	expect "card 1's interrupts" "$(irqs_of 1)" ""
+	model fault 1 clear
+	bind 1
+	unbind 1
 else
 	wait_for 30 "a link" ports_are 1 INIT
 	! smpquery -C "$(name_of 0)" -t 300 -D nodeinfo 0,1 || fail "card 1 answered without doorbells"
