@@ -34,6 +34,16 @@ fn control(hca: &Hca, handover: Sw2HwCq, ring: RingMemory, spare: &mut Lent) -> 
 }
 
 #[cfg(wrong)]
+fn it_cannot_be_lent_without_a_guard(hca: &Hca, handover: Sw2HwCq) {
+    let _ = hca.cmd().run(handover); // E0277
+}
+
+#[cfg(wrong)]
+fn a_guard_needs_its_handover(hca: &Hca, release: Hw2SwCq, ring: RingMemory) -> Lent {
+    Owned::armed(hca.cmd(), release, ring) // E0624
+}
+
+#[cfg(wrong)]
 fn the_lender_gives_it_up(hca: &Hca, handover: Sw2HwCq, ring: RingMemory) -> Result<Lent> {
     let lent = Owned::new(hca.cmd(), handover, ring)?;
     drop(ring); // E0382

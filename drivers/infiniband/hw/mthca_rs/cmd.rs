@@ -2,8 +2,8 @@
 
 //! Firmware commands.
 //!
-//! Each command is a type, run by [`Commands::run`]. One that lends the card something is run by
-//! [`Owned::new`] instead, whose guard takes it back.
+//! Each command is a type, run by [`Commands::run`]. One that lends the card something can be
+//! run only by [`Owned`], the guard that takes it back.
 //!
 //! A card that stops answering is *dead*: it is cut off from host memory before any caller hears of
 //! it, and every later command fails at once. So whatever way a command ends, the card is done with

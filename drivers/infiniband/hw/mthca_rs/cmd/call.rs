@@ -41,9 +41,16 @@ pub(crate) trait Command {
 pub(crate) trait Release: Command {}
 
 /// A command that gives the card something, until its [`Release`].
-pub(crate) trait Handover: Command {
+///
+/// It is not a [`Command`], so that only its guard can run it.
+pub(crate) trait Handover {
+    /// What the firmware answers.
+    type Output: Output;
     /// The opposite command.
     type Release: Release;
+
+    /// Returns the opcode, the modifiers and the input.
+    fn call(&self) -> Call<'_>;
 
     /// Returns the command that undoes this one.
     fn release(&self) -> Self::Release;
@@ -188,28 +195,36 @@ macro_rules! commands {
         $(, until $release:ident $({ $($kept:ident),+ })?)?;
     )+) => {$(
         $crate::cmd::call::commands!(@type [$(#[$about])+] $name $($($field: $type),+)?);
-
+        $crate::cmd::call::commands!(
+            @impl $name [$($($field),+)?] $output, $call $(, $release [$($($kept),+)?])?
+        );
+    )+};
+    (@impl $name:ident $fields:tt $output:ty, $call:expr) => {
         impl $crate::cmd::call::Command for $name {
-            type Output = $output;
+            $crate::cmd::call::commands!(@call $fields $output, $call);
+        }
+    };
+    (@impl $name:ident $fields:tt $output:ty, $call:expr, $release:ident [$($kept:ident),*]) => {
+        impl $crate::cmd::call::Release for $release {}
 
-            fn call(&self) -> $crate::cmd::call::Call<'_> {
-                let Self { $($($field),+)? } = self;
-                $call
+        impl $crate::cmd::call::Handover for $name {
+            type Release = $release;
+
+            $crate::cmd::call::commands!(@call $fields $output, $call);
+
+            fn release(&self) -> $release {
+                $release { $($kept: self.$kept),* }
             }
         }
+    };
+    (@call [$($field:ident),*] $output:ty, $call:expr) => {
+        type Output = $output;
 
-        $(
-            impl $crate::cmd::call::Release for $release {}
-
-            impl $crate::cmd::call::Handover for $name {
-                type Release = $release;
-
-                fn release(&self) -> $release {
-                    $release { $($($kept: self.$kept),+)? }
-                }
-            }
-        )?
-    )+};
+        fn call(&self) -> $crate::cmd::call::Call<'_> {
+            let Self { $($field),* } = self;
+            $call
+        }
+    };
     (@type [$($about:tt)+] $name:ident) => {
         $($about)+
         #[derive(Clone, Copy)]

@@ -113,20 +113,17 @@ pub(crate) struct Sw2HwSrq<C> {
     pub(crate) context: C,
 }
 
-impl<C: Layout> Command for Sw2HwSrq<C> {
+impl Release for Hw2SwSrq {}
+
+impl<C: Layout> Handover for Sw2HwSrq<C> {
     type Output = ();
+    type Release = Hw2SwSrq;
 
     fn call(&self) -> Call<'_> {
         Call::new(Opcode::Sw2HwSrq)
             .on(self.srqn)
             .mailbox(&self.context)
     }
-}
-
-impl Release for Hw2SwSrq {}
-
-impl<C: Layout> Handover for Sw2HwSrq<C> {
-    type Release = Hw2SwSrq;
 
     fn release(&self) -> Hw2SwSrq {
         Hw2SwSrq { srqn: self.srqn }

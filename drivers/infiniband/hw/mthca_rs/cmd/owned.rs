@@ -36,6 +36,17 @@ impl<C: Command> Command for &C {
     }
 }
 
+/// A handover whose guard is about to be made.
+struct Guarded<'a, H>(&'a H);
+
+impl<H: Handover> Command for Guarded<'_, H> {
+    type Output = H::Output;
+
+    fn call(&self) -> Call<'_> {
+        self.0.call()
+    }
+}
+
 /// Resources `M` that the card uses until it is sent the command `R`.
 ///
 /// The drop sends `R` before `M` is dropped, and may sleep but does not allocate. A card that does
@@ -55,17 +66,28 @@ impl<R: Release, M: 'static, T: Transport> Owned<R, M, T> {
         handover: impl Handover<Release = R>,
         resources: M,
     ) -> Result<Self, CommandError> {
-        commands.run(&handover)?;
+        commands.run(Guarded(&handover))?;
         Ok(Self::armed(commands, handover.release(), resources))
     }
 
-    /// Guards `resources` that another command has lent the card, or that a later one will.
-    pub(crate) fn armed(commands: &Arc<Commands<T>>, release: R, resources: M) -> Self {
+    /// Guards `resources` that the card has just been lent.
+    pub(super) fn armed(commands: &Arc<Commands<T>>, release: R, resources: M) -> Self {
         Self {
             release,
             resources,
             commands: commands.clone(),
         }
+    }
+}
+
+impl<R: Release, T: Transport> Owned<R, (), T> {
+    /// Runs a `handover` that lends no memory, and gives its answer too.
+    pub(crate) fn with_answer<H: Handover<Release = R>>(
+        commands: &Arc<Commands<T>>,
+        handover: H,
+    ) -> Result<(Self, H::Output), CommandError> {
+        let answer = commands.run(Guarded(&handover))?;
+        Ok((Self::armed(commands, handover.release(), ()), answer))
     }
 }
 

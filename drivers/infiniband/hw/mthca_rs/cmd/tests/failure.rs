@@ -77,7 +77,7 @@ mod suite {
     fn expected_statuses_are_neither_logged_nor_counted() -> Result {
         let (card, commands) = Card::new()?;
         card.script(|script| script.status = 0x22);
-        let outcome = commands.run(EnableLam).err();
+        let outcome = Owned::with_answer(&commands, EnableLam).err();
         assert_eq!(
             outcome,
             Some(CommandError::Status(Status::NoAttachedMemory))

@@ -83,10 +83,10 @@ pub(super) fn start(link: &Link) -> Result<Firmware> {
 
 /// Some boards carry memory although they need none.
 fn enable_attached_memory(link: &Link) -> Result<Option<Owned<DisableLam>>> {
-    match link.cmd.run(EnableLam) {
-        Ok(memory) => {
+    match Owned::with_answer(&link.cmd, EnableLam) {
+        Ok((enabled, memory)) => {
             link.check_visibility(&memory);
-            Ok(Some(Owned::armed(&link.cmd, DisableLam, ())))
+            Ok(Some(enabled))
         }
         Err(CommandError::Status(Status::NoAttachedMemory)) => Ok(None),
         Err(error) => Err(error.into()),
