@@ -238,13 +238,14 @@ impl<M: Model> KernelCq<M> {
     }
 
     /// Takes over from a card that is dead and cut off from memory: from now on, polling flushes
-    /// every request. Gives whether the consumer is owed an event.
+    /// every request. Gives whether the consumer is owed an event. May sleep.
     pub(crate) fn orphan(&self) -> bool {
         self.orphaned.set(1);
-        let members = self.members.lock();
-        let mut ledgers = members.values().flat_map(Member::ledgers);
-        self.armed.get() != 0
-            && (!self.ring.is_empty() || ledgers.any(|ledger| ledger.outstanding() > 0))
+        let mut busy_ledgers = NumberMap::scan(
+            || self.members.lock(),
+            |_, member| member.ledgers().map(|it| it.outstanding()).find(|&n| n > 0),
+        );
+        self.armed.get() != 0 && (!self.ring.is_empty() || busy_ledgers.next().is_some())
     }
 
     /// Removes the entries of `qp`, which the card has stopped serving. The caller holds the lock.

@@ -5,9 +5,15 @@
 //! Look-ups come from the poll loop and the interrupt handler, so they take constant time and
 //! never allocate. The whole number is the key, so one that the card made up finds nothing.
 
-use core::ops::DerefMut;
+use core::{
+    iter,
+    ops::DerefMut, //
+};
 
-use kernel::prelude::*;
+use kernel::{
+    prelude::*,
+    task::might_sleep, //
+};
 
 /// An open-addressing hash table that is never more than half full.
 pub(crate) struct NumberMap<T> {
@@ -18,6 +24,8 @@ pub(crate) struct NumberMap<T> {
 
 impl<T> NumberMap<T> {
     const MIN_SLOTS: usize = 4;
+    /// The most slots that a scan looks at without letting go of the lock.
+    const SLOTS_PER_HOLD: usize = 64;
 
     /// An empty map, which holds no memory.
     pub(crate) const fn new() -> Self {
@@ -64,14 +72,34 @@ impl<T> NumberMap<T> {
         self.slots.get_mut(index)?.as_mut().map(|(_, value)| value)
     }
 
-    /// Every value, to change it.
-    pub(crate) fn values_mut(&mut self) -> impl Iterator<Item = &mut T> {
-        self.slots.iter_mut().flatten().map(|(_, value)| value)
-    }
-
     /// Every value, in no particular order.
     pub(crate) fn values(&self) -> impl Iterator<Item = &T> {
         self.slots.iter().flatten().map(|(_, value)| value)
+    }
+
+    /// Yields what `pick` makes of the entries of the map that `lock` locks.
+    ///
+    /// May sleep: the lock is released after a few slots, and before each item. If the map changes
+    /// meanwhile, any entry may be missed or come twice.
+    pub(crate) fn scan<G, R>(
+        lock: impl Fn() -> G,
+        mut pick: impl FnMut(u32, &mut T) -> Option<R>,
+    ) -> impl Iterator<Item = R>
+    where
+        G: DerefMut<Target = Self>,
+    {
+        let mut next = 0;
+        iter::from_fn(move || loop {
+            might_sleep();
+            let mut map = lock();
+            for _ in 0..Self::SLOTS_PER_HOLD {
+                let entry = map.slots.get_mut(next)?.as_mut();
+                next += 1;
+                if let Some(item) = entry.and_then(|(number, value)| pick(*number, value)) {
+                    return Some(item);
+                }
+            }
+        })
     }
 
     /// Takes `number` out of the map.
@@ -142,6 +170,8 @@ impl<T> NumberMap<T> {
 #[cfg(mthca_kunit)]
 #[kunit_tests(mthca_number_map)]
 mod tests {
+    use core::cell::Cell;
+
     use kernel::new_spinlock_irq;
 
     use super::*;
@@ -152,6 +182,39 @@ mod tests {
         let mut map = NumberMap::<u32>::new();
         assert_eq!(map.get(0), None);
         assert_eq!(map.remove(0), None);
+    }
+
+    #[test]
+    fn scan_sees_each_entry_once_and_few_in_one_hold() -> Result {
+        const COUNT: u32 = 1000;
+        let map = KBox::pin_init(new_spinlock_irq!(NumberMap::new()), GFP_KERNEL)?;
+        for number in 0..COUNT {
+            NumberMap::insert(|| map.lock(), number, 0)?;
+        }
+
+        let (in_this_hold, mut most) = (Cell::new(0), 0);
+        let lock = || {
+            in_this_hold.set(0);
+            map.lock()
+        };
+        let picked = NumberMap::scan(lock, |number, visits| {
+            *visits += 1;
+            in_this_hold.set(in_this_hold.get() + 1);
+            most = most.max(in_this_hold.get());
+            (number % 400 == 1).then_some(number)
+        });
+        let mut sum = 0;
+        for number in picked {
+            let is_free = map.try_lock().is_some();
+            assert!(is_free);
+            sum += number;
+        }
+
+        assert_eq!(sum, 1 + 401 + 801);
+        assert!(most <= 64);
+        let seen_once = map.lock().values().filter(|&&visits| visits == 1).count();
+        assert_eq!(seen_once, COUNT as usize);
+        Ok(())
     }
 
     #[test]

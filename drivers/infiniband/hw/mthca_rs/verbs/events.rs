@@ -6,7 +6,7 @@
 //! waits for its handlers. Handlers post and poll: the tables' locks come before the queues'.
 
 use kernel::{
-    new_spinlock_irq,
+    new_mutex, new_spinlock_irq,
     prelude::*,
     static_lock_class,
     sync::{
@@ -16,6 +16,7 @@ use kernel::{
             Release, //
         },
         Arc,
+        Mutex,
         SpinLockIrq, //
     },
     time::Delta,
@@ -133,6 +134,10 @@ pub(crate) struct Events<F: Family> {
     device: DeviceNotifier,
     /// [`Self::fatal`] has been called.
     flushing: AtomicFlag,
+    /// Held while the flush has references to rings. It must not be left with a last one, whose
+    /// drop can wait for memory.
+    #[pin]
+    borrowing_rings: Mutex<()>,
     alarm: Arc<Alarm>,
     hca: Arc<Hca>,
 }
@@ -153,6 +158,7 @@ impl<F: Family> Events<F> {
             overruns <- Overruns::new(),
             device: DeviceNotifier::new()?,
             flushing: AtomicFlag::new(false),
+            borrowing_rings <- new_mutex!((), "Events::borrowing_rings"),
             alarm: Alarm::new(static_lock_class!())?,
             hca,
         });
@@ -195,6 +201,9 @@ impl<F: Family> Events<F> {
             .cqs
             .get(vector as usize)
             .and_then(|cqs| cqs.lock().remove(cqn));
+        if self.flushing.load(Acquire) {
+            drop(self.borrowing_rings.lock());
+        }
     }
 
     fn report_overrun(&self) {
@@ -246,6 +255,25 @@ impl<F: Family> Events<F> {
 
     pub(super) fn remove_srq(&self, srqn: u32) {
         self.srqs.lock().remove(srqn);
+    }
+
+    /// Raises the events that a dead card owes to QPs with an SRQ.
+    fn report_last_wqes(&self) {
+        let report = |_, qp: &mut QpEntry| {
+            (qp.last_wqe == LastWqe::Awaited).then(|| qp.notify(QpEvent::LastWqeReached))
+        };
+        NumberMap::scan(|| self.qps.lock(), report).for_each(drop);
+    }
+
+    /// Has the kernel's CQs among `cqs` flush their requests, and wakes the consumers that wait.
+    fn orphan_cqs(&self, cqs: &IrqLock<NumberMap<CqEntry<F>>>) {
+        let _borrowing = self.borrowing_rings.lock();
+        let rings = NumberMap::scan(|| cqs.lock(), |cqn, cq| Some((cqn, cq.ring.clone()?)));
+        for (cqn, _ring) in rings.filter(|(_, ring)| ring.orphan()) {
+            if let Some(cq) = cqs.lock().get_mut(cqn) {
+                cq.notify();
+            }
+        }
     }
 
     /// An event may well be on its way while its object is destroyed.
@@ -325,21 +353,9 @@ impl<F: Family> Job for Events<F> {
         if !self.flushing.load(Acquire) {
             return;
         }
-        for qp in self
-            .qps
-            .lock()
-            .values_mut()
-            .filter(|qp| qp.last_wqe == LastWqe::Awaited)
-        {
-            qp.notify(QpEvent::LastWqeReached);
-        }
-        for cqs in &self.cqs {
-            for cq in cqs.lock().values_mut() {
-                if cq.ring.as_ref().is_some_and(|ring| ring.orphan()) {
-                    cq.notify();
-                }
-            }
-        }
+        // What a scan misses, the next run finds.
+        self.report_last_wqes();
+        self.cqs.iter().for_each(|cqs| self.orphan_cqs(cqs));
         self.alarm.schedule(FLUSH_PERIOD);
     }
 }
