@@ -9,6 +9,8 @@
 pub(crate) mod contexts;
 mod memfree;
 mod tavor;
+#[cfg(mthca_kunit)]
+mod tests;
 
 use kernel::{
     prelude::*,

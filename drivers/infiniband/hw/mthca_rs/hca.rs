@@ -30,8 +30,9 @@ mod profile;
 pub(crate) mod rate;
 pub(crate) mod reset;
 mod ring_memory;
+pub(crate) mod sizing;
 #[cfg(mthca_kunit)]
-mod testing;
+pub(crate) mod testing;
 mod uar;
 
 use kernel::{
@@ -65,6 +66,7 @@ pub(crate) use self::{
         Identity,
         Link, //
     },
+    key::KeyFormat,
     limits::Limits,
     mr::{
         Access,
@@ -125,6 +127,7 @@ pub(crate) struct Hca {
     identity: Identity,
     limits: Limits,
     profile: Profile,
+    key_format: KeyFormat,
     memory: Owned<CloseHca, KBox<dyn ContextMemory>>,
     #[pin]
     numbers: SpinLock<Numbers>,
@@ -143,12 +146,15 @@ pub(crate) struct Hca {
 impl Hca {
     /// Opens a card whose firmware is running.
     pub(crate) fn open(link: Link, firmware: Firmware) -> Result<Arc<Self>> {
-        let setup = firmware.setup(link.chip);
+        let setup = firmware.setup();
         let Firmware {
             info,
             limits,
             profile,
             memory,
+            own_setup: _,
+            key_format,
+            reports_revision,
         } = firmware;
         let memory = Owned::new(&link.cmd, InitHca { setup }, memory)?;
         let adapter = link.cmd.run(QueryAdapter)?;
@@ -163,7 +169,7 @@ impl Hca {
         let registers = Window::map(&link.pci, Bar::Control, 0, CONTROL_BAR_SIZE as usize)?;
 
         let hca = try_pin_init!(Self {
-            identity: Identity::new(link.chip, &info, &adapter),
+            identity: Identity::new(link.chip, &info, &adapter, reports_revision),
             ring_pages: PageStock::new(&link.pci)?,
             registers: Arc::new(registers, GFP_KERNEL)?,
             kernel_uar: KernelUar::map(&link.pci, uar)?,
@@ -177,6 +183,7 @@ impl Hca {
             firmware: info,
             limits,
             profile,
+            key_format,
             memory,
         });
         Arc::pin_init(hca, GFP_KERNEL)

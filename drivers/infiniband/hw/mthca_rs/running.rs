@@ -83,11 +83,11 @@ pub(crate) fn start(
         reset::tune(pci, chip.is_pci_express())?;
     }
 
-    if chip.is_mem_free() {
-        Stages::<MemFree>::start(pci, chip, recovery, counters, name)
-    } else {
-        Stages::<Tavor>::start(pci, chip, recovery, counters, name)
-    }
+    let start = match chip {
+        Chip::Tavor | Chip::ArbelCompat => Stages::<Tavor>::start,
+        Chip::Arbel | Chip::Sinai => Stages::<MemFree>::start,
+    };
+    start(pci, chip, recovery, counters, name)
 }
 
 /// Whether anything answers at the card's address.

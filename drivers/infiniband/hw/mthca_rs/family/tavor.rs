@@ -6,6 +6,7 @@ mod bring_up;
 mod contexts;
 mod events;
 mod queue;
+mod sizing;
 
 use kernel::{
     prelude::*,

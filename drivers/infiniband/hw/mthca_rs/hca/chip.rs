@@ -28,11 +28,6 @@ impl Chip {
         }
     }
 
-    /// Whether the chip keeps its contexts in host memory rather than in its own.
-    pub(crate) fn is_mem_free(self) -> bool {
-        matches!(self, Self::Arbel | Self::Sinai)
-    }
-
     pub(crate) fn is_pci_express(self) -> bool {
         self != Self::Tavor
     }

@@ -6,6 +6,8 @@ use core::ops::Range;
 
 use kernel::prelude::*;
 
+use super::Resource;
+
 /// The tables whose entries come and go.
 #[derive(Clone, Copy)]
 pub(crate) enum Table {
@@ -23,6 +25,9 @@ pub(crate) enum Table {
 ///
 /// The value also keeps the firmware running, and stops it when dropped.
 pub(crate) trait ContextMemory: Send + Sync {
+    /// The tables whose entries a numbered object cannot use until they have been acquired.
+    fn tables_to_acquire(&self, resource: Resource) -> &'static [Table];
+
     /// Makes `entries` usable by the card until the matching [`Self::release`].
     fn acquire(&self, table: Table, entries: Range<u32>) -> Result;
 

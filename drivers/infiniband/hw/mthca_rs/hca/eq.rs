@@ -154,11 +154,11 @@ pub(crate) struct EventQueue<D, S> {
 }
 
 impl<D: EqDoorbell, S: EventSink> EventQueue<D, S> {
-    /// `interrupt` is the context's field of that name.
+    /// `context` has the interrupt, and the fields that only the card's family has.
     pub(super) fn new(
         hca: &Arc<Hca>,
         role: Role,
-        interrupt: u8,
+        context: EqContext,
         doorbell: D,
         sink: &Arc<S>,
     ) -> Result<Self> {
@@ -166,23 +166,15 @@ impl<D: EqDoorbell, S: EventSink> EventQueue<D, S> {
         let memory = EntryMemory::for_events(hca, pages(entries) as usize)?;
         let cursor = Cursor::new(&memory, entries);
 
-        let mut context = EqContext {
+        let context = EqContext {
             hardware_owned: true,
             translated: true,
             armed: true,
             // CAST: The logarithm is below 32.
             log_size: entries.ilog2() as u8,
-            interrupt,
             lkey: memory.lkey(),
-            ..EqContext::default()
+            ..context
         };
-        if hca.identity().chip.is_mem_free() {
-            context.memfree = true;
-            context.memfree_pd = hca.driver_pd();
-        } else {
-            context.uar = hca.kernel_uar().index();
-            context.tavor_pd = hca.driver_pd();
-        }
 
         let eqn = role.eqn(hca);
         Ok(Self {

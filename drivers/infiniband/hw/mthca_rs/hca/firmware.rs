@@ -11,9 +11,13 @@ use kernel::{
 };
 
 use super::{
-    profile::TAVOR_MIN_SEGMENT_SIZE,
+    sizing::{
+        log,
+        Sizing, //
+    },
     Chip,
     ContextMemory,
+    KeyFormat,
     Limits,
     Profile,
     Region, //
@@ -75,7 +79,7 @@ impl Link {
     }
 
     /// Asks running firmware for its limits, and lays the tables out in `context_memory`.
-    pub(crate) fn plan(
+    pub(crate) fn plan<S: Sizing>(
         &self,
         context_memory: impl FnOnce(&Limits) -> Range<u64>,
     ) -> Result<(Limits, Profile)> {
@@ -85,9 +89,9 @@ impl Link {
 
         let raw = self.cmd.run(QueryDevLim)?;
         debug!(dev, "limits: {}\n", raw);
-        let limits = Limits::new(self.chip, &raw, &request, uar_bar_size)
+        let limits = Limits::new::<S>(self.chip, &raw, &request, uar_bar_size)
             .inspect_err(|error| dev_err!(dev, "{}\n", error))?;
-        let profile = Profile::new(self.chip, &limits, &request, context_memory(&limits))
+        let profile = Profile::new::<S>(self.chip, &limits, &request, context_memory(&limits))
             .inspect_err(|error| dev_err!(dev, "{}\n", error))?;
 
         debug!(dev, "context memory: {} KiB\n", profile.size >> 10);
@@ -118,21 +122,20 @@ pub(crate) struct Firmware {
     pub(crate) limits: Limits,
     pub(crate) profile: Profile,
     pub(crate) memory: KBox<dyn ContextMemory>,
-}
-
-/// Log2 of a power of two, and zero for zero.
-fn log(value: u32) -> u8 {
-    // CAST: The result is below 32.
-    value.checked_ilog2().unwrap_or(0) as u8
+    /// The fields of INIT_HCA that only this family has.
+    pub(crate) own_setup: HcaSetup,
+    pub(crate) key_format: KeyFormat,
+    /// Whether QUERY_ADAPTER gives the chip's revision.
+    pub(crate) reports_revision: bool,
 }
 
 impl Firmware {
     /// The input of INIT_HCA.
-    pub(super) fn setup(&self, chip: Chip) -> HcaSetup {
+    pub(super) fn setup(&self) -> HcaSetup {
         let profile = &self.profile;
         let table = |region: Region| ContextTable::new(region.base, log(region.count));
 
-        let common = HcaSetup {
+        HcaSetup {
             sinai_keys: profile.sinai_key_rule,
             checksums: match self.limits.features.ip_checksum {
                 true => HcaSetup::ALL_CHECKSUMS,
@@ -157,21 +160,7 @@ impl Firmware {
             mtt_base: profile.mtts.base,
             log_uar_page_size: log((PAGE_SIZE / ICM_PAGE_SIZE) as u32),
             uar_scratch_base: profile.uar_scratch.base,
-            ..HcaSetup::default()
-        };
-
-        if chip.is_mem_free() {
-            HcaSetup {
-                log_uarc_size: log(profile.uar_contexts.entry_size / ICM_PAGE_SIZE as u32),
-                log_uars: log(profile.uar_contexts.count),
-                uarc_base: profile.uar_contexts.base,
-                ..common
-            }
-        } else {
-            HcaSetup {
-                log_mtt_segment_size: log(profile.mtts.entry_size / TAVOR_MIN_SEGMENT_SIZE),
-                ..common
-            }
+            ..self.own_setup
         }
     }
 }
@@ -186,11 +175,16 @@ pub(crate) struct Identity {
 }
 
 impl Identity {
-    pub(super) fn new(chip: Chip, firmware: &FirmwareInfo, adapter: &AdapterInfo) -> Self {
+    pub(super) fn new(
+        chip: Chip,
+        firmware: &FirmwareInfo,
+        adapter: &AdapterInfo,
+        has_revision: bool,
+    ) -> Self {
         Self {
             chip,
             firmware: firmware.version(),
-            revision: (!chip.is_mem_free()).then_some(adapter.revision),
+            revision: has_revision.then_some(adapter.revision),
             board_id: adapter.board_id(),
         }
     }

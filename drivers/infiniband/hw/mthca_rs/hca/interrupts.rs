@@ -60,6 +60,9 @@ pub(crate) type Queues<D, S> = [Arc<EventQueue<D, S>>];
 pub(crate) trait EventDelivery: Send + Sync + 'static {
     type Doorbell: EqDoorbell;
 
+    /// The fields of an EQ's context that only this family has.
+    fn eq_context(hca: &Hca) -> EqContext;
+
     /// The doorbell of EQ `eqn`, whose ring has `entries`.
     fn eq_doorbell(&self, hca: &Hca, eqn: u32, entries: u32) -> Result<Self::Doorbell>;
 
@@ -209,8 +212,12 @@ impl<F: EventDelivery, S: EventSink> Interrupts<F, S> {
                 Mode::MsiX => EqContext::FIRST_MSI_X + u8::try_from(role.index())?,
                 Mode::Pin => hca.interrupt_pin,
             };
+            let context = EqContext {
+                interrupt,
+                ..F::eq_context(hca)
+            };
             let doorbell = family.eq_doorbell(hca, role.eqn(hca), role.entries(hca))?;
-            let queue = EventQueue::new(hca, role, interrupt, doorbell, sink)?;
+            let queue = EventQueue::new(hca, role, context, doorbell, sink)?;
             Ok(Arc::new(queue, GFP_KERNEL)?)
         };
         let completions = create(Role::Completion(0))?;

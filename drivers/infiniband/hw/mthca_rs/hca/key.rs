@@ -4,7 +4,7 @@
 
 /// How a card derives a region's key from its number.
 #[derive(Clone, Copy)]
-pub(super) enum KeyFormat {
+pub(crate) enum KeyFormat {
     /// Tavor: the key is the number.
     Plain,
     /// Mem-free: the number's top byte moves to the bottom of the key.

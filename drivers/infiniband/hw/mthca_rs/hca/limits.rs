@@ -14,6 +14,11 @@ use super::{
         MTT_ENTRY_SIZE,
         NUM_EQS, //
     },
+    sizing::{
+        power,
+        FamilyLimits,
+        Sizing, //
+    },
     Chip, //
 };
 use crate::{
@@ -37,16 +42,12 @@ pub(crate) const MAX_PORTS: u8 = 2;
 // A limit is cut down to what the field that would hold it can express.
 const LOG_MAX_NUMBERS: u8 = 24;
 const LOG_MAX_TABLE: u8 = 30;
-const LOG_MAX_TAVOR_WQES: u8 = 16;
-const LOG_MAX_MEM_FREE_WQES: u8 = 15;
 const LOG_MAX_RD_ATOMIC: u8 = 7;
 const LOG_MAX_GROUPS: u8 = 17;
 const MAX_DESCRIPTOR_SIZE: u32 = 63 * SEGMENT_BYTES;
 
 /// The largest fixed part of a WQE, which is that of a datagram.
 const DATAGRAM_OVERHEAD: u32 = (1 + DATAGRAM_SEGMENTS as u32) * SEGMENT_BYTES;
-/// Only mem-free firmware reports the size of an MPT entry.
-const TAVOR_MPT_ENTRY_SIZE: u16 = 64;
 const LOG_MIB: u32 = 20;
 
 /// The static rates of firmware that is too old to report them.
@@ -103,10 +104,6 @@ fn checked(
         .ok_or(LimitError { what, value })
 }
 
-fn power(log: u8, max_log: u8) -> u32 {
-    1 << log.min(max_log)
-}
-
 fn capacity(log_max: u8, log_reserved: u8) -> Capacity {
     Capacity {
         max: power(log_max, LOG_MAX_NUMBERS),
@@ -155,15 +152,15 @@ pub(crate) struct Limits {
 
 impl Limits {
     /// Checks what the firmware said of a card whose UAR BAR has `uar_bar_size` bytes.
-    pub(crate) fn new(
+    pub(crate) fn new<S: Sizing>(
         chip: Chip,
         raw: &DeviceLimits,
         request: &Request,
         uar_bar_size: u64,
     ) -> Result<Self, LimitError> {
-        let mem_free = chip.is_mem_free();
+        let own = S::limits(raw, request);
         let mut features = raw.features;
-        features.ip_checksum &= mem_free;
+        features.ip_checksum = own.ip_checksum;
 
         let ports = 1..=u32::from(MAX_PORTS);
         checked("number of ports", raw.ports, |n| ports.contains(&n))?;
@@ -179,31 +176,15 @@ impl Limits {
             !features.srq || reserved <= srqs.max
         })?;
 
-        let (max_desc_sz, max_sg) = descriptors(raw, mem_free)?;
-        let max_srq_sge = if mem_free {
-            max_sg
-        } else {
-            // Tavor's SRQ descriptors are as large as their stride, a power of two.
-            max_sg.min((1 << max_desc_sz.ilog2()) / SEGMENT_BYTES - 1)
-        };
-        let depths = [raw.log_max_qp_size, raw.log_max_srq_size];
-        let [max_wqes, max_srq_wqes] = if mem_free {
-            // An SRQ's ring has a spare entry, and so may be twice as long as it is deep.
-            [
-                power(depths[0], LOG_MAX_MEM_FREE_WQES),
-                power(depths[1], LOG_MAX_MEM_FREE_WQES - 1),
-            ]
-        } else {
-            // Tavor cannot fill the last entry of a work queue.
-            depths.map(|log| power(log, LOG_MAX_TAVOR_WQES) - 1)
-        };
+        let (max_desc_sz, max_sg) = descriptors(&own)?;
+        let max_srq_sge = max_sg.min(S::srq_descriptor_size(max_desc_sz) / SEGMENT_BYTES - 1);
 
         // Cards have always been given the default profile unchecked. These maxima are known from
         // the register description alone, so they refuse only what goes beyond it.
         let proven = Request::DEFAULT;
         let mut mpts = capacity(raw.log_max_mpts, raw.log_reserved_mpts);
         mpts.max = mpts.max.max(proven.num_mpt.value);
-        let mut mtts = mtt_segments(raw, request, mem_free);
+        let mut mtts = mtt_segments(raw, own.mtt_units_per_segment);
         mtts.max = mtts.max.max(proven.num_mtt.value);
         let max_rdb_per_qp = power(raw.log_max_responder_depth, LOG_MAX_RD_ATOMIC);
         let max_multicast_groups = power(raw.log_max_groups, LOG_MAX_GROUPS);
@@ -227,8 +208,8 @@ impl Limits {
             max_desc_sz,
             max_sg,
             max_srq_sge,
-            max_wqes,
-            max_srq_wqes,
+            max_wqes: own.wqes,
+            max_srq_wqes: own.srq_wqes,
             // One entry stays empty, which tells a full CQ from an empty one.
             max_cqes: power(raw.log_max_cq_size, LOG_MAX_NUMBERS) - 1,
             max_qp_init_rdma: power(raw.log_max_initiator_depth, LOG_MAX_RD_ATOMIC),
@@ -247,38 +228,25 @@ impl Limits {
             uars: uars(raw, uar_bar_size)?,
             reserved_eqs,
             max_icm_size: raw.max_icm_size,
-            entry_sizes: EntrySizes::new(raw, request, mem_free)?,
+            entry_sizes: EntrySizes::new(raw, request, own.mpt_entry_size)?,
         })
     }
 }
 
 /// The size of the largest WQE, and the scatter entries that fit in every kind.
-fn descriptors(raw: &DeviceLimits, mem_free: bool) -> Result<(u32, u32), LimitError> {
-    let (mut size, mut entries) = (raw.max_descriptor_size, raw.max_sge);
-    if mem_free {
-        size = size.min(raw.max_receive_descriptor_size);
-        entries = entries.min(raw.max_receive_sge);
-    }
-
-    let size = checked("descriptor size", size, |size| {
+fn descriptors(own: &FamilyLimits) -> Result<(u32, u32), LimitError> {
+    let size = checked("descriptor size", own.descriptor_size, |size| {
         size >= DATAGRAM_OVERHEAD + SEGMENT_BYTES
     })?
     .min(MAX_DESCRIPTOR_SIZE);
-    let entries = checked("number of scatter entries", entries, |entries| entries > 0)?;
+    let entries = checked("number of scatter entries", own.sges, |entries| entries > 0)?;
     Ok((
         size,
         entries.min((size - DATAGRAM_OVERHEAD) / SEGMENT_BYTES),
     ))
 }
 
-fn mtt_segments(raw: &DeviceLimits, request: &Request, mem_free: bool) -> Capacity {
-    // Mem-free firmware knows nothing of segments, and counts entries.
-    let unit = if mem_free {
-        1 << request.log_mtts_per_seg.value
-    } else {
-        1
-    };
-
+fn mtt_segments(raw: &DeviceLimits, unit: u32) -> Capacity {
     Capacity {
         max: power(raw.log_max_mtt_segments, LOG_MAX_TABLE) / unit,
         reserved: power(raw.log_reserved_mtts, LOG_MAX_NUMBERS).div_ceil(unit),
@@ -299,15 +267,10 @@ fn uars(raw: &DeviceLimits, bar_size: u64) -> Result<Capacity, LimitError> {
 }
 
 impl EntrySizes {
-    fn new(raw: &DeviceLimits, request: &Request, mem_free: bool) -> Result<Self, LimitError> {
+    fn new(raw: &DeviceLimits, request: &Request, mpt: u16) -> Result<Self, LimitError> {
         let valid = |size: u32| size.is_power_of_two() && size as usize <= ICM_PAGE_SIZE;
         let required = |what, size: u16| checked(what, size, valid);
         let optional = |what, size: u16| checked(what, size, |size| size == 0 || valid(size));
-        let mpt = if mem_free {
-            raw.mpt_entry_size
-        } else {
-            TAVOR_MPT_ENTRY_SIZE
-        };
 
         Ok(Self {
             qp: required("QP context size", raw.qpc_entry_size)?,

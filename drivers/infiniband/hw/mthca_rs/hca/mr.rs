@@ -8,7 +8,6 @@ use kernel::{
 };
 
 use super::{
-    key::KeyFormat,
     mtt::Mtt,
     Hca,
     Number,
@@ -109,12 +108,7 @@ impl Mr {
         addresses: MptEntry,
         mtt: Option<Mtt>,
     ) -> Result<Self> {
-        let profile = hca.profile();
-        let format = match (hca.identity().chip.is_mem_free(), profile.sinai_key_rule) {
-            (false, _) => KeyFormat::Plain,
-            (true, false) => KeyFormat::Rotated,
-            (true, true) => KeyFormat::Sinai,
-        };
+        let (profile, format) = (hca.profile(), hca.key_format);
         let number = Number::alloc(hca, Resource::Mpt)?;
 
         let command = Sw2HwMpt {

@@ -158,8 +158,8 @@ pub(crate) struct Number {
     hca: Arc<Hca>,
     resource: Resource,
     number: u32,
-    /// How many of [`Self::entries`] have been acquired.
-    acquired: usize,
+    /// The tables in which [`Self::entries`] have been acquired.
+    acquired: &'static [Table],
 }
 
 impl Number {
@@ -175,26 +175,15 @@ impl Number {
             hca: hca.clone(),
             resource,
             number,
-            acquired: 0,
+            acquired: &[],
         };
 
-        for &table in this.tables() {
+        let tables = hca.memory.tables_to_acquire(resource);
+        for (index, &table) in tables.iter().enumerate() {
             hca.memory.acquire(table, this.entries(table))?;
-            this.acquired += 1;
+            this.acquired = &tables[..=index];
         }
         Ok(this)
-    }
-
-    fn tables(&self) -> &'static [Table] {
-        match self.resource {
-            // Tables in the card's own memory are always there.
-            _ if !self.hca.identity().chip.is_mem_free() => &[],
-            Resource::Qp => &[Table::Qp, Table::ExtendedQp, Table::Rdb],
-            Resource::Cq => &[Table::Cq],
-            Resource::Srq => &[Table::Srq],
-            Resource::Mpt => &[Table::Mpt],
-            Resource::Pd | Resource::Uar => &[],
-        }
     }
 
     fn entries(&self, table: Table) -> Range<u32> {
@@ -215,7 +204,7 @@ impl Number {
 
 impl Drop for Number {
     fn drop(&mut self) {
-        for &table in self.tables()[..self.acquired].iter().rev() {
+        for &table in self.acquired.iter().rev() {
             self.hca.memory.release(table, self.entries(table));
         }
         self.hca.numbers.lock().free(self.resource, self.number);

@@ -5,9 +5,6 @@
 //! Context memory is the card's DDR on Tavor, and ICM (an address space that the driver backs with
 //! host pages) on mem-free cards.
 
-#[cfg(mthca_kunit)]
-mod tests;
-
 use core::ops::{
     Range,
     RangeInclusive, //
@@ -15,7 +12,6 @@ use core::ops::{
 
 use kernel::{
     fmt,
-    page::PAGE_SIZE,
     prelude::*, //
 };
 
@@ -26,6 +22,7 @@ use super::{
         Limits, //
     },
     numbers::SpecialQps,
+    sizing::Sizing,
     Chip,
     Table, //
 };
@@ -46,14 +43,10 @@ pub(super) const NUM_EQS: u32 = u32::BITS;
 /// PDs take no context memory.
 pub(super) const NUM_PDS: u32 = 1 << 15;
 pub(super) const MTT_ENTRY_SIZE: u32 = mpt::MTT_ENTRY_SIZE as u32;
-/// Tavor's segment size is this, shifted left by a field of `INIT_HCA`.
-pub(super) const TAVOR_MIN_SEGMENT_SIZE: u32 = 64;
 /// An RDB entry remembers one incoming RDMA read or atomic operation.
 const RDB_ENTRY_SIZE: u32 = 32;
 /// A QP context gives 32 bits of the address of its entries.
 const MAX_RDBS: u32 = 1 << (u32::BITS - RDB_ENTRY_SIZE.ilog2());
-/// The doorbell records of one UAR.
-const UAR_CONTEXT_SIZE: u32 = 256 << 10;
 /// Sinai's key rule claims bit 23 of the index.
 const MAX_MPTS_FOR_KEY_RULE: u32 = 1 << 23;
 /// Beside its completion EQs, probe registers the driver's PD, two EQs, and for each port a PD, a
@@ -193,23 +186,23 @@ pub(crate) struct Profile {
 
 impl Profile {
     /// Lays out the tables that `request` asks for in `memory`.
-    pub(crate) fn new(
+    pub(crate) fn new<S: Sizing>(
         chip: Chip,
         limits: &Limits,
         request: &Request,
         memory: Range<u64>,
     ) -> Result<Self, ProfileError> {
-        let mut profile = Self::sized(chip, limits, request)?;
-
-        // ICM is mapped by the page, so no two tables may share one.
-        let min_size = if chip.is_mem_free() { PAGE_SIZE } else { 0 };
-        profile.place(memory, min_size as u64)?;
+        let mut profile = Self::sized::<S>(chip, limits, request)?;
+        profile.place(memory, S::MIN_TABLE_SIZE)?;
         Ok(profile)
     }
 
-    fn sized(chip: Chip, limits: &Limits, request: &Request) -> Result<Self, ProfileError> {
+    fn sized<S: Sizing>(
+        chip: Chip,
+        limits: &Limits,
+        request: &Request,
+    ) -> Result<Self, ProfileError> {
         let entry = &limits.entry_sizes;
-        let mem_free = chip.is_mem_free();
 
         let num_qp = within(request.num_qp, sizes(limits.qps, SpecialQps::SPAN))?;
         let max_rdb_per_qp = limits.max_rdb_per_qp.min(MAX_RDBS / num_qp.value);
@@ -223,20 +216,20 @@ impl Profile {
             sizes(limits.mpts, MPTS_FOR_PROBE + vectors),
         )?;
 
-        if !mem_free {
-            let min = (TAVOR_MIN_SEGMENT_SIZE / MTT_ENTRY_SIZE).ilog2();
-            within(request.log_mtts_per_seg, min..=u32::MAX)?;
-        }
+        within(
+            request.log_mtts_per_seg,
+            S::MIN_LOG_MTTS_PER_SEGMENT..=u32::MAX,
+        )?;
         // The completion EQs are the largest things that probe registers.
         let eq_segments = eq::completion_pages(num_cq.value - limits.cqs.reserved)
             .div_ceil(1 << request.log_mtts_per_seg.value);
         let num_mtt = within(request.num_mtt, sizes(limits.mtts, eq_segments * vectors))?;
 
-        let (avs, uar_context_size) = if mem_free {
-            (Region::default(), UAR_CONTEXT_SIZE)
-        } else {
+        let avs = if S::HAS_AV_TABLE {
             let num_udav = within(request.num_udav, 1..=limits.max_avs)?;
-            (Region::sized_by(num_udav, AV_SIZE as u32), 0)
+            Region::sized_by(num_udav, AV_SIZE as u32)
+        } else {
+            Region::default()
         };
         let num_srqs = if limits.features.srq {
             limits.srqs.max
@@ -259,7 +252,7 @@ impl Profile {
             mtts: Region::sized_by(num_mtt, entry.mtt_segment),
             uar_scratch: Region::new(limits.uars.max, entry.uar_scratch),
             avs,
-            uar_contexts: Region::new(limits.uars.max, uar_context_size),
+            uar_contexts: Region::new(limits.uars.max, S::UAR_CONTEXT_SIZE),
             num_pds: NUM_PDS,
             rdb_per_qp: rdb_per_qp.value,
             completion_vectors: vectors,

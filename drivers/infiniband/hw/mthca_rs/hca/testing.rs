@@ -1,9 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! What the KUnit suites of this layer share.
+//! What the KUnit suites of this layer and of the families share.
 
 use kernel::prelude::*;
 
+use super::{
+    numbers::Numbers,
+    Limits,
+    Profile, //
+};
 use crate::{
     hw::{
         layout::Layout,
@@ -16,7 +21,7 @@ use crate::{
 };
 
 /// The size of every known card's UAR BAR.
-pub(super) const UAR_BAR_SIZE: u64 = 8 << 20;
+pub(crate) const UAR_BAR_SIZE: u64 = 8 << 20;
 
 /// Removes one of `items` at random.
 pub(super) fn take_any<T>(random: &mut Random, items: &mut KVec<T>) -> Result<T> {
@@ -24,8 +29,13 @@ pub(super) fn take_any<T>(random: &mut Random, items: &mut KVec<T>) -> Result<T>
     Ok(items.remove(index as usize)?)
 }
 
+/// Whether the allocators of numbers can be made for a profile.
+pub(crate) fn can_be_numbered(limits: &Limits, profile: &Profile) -> bool {
+    Numbers::new(limits, profile).is_ok()
+}
+
 /// The limits of a Sinai with firmware 1.2.0, as far as its owners have published them.
-pub(super) fn sinai() -> DeviceLimits {
+pub(crate) fn sinai() -> DeviceLimits {
     DeviceLimits {
         features: Features::from_words(&[0x0037_0347]),
         ports: 1,
@@ -62,7 +72,7 @@ pub(super) fn sinai() -> DeviceLimits {
 }
 
 /// The same for an Arbel in Tavor mode.
-pub(super) fn arbel_compat() -> DeviceLimits {
+pub(crate) fn arbel_compat() -> DeviceLimits {
     DeviceLimits {
         ports: 2,
         reserved_pds: 0,

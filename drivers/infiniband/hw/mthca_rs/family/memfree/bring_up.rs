@@ -9,6 +9,7 @@ use kernel::{
     sync::Arc, //
 };
 
+use super::MemFree;
 use crate::{
     cmd::{
         store_u64s,
@@ -30,11 +31,14 @@ use crate::{
             IcmTable,
             Mapper, //
         },
+        sizing::log,
         ContextMemory,
         Firmware,
+        KeyFormat,
         Limits,
         Link,
         Profile,
+        Resource,
         Table, //
     },
     hw::{
@@ -43,6 +47,7 @@ use crate::{
             mtt_entry,
             MTT_ENTRY_SIZE, //
         },
+        setup::HcaSetup,
     },
     sys::{
         dma::DmaBlocks,
@@ -64,7 +69,7 @@ pub(super) fn start(link: &Link) -> Result<Firmware> {
     let area = link.cmd.map_firmware_area(area)?;
     link.cmd.run(RunFw)?;
 
-    let (limits, profile) = link.plan(|limits| 0..limits.max_icm_size)?;
+    let (limits, profile) = link.plan::<MemFree>(|limits| 0..limits.max_icm_size)?;
     let auxiliary = map_auxiliary(link, profile.size)?;
     let memory = Icm {
         tables: Tables::map(link, &limits, &profile)?,
@@ -73,7 +78,20 @@ pub(super) fn start(link: &Link) -> Result<Firmware> {
         _attached_memory: attached_memory,
     };
 
+    let records = profile.uar_contexts;
     Ok(Firmware {
+        own_setup: HcaSetup {
+            log_uarc_size: log(records.entry_size / ICM_PAGE_SIZE as u32),
+            log_uars: log(records.count),
+            uarc_base: records.base,
+            ..HcaSetup::default()
+        },
+        key_format: if profile.sinai_key_rule {
+            KeyFormat::Sinai
+        } else {
+            KeyFormat::Rotated
+        },
+        reports_revision: false,
         info,
         limits,
         profile,
@@ -206,6 +224,16 @@ struct Icm {
 }
 
 impl ContextMemory for Icm {
+    fn tables_to_acquire(&self, resource: Resource) -> &'static [Table] {
+        match resource {
+            Resource::Qp => &[Table::Qp, Table::ExtendedQp, Table::Rdb],
+            Resource::Cq => &[Table::Cq],
+            Resource::Srq => &[Table::Srq],
+            Resource::Mpt => &[Table::Mpt],
+            Resource::Pd | Resource::Uar => &[],
+        }
+    }
+
     fn acquire(&self, table: Table, entries: Range<u32>) -> Result {
         self.tables.get(table).acquire(entries)
     }

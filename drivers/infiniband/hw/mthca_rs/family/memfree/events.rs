@@ -15,6 +15,7 @@ use crate::{
         EventSink,
         Hca, //
     },
+    hw::context::EqContext,
     sys::mmio::Register,
 };
 
@@ -50,6 +51,14 @@ impl EqDoorbell for Doorbell {
 
 impl EventDelivery for MemFree {
     type Doorbell = Doorbell;
+
+    fn eq_context(hca: &Hca) -> EqContext {
+        EqContext {
+            memfree: true,
+            memfree_pd: hca.driver_pd(),
+            ..EqContext::default()
+        }
+    }
 
     fn eq_doorbell(&self, hca: &Hca, eqn: u32, _entries: u32) -> Result<Doorbell> {
         let indices = hca.firmware().eq_consumer_index;

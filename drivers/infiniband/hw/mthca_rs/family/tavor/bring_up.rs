@@ -9,6 +9,10 @@ use kernel::{
     sync::Arc, //
 };
 
+use super::{
+    sizing::MIN_SEGMENT_SIZE,
+    Tavor, //
+};
 use crate::{
     cmd::{
         Commands,
@@ -20,15 +24,21 @@ use crate::{
         WriteMtt, //
     },
     hca::{
+        sizing::log,
         ContextMemory,
         Firmware,
+        KeyFormat,
         Link,
         Region,
+        Resource,
         Table, //
     },
-    hw::mpt::{
-        mtt_entry,
-        MTT_ENTRY_SIZE, //
+    hw::{
+        mpt::{
+            mtt_entry,
+            MTT_ENTRY_SIZE, //
+        },
+        setup::HcaSetup,
     },
     sys::{
         mmio::Window,
@@ -43,13 +53,19 @@ pub(super) fn start(link: &Link) -> Result<Firmware> {
     link.check_visibility(&ddr);
 
     // The firmware takes the top of the memory.
-    let (limits, profile) = link.plan(|_| ddr.start..info.start_or_clear_interrupt)?;
+    let (limits, profile) = link.plan::<Tavor>(|_| ddr.start..info.start_or_clear_interrupt)?;
     let memory = Ddr {
         mtt: MttAccess::new(link, profile.mtts)?,
         _enabled: enabled,
     };
 
     Ok(Firmware {
+        own_setup: HcaSetup {
+            log_mtt_segment_size: log(profile.mtts.entry_size / MIN_SEGMENT_SIZE),
+            ..HcaSetup::default()
+        },
+        key_format: KeyFormat::Plain,
+        reports_revision: true,
         info,
         limits,
         profile,
@@ -87,6 +103,10 @@ impl MttAccess {
 }
 
 impl ContextMemory for Ddr {
+    fn tables_to_acquire(&self, _: Resource) -> &'static [Table] {
+        &[]
+    }
+
     fn acquire(&self, _: Table, _: Range<u32>) -> Result {
         Ok(())
     }

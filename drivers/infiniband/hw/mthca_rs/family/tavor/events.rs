@@ -17,6 +17,7 @@ use crate::{
         Hca, //
     },
     hw::{
+        context::EqContext,
         doorbell::{
             self,
             tavor::{
@@ -80,6 +81,14 @@ impl Causes {
 
 impl EventDelivery for Tavor {
     type Doorbell = Doorbell;
+
+    fn eq_context(hca: &Hca) -> EqContext {
+        EqContext {
+            uar: hca.kernel_uar().index(),
+            tavor_pd: hca.driver_pd(),
+            ..EqContext::default()
+        }
+    }
 
     fn eq_doorbell(&self, hca: &Hca, eqn: u32, entries: u32) -> Result<Doorbell> {
         Ok(Doorbell {

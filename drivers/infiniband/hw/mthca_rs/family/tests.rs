@@ -10,13 +10,17 @@ use kernel::{
     str::CString, //
 };
 
-use super::Profile;
+use super::{
+    MemFree,
+    Tavor, //
+};
 use crate::{
     hca::{
-        numbers::Numbers,
+        sizing::Sizing,
         testing::*,
         Chip,
-        Limits, //
+        Limits,
+        Profile, //
     },
     hw::{
         layout::Layout,
@@ -33,20 +37,57 @@ const MIB: u64 = 1 << 20;
 /// 128 MiB of DDR, less the firmware's 6 MiB.
 const DDR: Range<u64> = 0xe000_0000..0xe000_0000 + 122 * MIB;
 
-fn card(chip: Chip, request: &Request) -> Result<(Limits, Range<u64>)> {
-    let (raw, memory) = match chip.is_mem_free() {
-        true => (sinai(), 0..sinai().max_icm_size),
-        false => (arbel_compat(), DDR),
-    };
-    Ok((Limits::new(chip, &raw, request, UAR_BAR_SIZE)?, memory))
+/// A card of one family.
+trait Specimen: Sizing + Sized {
+    const CHIP: Chip;
+
+    fn raw() -> DeviceLimits;
+    fn memory(limits: &Limits) -> Range<u64>;
+
+    fn check(raw: &DeviceLimits, request: &Request) -> Result<Limits> {
+        Ok(Limits::new::<Self>(Self::CHIP, raw, request, UAR_BAR_SIZE)?)
+    }
+
+    fn profile(limits: &Limits, request: &Request) -> Result<Profile> {
+        let memory = Self::memory(limits);
+        Ok(Profile::new::<Self>(Self::CHIP, limits, request, memory)?)
+    }
+}
+
+impl Specimen for MemFree {
+    const CHIP: Chip = Chip::Sinai;
+
+    fn raw() -> DeviceLimits {
+        sinai()
+    }
+
+    fn memory(limits: &Limits) -> Range<u64> {
+        0..limits.max_icm_size
+    }
+}
+
+impl Specimen for Tavor {
+    const CHIP: Chip = Chip::ArbelCompat;
+
+    fn raw() -> DeviceLimits {
+        arbel_compat()
+    }
+
+    fn memory(_: &Limits) -> Range<u64> {
+        DDR
+    }
 }
 
 /// Tells whether the default request, changed by `edit`, is refused with `message`.
-fn refused(chip: Chip, edit: impl FnOnce(&mut Request), message: &str) -> Result<bool> {
+fn refused<S: Specimen>(
+    raw: &DeviceLimits,
+    edit: impl FnOnce(&mut Request),
+    message: &str,
+) -> Result<bool> {
     let mut request = Request::DEFAULT;
     edit(&mut request);
-    let (limits, memory) = card(chip, &request)?;
-    let Err(error) = Profile::new(chip, &limits, &request, memory) else {
+    let limits = S::check(raw, &request)?;
+    let Err(error) = Profile::new::<S>(S::CHIP, &limits, &request, S::memory(&limits)) else {
         return Ok(false);
     };
     let text = CString::try_from_fmt(fmt!("{error}"))?;
@@ -65,19 +106,44 @@ fn is_packed(profile: &Profile, memory: &Range<u64>) -> bool {
     })
 }
 
+/// Plans a random request for a card with some random limits.
+fn draw<S: Specimen>(random: &mut Random) -> Result<(Limits, Profile, Range<u64>)> {
+    let mut words = S::raw().to_words();
+    for _ in 0..=random.below(8) {
+        words[random.below(words.len() as u32) as usize] = random.u32();
+    }
+    let mut request = Request::DEFAULT;
+    let r = &mut request;
+    r.log_mtts_per_seg.value = 1 + random.below(5);
+    let sizes = [
+        &mut r.num_qp,
+        &mut r.rdb_per_qp,
+        &mut r.num_cq,
+        &mut r.num_mcg,
+        &mut r.num_mpt,
+        &mut r.num_mtt,
+        &mut r.num_udav,
+    ];
+    sizes[random.below(7) as usize].value = 1 << random.below(31);
+
+    let limits = S::check(&DeviceLimits::from_words(&words), &request)?;
+    let (profile, memory) = (S::profile(&limits, &request)?, S::memory(&limits));
+    Ok((limits, profile, memory))
+}
+
 #[kunit_tests(mthca_profile)]
 mod suite {
     use super::*;
 
     #[test]
     fn limits_match_the_listings_of_real_cards() -> Result {
-        let (sinai, _) = card(Chip::Sinai, &Request::DEFAULT)?;
+        let sinai = MemFree::check(&sinai(), &Request::DEFAULT)?;
         assert_eq!((sinai.max_sg, sinai.max_srq_sge), (27, 27));
         assert_eq!((sinai.max_wqes, sinai.max_cqes), (16384, 131071));
         assert_eq!((sinai.mtts.reserved, sinai.stat_rate_support), (2, 0xf));
         assert_eq!(sinai.page_size_cap, 0xffff_f000);
 
-        let (tavor, _) = card(Chip::ArbelCompat, &Request::DEFAULT)?;
+        let tavor = Tavor::check(&arbel_compat(), &Request::DEFAULT)?;
         assert_eq!((tavor.max_sg, tavor.max_srq_sge), (59, 31));
         assert_eq!((tavor.max_wqes, tavor.max_srq_wqes), (65535, 65535));
         assert_eq!((tavor.mtts.reserved, tavor.stat_rate_support), (16, 0x3));
@@ -100,19 +166,21 @@ mod suite {
         for edit in edits {
             let mut raw = sinai();
             edit(&mut raw);
-            assert!(Limits::new(Chip::Sinai, &raw, &Request::DEFAULT, UAR_BAR_SIZE).is_err());
+            assert!(MemFree::check(&raw, &Request::DEFAULT).is_err());
         }
     }
 
     #[test]
     fn sinai_tables_go_largest_first() -> Result {
         let mut request = Request::DEFAULT;
-        let (mut limits, memory) = card(Chip::Sinai, &request)?;
+        let mut limits = MemFree::check(&sinai(), &request)?;
         limits.uars.max = 2048;
-        let profile = Profile::new(Chip::Sinai, &limits, &request, memory.clone())?;
+        let profile = MemFree::profile(&limits, &request)?;
 
-        // Four tables are smaller than a page: the EQs, and three that are empty.
-        assert_eq!(profile.size, (632_928 << 10) + 4 * PAGE_SIZE as u64);
+        // No table takes less than a page: not the SRQs, the UARs' scratch space, the EQs, nor the
+        // three that are empty.
+        let small = PAGE_SIZE.max(32 << 10) + PAGE_SIZE.max(64 << 10) + 4 * PAGE_SIZE;
+        assert_eq!(profile.size, 618 * MIB + small as u64);
         assert_eq!(profile.uar_contexts.base, 0);
         assert_eq!(profile.mtts.base, 512 * MIB);
         assert_eq!(profile.qps.base, 576 * MIB);
@@ -124,14 +192,14 @@ mod suite {
 
         request.num_mpt.value = 1 << 24;
         limits.mpts.max = 1 << 24;
-        assert!(!Profile::new(Chip::Sinai, &limits, &request, memory)?.sinai_key_rule);
+        assert!(!MemFree::profile(&limits, &request)?.sinai_key_rule);
         Ok(())
     }
 
     #[test]
     fn tavor_tables_fill_the_ddr_from_its_start() -> Result {
-        let (limits, memory) = card(Chip::Tavor, &Request::DEFAULT)?;
-        let profile = Profile::new(Chip::Tavor, &limits, &Request::DEFAULT, memory)?;
+        let limits = Tavor::check(&arbel_compat(), &Request::DEFAULT)?;
+        let profile = Tavor::profile(&limits, &Request::DEFAULT)?;
 
         assert_eq!(profile.size / MIB, 105);
         assert_eq!(profile.mtts.base, DDR.start);
@@ -144,18 +212,34 @@ mod suite {
     #[test]
     fn refusal_names_the_parameter_and_the_limit() -> Result {
         let below = "num_qp=1024 is below this card's minimum of 2048";
-        assert!(refused(Chip::Sinai, |r| r.num_qp.value = 1024, below)?);
+        assert!(refused::<MemFree>(
+            &sinai(),
+            |r| r.num_qp.value = 1024,
+            below
+        )?);
         let above = "num_cq=33554432 is above this card's maximum of 16777216";
-        assert!(refused(Chip::Sinai, |r| r.num_cq.value = 1 << 25, above)?);
+        assert!(refused::<MemFree>(
+            &sinai(),
+            |r| r.num_cq.value = 1 << 25,
+            above
+        )?);
         let segment = "log_mtts_per_seg=2 is below this card's minimum of 3";
-        assert!(refused(
-            Chip::Tavor,
+        assert!(refused::<Tavor>(
+            &arbel_compat(),
             |r| r.log_mtts_per_seg.value = 2,
             segment
         )?);
-        assert!(!refused(Chip::Sinai, |r| r.log_mtts_per_seg.value = 2, "")?);
+        assert!(!refused::<MemFree>(
+            &sinai(),
+            |r| r.log_mtts_per_seg.value = 2,
+            ""
+        )?);
         let room = "num_qp=1048576 makes the profile need";
-        assert!(refused(Chip::Tavor, |r| r.num_qp.value = 1 << 20, room)?);
+        assert!(refused::<Tavor>(
+            &arbel_compat(),
+            |r| r.num_qp.value = 1 << 20,
+            room
+        )?);
         Ok(())
     }
 
@@ -165,37 +249,14 @@ mod suite {
         let mut accepted = 0;
 
         for round in 0..rounds(1000) {
-            let chip = [Chip::Sinai, Chip::Tavor][round % 2];
-            let mut words = [sinai, arbel_compat][round % 2]().to_words();
-            for _ in 0..=random.below(8) {
-                words[random.below(words.len() as u32) as usize] = random.u32();
-            }
-            let mut request = Request::DEFAULT;
-            let r = &mut request;
-            r.log_mtts_per_seg.value = 1 + random.below(5);
-            let sizes = [
-                &mut r.num_qp,
-                &mut r.rdb_per_qp,
-                &mut r.num_cq,
-                &mut r.num_mcg,
-                &mut r.num_mpt,
-                &mut r.num_mtt,
-                &mut r.num_udav,
-            ];
-            sizes[random.below(7) as usize].value = 1 << random.below(31);
-
-            let raw = DeviceLimits::from_words(&words);
-            let Ok(limits) = Limits::new(chip, &raw, &request, UAR_BAR_SIZE) else {
-                continue;
-            };
-            let memory = [0..limits.max_icm_size, DDR][round % 2].clone();
-            let Ok(profile) = Profile::new(chip, &limits, &request, memory.clone()) else {
+            let draw = [draw::<MemFree>, draw::<Tavor>][round % 2];
+            let Ok((limits, profile, memory)) = draw(&mut random) else {
                 continue;
             };
 
             assert!(is_packed(&profile, &memory));
             assert!(limits.max_sg > 0 && limits.max_srq_sge > 0);
-            assert!(Numbers::new(&limits, &profile).is_ok());
+            assert!(can_be_numbered(&limits, &profile));
             accepted += 1;
         }
         assert!(accepted > 50);
