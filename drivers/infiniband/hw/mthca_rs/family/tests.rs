@@ -157,7 +157,7 @@ mod suite {
             |raw| raw.ports = 3,
             |raw| raw.log_min_page_size = 255,
             |raw| raw.log_uar_bar_mib = 4,
-            |raw| raw.log_reserved_eqs = 5,
+            |raw| raw.reserved_eqs = 5,
             |raw| raw.qpc_entry_size = 0,
             |raw| raw.cqc_entry_size = 96,
             |raw| raw.max_receive_descriptor_size = 64,
@@ -168,6 +168,44 @@ mod suite {
             edit(&mut raw);
             assert!(MemFree::check(&raw, &Request::DEFAULT).is_err());
         }
+    }
+
+    #[test]
+    fn reserved_eqs_are_left_alone_as_a_count_and_as_a_logarithm() -> Result {
+        for field in 0..5 {
+            let raw = DeviceLimits {
+                reserved_eqs: field,
+                ..sinai()
+            };
+            let first = MemFree::check(&raw, &Request::DEFAULT)?.reserved_eqs;
+            assert!(first >= field.into() && first >= 1 << field);
+        }
+        Ok(())
+    }
+
+    #[test]
+    fn completion_eq_stays_within_the_limit() -> Result {
+        let card = |log_max_eq_size, log_reserved_cqs| DeviceLimits {
+            log_max_eq_size,
+            log_reserved_cqs,
+            ..sinai()
+        };
+        let cqs = |count| move |request: &mut Request| request.num_cq.value = count;
+
+        let above = "num_cq=524288 is above this card's maximum of 262144";
+        assert!(refused::<MemFree>(&card(18, 7), cqs(1 << 19), above)?);
+        assert!(!refused::<MemFree>(&card(18, 7), cqs(1 << 18), "")?);
+        // With few reserved CQs, the spare entries double the ring.
+        assert!(refused::<MemFree>(&card(19, 6), cqs(1 << 19), above)?);
+        // The default is known to work, zero is no answer, and Tavor has no such field.
+        assert!(!refused::<MemFree>(&card(8, 0), |_| (), "")?);
+        assert!(!refused::<MemFree>(&card(0, 7), cqs(1 << 19), "")?);
+        let tavor = DeviceLimits {
+            log_max_eq_size: 17,
+            ..arbel_compat()
+        };
+        assert!(!refused::<Tavor>(&tavor, cqs(1 << 18), "")?);
+        Ok(())
     }
 
     #[test]

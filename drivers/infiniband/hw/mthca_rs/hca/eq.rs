@@ -46,6 +46,10 @@ pub(super) const CONTROL_COUNT: u32 = 2;
 /// The size of the EQs for asynchronous events and for commands.
 const CONTROL_ENTRIES: u32 = 256;
 
+/// What a completion EQ holds besides one event for each CQ: the entries that an interrupt has
+/// consumed but not reported yet, and one that stays empty.
+pub(super) const SPARE_ENTRIES: u32 = BUDGET + 1;
+
 /// Takes what the EQs report, in hard interrupt context.
 pub(crate) trait EventSink: Send + Sync + 'static {
     /// Where the sink looks up the CQs of one completion vector, whose handler needs no lock.
@@ -117,13 +121,12 @@ impl Hca {
     }
 }
 
-/// A CQ raises one event each time that it is armed, so each has at most one waiting. To those
-/// come the entries that an interrupt has consumed but not reported yet, and one that stays empty.
+/// A CQ raises one event each time that it is armed, so each has at most one waiting.
 ///
 /// A process that forges its sequence numbers can raise more, but to overrun the EQ it would have
 /// to outpace the interrupt handler by this many, each with a completion of its own.
 fn completion_entries(cqs: u32) -> u32 {
-    (cqs + BUDGET + 1).next_power_of_two()
+    (cqs + SPARE_ENTRIES).next_power_of_two()
 }
 
 fn pages(entries: u32) -> u32 {

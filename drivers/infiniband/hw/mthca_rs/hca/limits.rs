@@ -132,6 +132,7 @@ pub(crate) struct Limits {
     pub(crate) max_wqes: u32,
     pub(crate) max_srq_wqes: u32,
     pub(crate) max_cqes: u32,
+    pub(crate) max_eqes: u32,
     pub(crate) max_qp_init_rdma: u32,
     pub(crate) max_rdb_per_qp: u32,
     pub(crate) max_multicast_groups: u32,
@@ -167,7 +168,9 @@ impl Limits {
         let log_page_size = checked("log2 of the page size", raw.log_min_page_size, |log| {
             log <= PAGE_SIZE.ilog2()
         })?;
-        let reserved_eqs = power(raw.log_reserved_eqs, LOG_MAX_NUMBERS);
+        // The register description calls this a count, while cards have always been driven as if
+        // it were a logarithm. A power of two is above its exponent, so this is safe both ways.
+        let reserved_eqs = power(raw.reserved_eqs, LOG_MAX_NUMBERS);
         checked("number of reserved EQs", reserved_eqs, |reserved| {
             reserved + eq::CONTROL_COUNT < NUM_EQS
         })?;
@@ -189,6 +192,7 @@ impl Limits {
         let max_rdb_per_qp = power(raw.log_max_responder_depth, LOG_MAX_RD_ATOMIC);
         let max_multicast_groups = power(raw.log_max_groups, LOG_MAX_GROUPS);
         let max_avs = power(raw.log_max_avs, LOG_MAX_NUMBERS);
+        let max_eqes = power(own.log_eq_size.unwrap_or(LOG_MAX_TABLE), LOG_MAX_TABLE);
 
         Ok(Self {
             features,
@@ -212,6 +216,8 @@ impl Limits {
             max_srq_wqes: own.srq_wqes,
             // One entry stays empty, which tells a full CQ from an empty one.
             max_cqes: power(raw.log_max_cq_size, LOG_MAX_NUMBERS) - 1,
+            // `ib_mthca`'s completion EQ has twice as many entries as there are CQs.
+            max_eqes: max_eqes.max(2 * proven.num_cq.value),
             max_qp_init_rdma: power(raw.log_max_initiator_depth, LOG_MAX_RD_ATOMIC),
             max_rdb_per_qp: max_rdb_per_qp.max(proven.rdb_per_qp.value),
             max_multicast_groups: max_multicast_groups.max(proven.num_mcg.value),

@@ -22,7 +22,10 @@ use super::{
         Limits, //
     },
     numbers::SpecialQps,
-    sizing::Sizing,
+    sizing::{
+        log,
+        Sizing, //
+    },
     Chip,
     Table, //
 };
@@ -151,6 +154,17 @@ fn sizes(capacity: Capacity, needed: u32) -> RangeInclusive<u32> {
     (capacity.reserved + needed).next_power_of_two()..=capacity.max
 }
 
+/// There can be no more CQs than a completion EQ has room for.
+fn cq_capacity(limits: &Limits) -> Capacity {
+    let Capacity { max, reserved } = limits.cqs;
+    let served = reserved + limits.max_eqes - eq::SPARE_ENTRIES;
+
+    Capacity {
+        max: max.min(1 << log(served)),
+        reserved,
+    }
+}
+
 /// Where each table lies in context memory.
 #[derive(Default)]
 pub(crate) struct Profile {
@@ -207,7 +221,7 @@ impl Profile {
         let num_qp = within(request.num_qp, sizes(limits.qps, SpecialQps::SPAN))?;
         let max_rdb_per_qp = limits.max_rdb_per_qp.min(MAX_RDBS / num_qp.value);
         let rdb_per_qp = within(request.rdb_per_qp, 1..=max_rdb_per_qp)?;
-        let num_cq = within(request.num_cq, sizes(limits.cqs, CQS_FOR_PROBE))?;
+        let num_cq = within(request.num_cq, sizes(cq_capacity(limits), CQS_FOR_PROBE))?;
         let num_mcg = within(request.num_mcg, 2..=limits.max_multicast_groups)?;
         let most_vectors = NUM_EQS - limits.reserved_eqs - eq::CONTROL_COUNT;
         let vectors = within(request.num_comp_vectors, 1..=most_vectors)?.value;

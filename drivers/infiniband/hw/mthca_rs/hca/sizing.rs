@@ -15,6 +15,8 @@ pub(crate) struct FamilyLimits {
     pub(crate) sges: u8,
     pub(crate) wqes: u32,
     pub(crate) srq_wqes: u32,
+    /// Log2 of the entries in an EQ, if the firmware says.
+    pub(crate) log_eq_size: Option<u8>,
     /// How many of the units in which the firmware counts the MTT make a segment.
     pub(crate) mtt_units_per_segment: u32,
     pub(crate) mpt_entry_size: u16,
@@ -43,7 +45,7 @@ pub(crate) fn power(log: u8, max_log: u8) -> u32 {
     1 << log.min(max_log)
 }
 
-/// Log2 of a power of two, and zero for zero.
+/// Log2 rounded down, and zero for zero.
 pub(crate) fn log(value: u32) -> u8 {
     // CAST: The result is below 32.
     value.checked_ilog2().unwrap_or(0) as u8

@@ -50,10 +50,12 @@ layout! {
         log_reserved_cqs: u8 = 0x18[11:8],
         /// Log2 of the CQs.
         log_max_cqs: u8 = 0x18[4:0],
+        /// Mem-free: log2 of the entries in an EQ.
+        log_max_eq_size: u8 = 0x1c[31:24],
         /// Log2 of the MPT entries.
         log_max_mpts: u8 = 0x1c[21:16],
-        /// Log2 of the reserved EQs.
-        log_reserved_eqs: u8 = 0x1c[11:8],
+        /// Reserved EQs.
+        reserved_eqs: u8 = 0x1c[11:8],
         /// Log2 of the EQs.
         log_max_eqs: u8 = 0x1c[2:0],
         /// Log2 of the reserved MTT segments (Tavor) or entries (mem-free).

@@ -32,6 +32,7 @@ impl Sizing for MemFree {
             wqes: power(raw.log_max_qp_size, LOG_MAX_WQES),
             // An SRQ's ring has a spare entry, and so may be twice as long as it is deep.
             srq_wqes: power(raw.log_max_srq_size, LOG_MAX_WQES - 1),
+            log_eq_size: Some(raw.log_max_eq_size).filter(|&log| log != 0),
             // The firmware knows nothing of segments, and counts entries.
             mtt_units_per_segment: 1 << request.log_mtts_per_seg.value,
             mpt_entry_size: raw.mpt_entry_size,

@@ -37,6 +37,7 @@ impl Sizing for Tavor {
             sges: raw.max_sge,
             wqes: depth(raw.log_max_qp_size),
             srq_wqes: depth(raw.log_max_srq_size),
+            log_eq_size: None,
             mtt_units_per_segment: 1,
             mpt_entry_size: MPT_ENTRY_SIZE,
             ip_checksum: false,

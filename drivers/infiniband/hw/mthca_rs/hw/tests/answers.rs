@@ -140,7 +140,7 @@ mod suite {
     fn limits_answer() {
         #[rustfmt::skip]
         let limits = DeviceLimits::from_words(&sparse(&[
-            (0x10, 0x0e0d_0a18), (0x14, 0x600a_0418), (0x18, 0x0011_0717), (0x1c, 0x0016_0006),
+            (0x10, 0x0e0d_0a18), (0x14, 0x600a_0418), (0x18, 0x0011_0717), (0x1c, 0x1316_0306),
             (0x20, 0x1040_0416), (0x28, 0x0007_0005), (0x34, 0x000f_4321), (0x38, 5),
             (0x3c, 0x000f_0006), (0x44, 0x0037_0347), (0x48, 0x2003_000c), (0x50, 0x001e_0200),
             (0x54, 0x001b_01f0), (0x60, 0x0017_010d), (0x64, 0x4017_0000), (0x80, 0x00ff_0100),
@@ -155,6 +155,7 @@ mod suite {
             (l.log_reserved_qps, l.log_reserved_srqs, l.log_reserved_cqs),
             (10, 6, 7)
         );
+        assert_eq!((l.log_max_eq_size, l.reserved_eqs), (19, 3));
         assert_eq!((l.log_max_qps, l.log_max_srqs, l.log_max_cqs), (24, 10, 23));
         assert_eq!(
             (l.log_max_mpts, l.log_reserved_mpts, l.log_reserved_mtts),
