@@ -23,6 +23,9 @@ use crate::{
     sys::log::warn_limited, //
 };
 
+/// In a packet this number stands for a multicast group, so no QP can have it.
+const MULTICAST_QPN: u32 = NUMBER_MASK;
+
 /// The kinds of object that are known to the card by a number.
 #[derive(Clone, Copy)]
 pub(crate) enum Resource {
@@ -151,6 +154,18 @@ impl Numbers {
     }
 }
 
+/// Takes a number that a packet can be sent to.
+fn next_qpn(qps: &mut Allocator) -> Option<u32> {
+    // A second try gets the same entry with other upper bits, if the table leaves room for any.
+    for _ in 0..2 {
+        match qps.alloc()? {
+            MULTICAST_QPN => qps.free(MULTICAST_QPN),
+            qpn => return Some(qpn),
+        }
+    }
+    None
+}
+
 /// An object's number. Its entries in the card's tables are usable while this exists.
 ///
 /// Dropping it may sleep.
@@ -213,7 +228,9 @@ impl Drop for Number {
 
 impl Hca {
     pub(crate) fn alloc_qpn(self: &Arc<Self>) -> Result<Number> {
-        Number::alloc(self, Resource::Qp)
+        let qpn = next_qpn(&mut self.numbers.lock().qps);
+        let qpn = qpn.ok_or_else(|| Resource::Qp.exhausted(self))?;
+        Number::back(self, Resource::Qp, qpn)
     }
 
     /// Claims the number of a port's QP0 or QP1. Fails with `EBUSY` if that QP exists.
@@ -247,5 +264,24 @@ impl Hca {
         let mut numbers = self.numbers.lock();
         let allocator = numbers.of(resource);
         (allocator.used(), allocator.capacity())
+    }
+}
+
+#[cfg(mthca_kunit)]
+#[kunit_tests(mthca_numbers)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn last_qp_of_the_table_never_gets_the_multicast_number() -> Result {
+        let mut qps = Allocator::new(1 << 16, NUMBER_MASK, 0xffff)?;
+
+        for upper in Iterator::chain(0..0xff, 0..2) {
+            let qpn = next_qpn(&mut qps).ok_or(ENOMEM)?;
+            assert_eq!(qpn, upper << 16 | 0xffff);
+            assert_eq!(next_qpn(&mut qps), None);
+            qps.free(qpn);
+        }
+        Ok(())
     }
 }
