@@ -20,6 +20,13 @@ endif
 rustflags-y += --cfg mthca_kunit
 endif
 
+# objtool knows only some of core's panic functions by name, and takes a call of
+# any other to fall through into what follows. rustc's own option leaves out
+# the trap after such a call, but LLVM's does not.
+ifdef CONFIG_OBJTOOL
+rustflags-y += -Ztrap-unreachable=no -Cllvm-args=-trap-unreachable
+endif
+
 # Kbuild knows nothing of dependencies between crates, so each library leaves
 # its metadata where its users look for it.
 RUSTFLAGS_$(layer)/bindings/rdma_bindings.o := \
