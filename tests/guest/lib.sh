@@ -63,9 +63,28 @@ load_driver() {
 	modprobe "$LAB_MODULE" "$@"
 }
 
+has_no_ipoib_connection() {
+	! grep -q 'type RC .*\[ib_ipoib\]' <<<"$(rdma resource show qp)"
+}
+
+# Takes IPoIB's interfaces down if it has connections, and waits until those are gone. Without this,
+# IPoIB may destroy its CQs before their last QP: see Documentation/troubleshooting.rst.
+disconnect_ipoib() {
+	# shellcheck disable=SC2016 # For the inner shell.
+	local down='for net in /sys/class/net/*/create_child; do
+		net=${net%/*}; [ ! -d "$net" ] || ip link set "${net##*/}" down; done'
+	if [[ ! -d /sys/module/ib_ipoib ]] || has_no_ipoib_connection; then
+		return
+	fi
+	sh -ec "$down"
+	ip -all netns exec sh -ec "$down" >/dev/null
+	wait_for 60 "IPoIB's connections to end" has_no_ipoib_connection
+}
+
 # Stops the subnet manager and unloads whichever drivers are loaded.
 unload_driver() {
 	local module
+	disconnect_ipoib
 	stop_sm
 	for module in ib_mthca_rs ib_mthca; do
 		[[ ! -d /sys/module/$module ]] || rmmod "$module" || return

@@ -57,6 +57,7 @@ converse() {
 	for card in 0 1; do
 		serve_rping "$card"
 	done
+	disconnect_ipoib
 	ip -all netns delete
 	rmmod ib_ipoib
 	stop_sm
