@@ -176,6 +176,9 @@ extern const struct test_case opcode_cases[], flag_cases[], list_cases[], error_
 	srq_cases[], state_cases[], multicast_cases[], query_cases[], stress_cases[],
 	survival_cases[], race_cases[], bench_cases[];
 
+/* ib_core exports this, but declares it only for itself. */
+void rdma_restrack_del(struct rdma_restrack_entry *res);
+
 /* rig.c */
 struct rig *rig_create(struct ib_device *a, struct ib_device *b, const struct options *opt,
 		       struct seq_buf *report);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Cases for a card that fails, lies or runs out.  The script injects the fault. */
 #include <linux/iopoll.h>
+#include <linux/kmemleak.h>
 
 #include "consumer.h"
 
@@ -244,6 +245,46 @@ static void tagged_srq(struct rig *rig)
 		expect_eq(rig, PTR_ERR_OR_ZERO(ib_create_srq(rig->b.pd, &init)), -EOPNOTSUPP);
 }
 
+/* Keeps the core, which would warn, and kmemleak from noticing that an object is leaked. */
+static void forget(void *object, struct rdma_restrack_entry *entry)
+{
+	rdma_restrack_del(entry);
+	kmemleak_ignore(object);
+}
+
+/* Leaks count address handles on side b, and a PD with its MR, a CQ, an SRQ and a QP. */
+static void leak(struct rig *rig)
+{
+	struct ib_cq_init_attr cq = { .cqe = PENDING };
+	struct ib_srq_init_attr srq = { .attr = { .max_wr = PENDING, .max_sge = 1 } };
+	struct ib_qp_init_attr init = { .qp_type = IB_QPT_RC, .cap.max_send_wr = PENDING };
+	struct rdma_ah_attr path = path_to(&rig->b, &rig->a, rig->opt.port);
+	struct ib_pd *pd = ib_alloc_pd(rig->b.device, 0);
+	struct ib_qp *qp;
+
+	if (!expect_ok(rig, PTR_ERR_OR_ZERO(pd)))
+		return;
+	init.send_cq = ib_create_cq(rig->b.device, NULL, NULL, NULL, &cq);
+	init.recv_cq = init.send_cq;
+	init.srq = ib_create_srq(pd, &srq);
+	if (!expect(rig, !IS_ERR(init.send_cq) && !IS_ERR(init.srq)))
+		return;
+	qp = ib_create_qp(pd, &init);
+	if (!expect_ok(rig, PTR_ERR_OR_ZERO(qp)))
+		return;
+	for (u32 n = 0; n < rig->opt.count; n++) {
+		struct ib_ah *ah = rdma_create_ah(pd, &path, RDMA_CREATE_AH_SLEEPABLE);
+
+		if (!expect_ok(rig, PTR_ERR_OR_ZERO(ah)))
+			return;
+		kmemleak_not_leak(ah);
+	}
+	forget(qp, &qp->res);
+	forget(init.srq, &init.srq->res);
+	forget(init.send_cq, &init.send_cq->res);
+	forget(pd, &pd->res);
+}
+
 const struct test_case survival_cases[] = {
 	{ "creates", creates },
 	{ "addresses", addresses },
@@ -254,5 +295,6 @@ const struct test_case survival_cases[] = {
 	{ "crowd", crowd },
 	{ "doomed-cq", doomed_cq },
 	{ "tagged-srq", tagged_srq },
+	{ "leak", leak },
 	{}
 };

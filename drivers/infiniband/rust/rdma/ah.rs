@@ -27,6 +27,9 @@ use crate::{
 /// Operations on the kernel's address handles. None of them may sleep.
 pub trait AhOps: PdOps {
     /// The provider's data for an address handle. Dropping it must not sleep.
+    ///
+    /// It is never dropped if a consumer leaks the handle, so it should hold nothing for which the
+    /// driver waits as it unbinds.
     type Ah: Send + Sync + 'static;
 
     /// Creates an address handle. The core has checked the port and the source GID index.

@@ -19,6 +19,7 @@ use crate::{
         Handle,
         Object, //
     },
+    roster::Listed,
     user::User, //
 };
 
@@ -232,6 +233,7 @@ unsafe extern "C" fn destroy<P: CqOps>(
     // SAFETY: This is the last call on a CQ that `create` initialised, and once the notifier is
     // gone no handler can be polling it.
     unsafe {
+        Listed::leave(raw);
         stop::<P>(raw);
         drop(Cq::<P>::take(raw));
     }

@@ -4,8 +4,7 @@
 
 use kernel::{
     impl_flags,
-    prelude::*,
-    types::Opaque, //
+    prelude::*, //
 };
 
 use crate::{
@@ -20,6 +19,7 @@ use crate::{
         PdOps, //
     },
     registration::provider,
+    roster::Listed,
     umem::Umem,
     user::User, //
 };
@@ -91,7 +91,7 @@ pub struct NewMr<T> {
 /// Regions are the one kind of object that the provider allocates.
 #[repr(C)]
 struct Mr<T> {
-    header: Opaque<bindings::ib_mr>,
+    header: Listed<bindings::ib_mr>,
     // The device must let go of the memory before it is unpinned, so the order matters.
     data: T,
     memory: Option<Umem>,
@@ -99,18 +99,29 @@ struct Mr<T> {
 
 impl<T> Mr<T> {
     /// Hands a region to the core, as a pointer or an error pointer.
-    fn publish(create: impl FnOnce() -> Result<(NewMr<T>, Option<Umem>)>) -> *mut bindings::ib_mr {
+    ///
+    /// # Safety
+    ///
+    /// `device` must belong to a registration whose provider's regions have the data `T`.
+    unsafe fn publish(
+        device: *mut bindings::ib_device,
+        create: impl FnOnce() -> Result<(NewMr<T>, Option<Umem>)>,
+    ) -> *mut bindings::ib_mr {
         let allocate = || {
             let room = KBox::<Self>::new_uninit(GFP_KERNEL)?;
             let (new, memory) = create()?;
             let mr = Self {
-                header: Opaque::zeroed(),
+                header: Listed::zeroed(),
                 data: new.data,
                 memory,
             };
             let raw = KBox::into_raw(KBox::write(room, mr)).cast::<bindings::ib_mr>();
             // SAFETY: The header is the first field of an allocation that nobody else has seen.
-            unsafe { ((*raw).lkey, (*raw).rkey) = (new.lkey, new.rkey) };
+            // By the safety requirements the device's callback is `destroy` for this type.
+            unsafe {
+                ((*raw).device, (*raw).lkey, (*raw).rkey) = (device, new.lkey, new.rkey);
+                Listed::join(raw);
+            }
             Ok(raw)
         };
         allocate().unwrap_or_else(Error::to_ptr)
@@ -140,9 +151,13 @@ unsafe extern "C" fn create_dma<P: MrOps>(
     access: c_int,
 ) -> *mut bindings::ib_mr {
     // SAFETY: The core passes a live PD.
-    let (provider, pd) = unsafe { (provider::<P>((*pd).device), Pd::<P>::data(pd)) };
+    let (device, pd) = unsafe { ((*pd).device, Pd::<P>::data(pd)) };
     let access = AccessFlags::from_raw(access);
-    Mr::publish(|| Ok((provider.create_dma_mr(pd, access)?, None)))
+    // SAFETY: The device is one of a `P`.
+    unsafe {
+        let provider = provider::<P>(device);
+        Mr::publish(device, || Ok((provider.create_dma_mr(pd, access)?, None)))
+    }
 }
 
 /// # Safety
@@ -157,13 +172,13 @@ unsafe extern "C" fn create_user<P: MrOps>(
     dmah: *mut bindings::ib_dmah,
     udata: *mut bindings::ib_udata,
 ) -> *mut bindings::ib_mr {
-    Mr::publish(|| {
-        // SAFETY: The core passes a live PD, and `udata` is our argument.
-        let (device, pd, user) = unsafe { ((*pd).device, Pd::<P>::data(pd), User::new(udata)) };
+    // SAFETY: The core passes a live PD, and `udata` is our argument.
+    let (device, pd, user) = unsafe { ((*pd).device, Pd::<P>::data(pd), User::new(udata)) };
+    let create = || {
         let (Some(user), true) = (user, dmah.is_null()) else {
             return Err(EOPNOTSUPP);
         };
-        // SAFETY: The core destroys every region, and so this value, before the device goes.
+        // SAFETY: Every region, and so this value, is destroyed before the device goes.
         let memory = unsafe { Umem::pin(device, start, length, iova, access) }?;
         let request = UserMrRequest {
             pd,
@@ -174,7 +189,9 @@ unsafe extern "C" fn create_user<P: MrOps>(
         // SAFETY: The device is one of a `P`.
         let new = unsafe { provider::<P>(device) }.create_user_mr(request)?;
         Ok((new, Some(memory)))
-    })
+    };
+    // SAFETY: The device is one of a `P`.
+    unsafe { Mr::publish(device, create) }
 }
 
 /// # Safety
@@ -185,6 +202,9 @@ unsafe extern "C" fn destroy<P: MrOps>(
     _udata: *mut bindings::ib_udata,
 ) -> c_int {
     // SAFETY: This is the last use of a pointer that `Mr::publish` took from a box.
-    drop(unsafe { KBox::from_raw(raw.cast::<Mr<P::Mr>>()) });
+    unsafe {
+        Listed::leave(raw);
+        drop(KBox::from_raw(raw.cast::<Mr<P::Mr>>()));
+    }
     0
 }

@@ -2,7 +2,10 @@
 
 //! Rust data behind the C part of an object that the core allocates.
 
-use core::ptr::NonNull;
+use core::ptr::{
+    self,
+    NonNull, //
+};
 
 use kernel::{
     prelude::*,
@@ -19,7 +22,10 @@ use kernel::{
     types::Opaque, //
 };
 
-use crate::bindings;
+use crate::{
+    bindings,
+    roster::Listed, //
+};
 
 const POLL_INTERVAL: Delta = Delta::from_millis(1);
 /// How many polls a destroy waits for handles before it complains.
@@ -76,21 +82,39 @@ pub(crate) trait Resource {
     ///
     /// `raw` must be alive, and the core must have set its device.
     unsafe fn device(raw: *mut Self) -> *mut bindings::ib_device;
+
+    /// Calls the device's callback that destroys such an object.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Self::device`], and this must be the last use of `raw`.
+    unsafe fn destroy(raw: *mut Self);
 }
 
 macro_rules! resources {
-    ($($type:ident),+) => {$(
+    ($($type:ident: $destroy:ident),+ $(,)?) => {$(
         impl Resource for bindings::$type {
             #[inline(always)]
             unsafe fn device(raw: *mut Self) -> *mut bindings::ib_device {
                 // SAFETY: By the safety requirements.
                 unsafe { (*raw).device }
             }
+
+            unsafe fn destroy(raw: *mut Self) {
+                // SAFETY: By the safety requirements. No callback of this crate uses its `udata`.
+                unsafe { (*(*raw).device).ops.$destroy.map(|call| call(raw, ptr::null_mut())) };
+            }
         }
     )+};
 }
 
-resources!(ib_cq, ib_mr, ib_qp, ib_srq);
+resources!(
+    ib_cq: destroy_cq,
+    ib_mr: dereg_mr,
+    ib_pd: dealloc_pd,
+    ib_qp: destroy_qp,
+    ib_srq: destroy_srq,
+);
 
 /// Sleeps until `count` is zero, and complains of `what` if that takes long.
 ///
@@ -142,7 +166,7 @@ impl Gate {
 /// zeroes.
 #[repr(C)]
 pub(crate) struct Counted<C> {
-    inner: Opaque<C>,
+    inner: Listed<C>,
     handles: Atomic<i64>,
     gate: Gate,
 }

@@ -12,6 +12,7 @@ use crate::{
         Object, //
     },
     registration::provider,
+    roster::Listed,
     user::User, //
 };
 
@@ -24,7 +25,7 @@ pub trait PdOps: ContextOps {
     fn create_pd(&self, user: Option<User<'_, Self::Context>>) -> Result<Self::Pd>;
 }
 
-pub(crate) type Pd<P> = Object<bindings::ib_pd, <P as PdOps>::Pd>;
+pub(crate) type Pd<P> = Object<Listed<bindings::ib_pd>, <P as PdOps>::Pd>;
 
 pub(crate) fn install<P: PdOps>(ops: &mut bindings::ib_device_ops) {
     ops.size_ib_pd = size_of::<Pd<P>>();
@@ -43,8 +44,11 @@ unsafe extern "C" fn create<P: PdOps>(
         // SAFETY: The core has set the device, and `udata` is our argument.
         let (provider, user) = unsafe { (provider::<P>((*raw).device), User::new(udata)) };
         let pd = provider.create_pd(user)?;
-        // SAFETY: The core allocated the size that `install` asked for.
-        unsafe { Pd::<P>::init(raw, pd) };
+        // SAFETY: The core allocated the size that `install` asked for, and `destroy` leaves.
+        unsafe {
+            Pd::<P>::init(raw, pd);
+            Listed::join(raw);
+        }
         Ok(())
     })
 }
@@ -57,6 +61,9 @@ unsafe extern "C" fn destroy<P: PdOps>(
     _udata: *mut bindings::ib_udata,
 ) -> c_int {
     // SAFETY: This is the last call on a PD that `create` initialised.
-    drop(unsafe { Pd::<P>::take(raw) });
+    unsafe {
+        Listed::leave(raw);
+        drop(Pd::<P>::take(raw));
+    }
     0
 }

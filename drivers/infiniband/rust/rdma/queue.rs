@@ -15,6 +15,7 @@ use crate::{
         Resource, //
     },
     registration::provider,
+    roster::Listed,
 };
 
 /// The core's part of a CQ, a QP or an SRQ. Each has a consumer's event handler.
@@ -90,7 +91,8 @@ impl<H, T> Object<H, T> {
     /// # Safety
     ///
     /// `raw` must be the new, zeroed object of a running `create` callback of a `P`. It must be of
-    /// this type, `H` must start with a `Counted<C>`, and its destruction must wait for handles.
+    /// this type, `H` must start with a `Counted<C>`, and its destruction must leave the roster
+    /// and wait for handles.
     pub(crate) unsafe fn create<P, C: Queue>(
         raw: *mut C,
         create: impl FnOnce(&P, Handle<C>) -> Result<T>,
@@ -104,6 +106,7 @@ impl<H, T> Object<H, T> {
         unsafe {
             Self::init(raw, data);
             Counted::gate(raw).open();
+            Listed::join(raw);
         }
         Ok(())
     }
@@ -117,6 +120,7 @@ impl<H, T> Object<H, T> {
         // SAFETY: By the safety requirements only a handler can still use the data, and none runs
         // once the gate is shut.
         unsafe {
+            Listed::leave(raw);
             Counted::gate(raw).shut();
             destroy(provider::<P>(C::device(raw)), Self::take(raw));
             Counted::wait_for_handles(raw);

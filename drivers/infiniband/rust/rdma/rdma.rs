@@ -8,6 +8,7 @@
 //! The RDMA core allocates the objects. Each `create` method returns the provider's data, which
 //! this crate keeps behind the core's part of the object and gives up when the object is
 //! destroyed. Destruction cannot fail. Any two methods may run at once, on one object too.
+//! What a consumer leaks is destroyed with the device, except for address handles.
 //!
 //! # What the types do not prove
 //!
@@ -40,6 +41,7 @@ pub mod qp;
 mod queue;
 mod registration;
 pub mod request;
+mod roster;
 pub mod srq;
 mod statistics;
 pub mod sysfs;

@@ -50,6 +50,7 @@ use crate::{
         self,
         QpOps, //
     },
+    roster::Roster,
     srq,
     statistics,
     sysfs::Group, //
@@ -102,6 +103,8 @@ struct Shared {
     tables: TableLengths,
     counters: statistics::Names,
     #[pin]
+    roster: Roster,
+    #[pin]
     traps: TrapSender,
     /// Keeps the core's copy of the node description equal to the provider's.
     #[pin]
@@ -111,8 +114,9 @@ struct Shared {
 #[repr(C)]
 pub(crate) struct Header {
     device: Opaque<bindings::ib_device>,
-    /// Owned by the [`Registration`].
+    // The `Registration` owns what these point to.
     shared: *const Shared,
+    pub(crate) roster: *const Roster,
 }
 
 pub(crate) type Device<P> = Object<Header, P>;
@@ -140,6 +144,14 @@ unsafe fn shared<'a>(device: *mut bindings::ib_device) -> &'a Shared {
 pub(crate) unsafe fn trap_sender<'a>(device: *mut bindings::ib_device) -> &'a TrapSender {
     // SAFETY: By the safety requirements.
     unsafe { &shared(device).traps }
+}
+
+/// # Safety
+///
+/// `device` must belong to a [`Registration`] that is not dropped completely during `'a`.
+pub(crate) unsafe fn roster<'a>(device: *mut bindings::ib_device) -> &'a Roster {
+    // SAFETY: By the safety requirements and the invariants of `Registration`.
+    unsafe { &*(*device.cast::<Header>()).roster }
 }
 
 /// # Safety
@@ -193,7 +205,8 @@ pub(crate) unsafe fn store_node_description(
 /// # Invariants
 ///
 /// `device` is an allocated `Device<P>` with its data initialised, whose header points to
-/// `shared` and whose operations are those of `P`. `registered` says whether the core has it.
+/// `shared` and its roster, and whose operations are those of `P`. `registered` says whether the
+/// core has it.
 pub struct Registration<P: Provider> {
     device: *mut bindings::ib_device,
     registered: bool,
@@ -261,6 +274,7 @@ impl<P: Provider> Registration<P> {
                 notifier,
                 tables,
                 counters,
+                roster <- Roster::new(),
                 traps <- TrapSender::new(),
                 description <- new_mutex!(()),
             }),
@@ -276,6 +290,7 @@ impl<P: Provider> Registration<P> {
         // SAFETY: The allocation is a `Device<P>` that nobody else knows.
         unsafe {
             (*device.cast::<Header>()).shared = &raw const *shared;
+            (*device.cast::<Header>()).roster = &raw const shared.roster;
             Device::<P>::init(device, provider);
         }
         // INVARIANT: By the above; the operations are not called before `new` has set them.
@@ -328,11 +343,19 @@ impl<P: Provider> Drop for Registration<P> {
     fn drop(&mut self) {
         self.shared.traps.stop();
         self.shared.notifier.close();
-        // SAFETY: By the type invariants. Once the device is unregistered it has no objects, no
-        // files and no queued events, so nothing calls the provider again.
+        // SAFETY: By the type invariants. Once the device is unregistered it has no consumers,
+        // no files and no queued events, so nothing else calls the provider or uses an object.
         unsafe {
             if self.registered {
                 bindings::ib_unregister_device(self.device);
+            }
+            let leaked = self.shared.roster.destroy_all();
+            if leaked != 0 {
+                let parent = self.provider().parent();
+                dev_warn!(
+                    parent,
+                    "destroyed {leaked} objects that a consumer leaked\n"
+                );
             }
             drop(Device::<P>::take(self.device));
             bindings::ib_dealloc_device(self.device);

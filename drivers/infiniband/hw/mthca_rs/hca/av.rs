@@ -5,8 +5,14 @@
 //! A datagram request names its vector by address, and the card fetches it for every packet. That
 //! is quickest from the card's own memory; host memory serves when that is hidden or full.
 
+use core::mem;
+
 use kernel::{
     prelude::*,
+    rbtree::{
+        RBTree,
+        RBTreeNode, //
+    },
     sync::Arc, //
 };
 
@@ -38,15 +44,26 @@ use crate::{
 };
 
 /// The vectors of one card. Its last reference must be dropped in process context.
-#[pin_data]
 pub(crate) struct AvTable {
     /// The table in the card's memory, if the host can see it.
     window: Option<Window>,
     /// The card's address of that table.
     base: u64,
+    host: Arc<DmaPool>,
+    homes: Arc<Homes>,
+}
+
+/// The places that are in use.
+///
+/// A vector refers to nothing else, and the table empties this as it goes. So an address handle
+/// that a consumer leaks does not keep the driver bound.
+#[pin_data]
+struct Homes {
     #[pin]
     slots: HotLock<Allocator>,
-    host: Arc<DmaPool>,
+    /// By their addresses.
+    #[pin]
+    blocks: HotLock<RBTree<u64, PoolBlock>>,
 }
 
 impl AvTable {
@@ -62,83 +79,86 @@ impl AvTable {
         let slots = Allocator::new(table.count, table.count.saturating_sub(1), 0)?;
         let host = DmaPool::new(pci, c"mthca_av", AV_SIZE)?;
 
-        let table = pin_init!(Self {
+        let homes = pin_init!(Homes {
+            slots <- new_hot_lock!(slots, c"Homes::slots"),
+            blocks <- new_hot_lock!(RBTree::new(), c"Homes::blocks"),
+        });
+        let table = Self {
             window,
             base: table.base,
-            slots <- new_hot_lock!(slots, c"AvTable::slots"),
             host,
-        });
-        Arc::pin_init(table, GFP_KERNEL)
+            homes: Arc::pin_init(homes, GFP_KERNEL)?,
+        };
+        Ok(Arc::new(table, GFP_KERNEL)?)
     }
 
     /// Puts `vector` where the QPs of `pd`, which must be the kernel's, can use it. Does not sleep.
     #[inline]
-    pub(crate) fn place(self: &Arc<Self>, pd: &Pd, vector: &AddressVector) -> Result<PlacedAv> {
+    pub(crate) fn place(&self, pd: &Pd, vector: &AddressVector) -> Result<PlacedAv> {
         let lkey = pd.physical_lkey().ok_or(EINVAL)?;
         // Software builds the headers of QP0 and QP1, so their vectors would waste a slot.
-        let on_card = if pd.has_special_qps() {
+        let slot = if pd.has_special_qps() {
             None
         } else {
             self.place_on_card(vector)
         };
-
-        let (address, home) = match on_card {
-            Some(slot) => (
-                self.base + u64::from(slot.index) * AV_SIZE as u64,
-                Home::Card { _slot: slot },
-            ),
-            None => {
-                let block = self.host.alloc_atomic()?;
-                vector.store(block.words());
-                (block.range().address(), Home::Host { _block: block })
-            }
+        let address = match slot {
+            Some(slot) => self.base + u64::from(slot) * AV_SIZE as u64,
+            None => self.place_on_host(vector)?,
         };
         Ok(PlacedAv {
             address,
             lkey,
-            _home: home,
+            slot,
+            homes: self.homes.clone(),
         })
     }
 
     #[inline]
-    fn place_on_card(self: &Arc<Self>, vector: &AddressVector) -> Option<Slot> {
+    fn place_on_card(&self, vector: &AddressVector) -> Option<u32> {
         let window = self.window.as_ref()?;
-        let index = self.slots.lock().alloc()?;
-        window.write_all(index as usize * AV_SIZE, vector.to_u64s());
-        Some(Slot {
-            table: self.clone(),
-            index,
-        })
+        let slot = self.homes.slots.lock().alloc()?;
+        window.write_all(slot as usize * AV_SIZE, vector.to_u64s());
+        Some(slot)
+    }
+
+    fn place_on_host(&self, vector: &AddressVector) -> Result<u64> {
+        let block = self.host.alloc_atomic()?;
+        vector.store(block.words());
+        let address = block.range().address();
+        let node = RBTreeNode::new(address, block, GFP_ATOMIC)?;
+        self.homes.blocks.lock().insert(node);
+        Ok(address)
     }
 
     /// Returns how many vectors are in the card's memory.
     pub(crate) fn used(&self) -> u32 {
-        self.slots.lock().used()
+        self.homes.slots.lock().used()
     }
 }
 
-/// An entry of the table in the card's memory.
-struct Slot {
-    table: Arc<AvTable>,
-    index: u32,
-}
-
-impl Drop for Slot {
+impl Drop for AvTable {
     fn drop(&mut self) {
-        self.table.slots.lock().free(self.index);
+        let _leaked = mem::take(&mut *self.homes.blocks.lock());
     }
 }
 
-enum Home {
-    Card { _slot: Slot },
-    Host { _block: PoolBlock },
-}
-
-/// An address vector that the card can read. May be dropped in any context.
+/// An address vector that the card can read while its table lasts. May be dropped in any context.
 pub(crate) struct PlacedAv {
     address: u64,
     lkey: u32,
-    _home: Home,
+    /// Its entry of the table in the card's memory, unless it is in the host's.
+    slot: Option<u32>,
+    homes: Arc<Homes>,
+}
+
+impl Drop for PlacedAv {
+    fn drop(&mut self) {
+        match self.slot {
+            Some(slot) => self.homes.slots.lock().free(slot),
+            None => drop(self.homes.blocks.lock().remove_node(&self.address)),
+        }
+    }
 }
 
 impl PlacedAv {

@@ -27,7 +27,13 @@ use kernel::{
 };
 
 use super::*;
-use crate::registration::Device;
+use crate::{
+    registration::{
+        Device,
+        Header, //
+    },
+    roster::Roster, //
+};
 
 type Srq = Object<Counted<bindings::ib_srq>, ()>;
 
@@ -64,13 +70,15 @@ fn life<T>(
 ) -> Result {
     let calls = Arc::new(Calls(Atomic::new(0), Atomic::new(0)), GFP_KERNEL)?;
     let mut device = KBox::<Device<()>>::new_uninit(GFP_KERNEL)?;
+    let roster = KBox::pin_init(Roster::new(), GFP_KERNEL)?;
     let srq = KBox::new(Opaque::<Srq>::zeroed(), GFP_KERNEL)?;
     let raw = srq.get().cast::<bindings::ib_srq>();
     let mut kept = None;
-    // SAFETY: The SRQ is zeroed and outlives its handles. Of the device, only the empty provider
-    // is used.
+    // SAFETY: The SRQ is zeroed and outlives its handles. Of the device, only the roster and the
+    // empty provider are used.
     unsafe {
         (*raw).device = MaybeUninit::as_mut_ptr(&mut device).cast();
+        (*(*raw).device.cast::<Header>()).roster = &raw const *roster;
         (*raw).event_handler = Some(handler);
         (*raw).srq_context = Arc::as_ptr(&calls).cast_mut().cast();
         Srq::create(raw, |(): &(), handle| {
