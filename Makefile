@@ -11,11 +11,16 @@ OUTPUT ?= build
 quote = '$(subst ','\'',$(1))'
 # $(call option,NAME,VARIABLE): --NAME=value, if the variable was set on the command line.
 option = $(if $(filter command line,$(origin $(2))),--$(1)=$(call quote,$($(2))))
-guest_options = $(call option,driver,DRIVER) $(call option,card,CARD) $(call option,kernel,KERNEL)
+# The lab has one kernel for arm64, which bears that name.
+arch = $(if $(filter command line,$(origin ARCH)),$(filter-out x86 x86_64 amd64,$(ARCH)))
+kernel_option = $(if $(arch),$(arm64_option),$(call option,kernel,KERNEL))
+arm64_option = $(if $(filter-out arm64 aarch64,$(arch)),$(error ARCH must be x86_64 or arm64)) \
+	$(if $(call option,kernel,KERNEL),$(error ARCH=arm64 takes no KERNEL)) --kernel=arm64
+guest_options = $(call option,driver,DRIVER) $(call option,card,CARD) $(kernel_option)
 test_names = $(foreach name,$(TEST),$(call quote,$(name)))
 
-.PHONY: module consumer install uninstall deb demo test test-wide test-package test-hardware \
-	parity conformance witnesses soak bench docs lint clean help
+.PHONY: module consumer install uninstall deb demo test test-wide test-arm64 test-package \
+	test-hardware parity conformance witnesses soak bench docs lint clean help
 
 module:
 	@scripts/check-kdir $(call quote,$(KDIR)) $(call quote,$(OUTPUT))
@@ -43,6 +48,9 @@ parity:
 
 test-wide:
 	@scripts/lab test $(guest_options) --suite=wide
+
+test-arm64:
+	@scripts/lab test $(guest_options) --suite=arm64
 
 test-package:
 	@tests/package/run
@@ -83,6 +91,7 @@ make demo          Carry IPoIB traffic between two modelled cards in QEMU.
 make test          Run the unit tests, the scenarios and parity.
 make test TEST=X   Run only X: a scenario's name, kunit, compile-fail, model or lab.
 make test-wide     Run the scenarios and cards for which make test has no time.
+make test-arm64    Run scenarios on arm64, and check the barriers in its object code.
 make test-package  Install, boot and remove the package in a Debian guest.
 make test-hardware Run the scenarios on this host's real cards, as root. Takes
                    CARDS="ADDRESS [ADDRESS]", DRIVER= and TEST=.
@@ -96,7 +105,7 @@ make docs          Build the manual and the rdma crate's reference in build/docs
 make lint          Run the linters and check the formatting.
 make clean         Remove build/. The lab's cache stays.
 
-demo takes DRIVER=rs|c|mixed, KERNEL=stock|debug and
+demo takes DRIVER=rs|c|mixed, KERNEL=stock|debug or ARCH=arm64, and
 CARD=sinai|sinai-old|arbel|arbel-compat|tavor. With the targets that run tests,
 these choose among the runs that the tests declare. The lab sets up what it
 needs on first use. See Documentation/lab.rst and scripts/lab --help.

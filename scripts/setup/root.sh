@@ -48,7 +48,7 @@ make_root() {
 # need_root CACHE PACKAGE_LIST: makes the root if it is missing, and sets $root to its folder.
 need_root() {
 	local packages
-	read -ra packages <<<"$(sed 's/#.*//' "$2" | xargs -n 1000)"
+	read -ra packages <<<"$(package_list "$2")"
 	root=$1/root-$(digest "${packages[@]}" "$ROOT_RECIPE")
 	[[ -e $root.done ]] || need_host_packages bwrap mmdebstrap newuidmap
 	need_host_packages bwrap

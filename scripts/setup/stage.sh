@@ -12,6 +12,11 @@ digest() {
 	printf '%s\0' "$@" | sha256sum | cut -c1-12
 }
 
+# package_list FILE: its words without the comments, on one line.
+package_list() {
+	sed 's/#.*//' "$1" | xargs -n 1000
+}
+
 # Prints the latest line of a log every 20 s for as long as a process lives.
 show_progress() {
 	local pid=$1 log=$2 start=$SECONDS

@@ -16,6 +16,8 @@
 #include "bench.h"
 
 #define MAX_REQUEST 256
+/* The bench counts and steps through x86 instructions. */
+#define HAS_BENCH IS_ENABLED(CONFIG_X86_64)
 
 struct known_device {
 	struct list_head node;
@@ -25,7 +27,10 @@ struct known_device {
 static const struct test_case *const tables[] = {
 	opcode_cases, flag_cases, list_cases, error_cases, srq_cases,
 	state_cases, multicast_cases, query_cases, stress_cases, survival_cases,
-	race_cases, bench_cases,
+	race_cases,
+#ifdef CONFIG_X86_64
+	bench_cases,
+#endif
 };
 
 /* Held while a case runs, which keeps its devices registered.  Guards all below. */
@@ -100,7 +105,7 @@ static struct ib_device *find_device(const char *name)
 
 static void end_rig(struct rig *rig)
 {
-	if (rig->bench)
+	if (HAS_BENCH && rig->bench)
 		bench_close(rig->bench);
 	rig_destroy(rig);
 }
@@ -148,7 +153,7 @@ static int run_request(int argc, char **argv)
 	guard(mutex)(&run_lock);
 	seq_buf_clear(&report);
 	if ((argc == 2 || argc == 3) && !strcmp(argv[0], "measure")) {
-		if (!kept || !kept->bench)
+		if (!HAS_BENCH || !kept || !kept->bench)
 			return refuse("no bench is open", argv[1]);
 		return bench_request(kept->bench, argv[1], argv[2] ?: "");
 	}
@@ -218,7 +223,7 @@ DEFINE_SHOW_ATTRIBUTE(cases);
 static int steps_show(struct seq_file *file, void *unused)
 {
 	guard(mutex)(&run_lock);
-	return list_steps(file);
+	return HAS_BENCH ? list_steps(file) : 0;
 }
 DEFINE_SHOW_ATTRIBUTE(steps);
 

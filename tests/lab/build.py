@@ -17,6 +17,7 @@ from pathlib import Path
 from . import paths
 from .errors import LabError
 from .machine import Machine
+from .parts import prepare
 from .store import Recipe, Store
 
 CARGO_WORKSPACE = ("--locked", f"--manifest-path={paths.SOURCE}/tests/Cargo.toml")
@@ -85,21 +86,6 @@ class Kernel:
         return self.modules.name
 
 
-@cache
-def prepare(name: str) -> Path:
-    """The folder of a part of the cache, which is made if it is missing."""
-    script = subprocess.run(
-        [paths.SOURCE / "scripts/setup/prepare", name],
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        text=True,
-        check=False,
-    )
-    if script.returncode:
-        raise LabError(f"'scripts/setup/prepare {name}' failed")
-    return Path(script.stdout.strip())
-
-
 def kernel(name: str) -> Kernel:
     return Kernel(prepare(name))
 
@@ -119,12 +105,17 @@ def model() -> Path:
 
 
 @cache
-def module(target: Kernel, name: str, folder: Path, *parts: str, kunit: bool = False) -> Path:
-    """Builds the module whose Kbuild is in `folder`, from these parts of it or else from all."""
+def module(
+    target: Kernel, name: str, folder: Path, *parts: str, kunit: bool = False, lines: bool = False
+) -> Path:
+    """Builds the module whose Kbuild is in `folder`, from these parts of it or else from all.
+
+    With `lines`, it records which functions each instruction came from.
+    """
     arguments = [
         *("-C", str(target.folder / "build")),
         *(target.folder / "make-flags").read_text().splitlines(),
-        "KRUSTFLAGS=-Cdebuginfo=0",
+        f"KRUSTFLAGS=-Cdebuginfo={int(lines)}",
         *(f"M={folder}", *(["MTHCA_KUNIT=y"] if kunit else []), "modules"),
     ]
 
@@ -133,8 +124,8 @@ def module(target: Kernel, name: str, folder: Path, *parts: str, kunit: bool = F
         with locked(paths.build_folder() / variant) as output:
             command = ["make", f"-j{os.process_cpu_count()}", f"MO={output}", *arguments]
             run_tool(f"building {name} for Linux {target.release}", command)
-            strip = ["objcopy", "--strip-debug", str(output / product.name), str(product)]
-            run_tool(f"copying {name}", strip)
+            copy = ["llvm-objcopy-19", *([] if lines else ["--strip-debug"])]
+            run_tool(f"copying {name}", [*copy, output / product.name, product])
 
     sources = [folder / part for part in parts] or [folder]
     return STORE.get(Recipe(f"{name}.ko", arguments, sources), make)
@@ -154,13 +145,22 @@ def guest_program(name: str, source: Path, *borrowed: Path) -> Path:
     )
 
 
+def driver(machine: Machine) -> Path:
+    return module(
+        kernel(machine.kernel),
+        "ib_mthca_rs",
+        paths.SOURCE,
+        *("Kbuild", "drivers", "include"),
+        kunit=machine.kunit,
+        # For the check of the barriers, which reads the very module that runs.
+        lines=machine.is_arm64,
+    )
+
+
 def extra_modules(machine: Machine) -> list[Path]:
     """The modules from this checkout that a machine gets."""
     target = kernel(machine.kernel)
-    modules = []
-    if machine.driver != "c":
-        parts = ("Kbuild", "drivers", "include")
-        modules.append(module(target, "ib_mthca_rs", paths.SOURCE, *parts, kunit=machine.kunit))
+    modules = [] if machine.driver == "c" else [driver(machine)]
     # The consumer works between two cards of one kernel.
     if len(machine.slots) == 2:
         modules.append(module(target, "ib_consumer", paths.SOURCE / "tests/consumer"))
@@ -193,7 +193,7 @@ def install_modules(target: Kernel, extras: Sequence[Path], base: Path) -> None:
         (tree / listing.name).symlink_to(listing)
 
 
-def write_initramfs(target: Kernel, archive: Path) -> None:
+def write_initramfs(target: Kernel, root: Path, archive: Path) -> None:
     """Packs BusyBox and the modules without which the root cannot be mounted."""
     plan = run_tool(
         "listing the boot modules",
@@ -204,7 +204,7 @@ def write_initramfs(target: Kernel, archive: Path) -> None:
         tree = Path(folder)
         (tree / "bin").mkdir()
         (tree / "modules").mkdir()
-        shutil.copy("/usr/bin/busybox", tree / "bin")
+        shutil.copy(root / "usr/bin/busybox", tree / "bin")
         shutil.copy(paths.SOURCE / "tests/guest/initramfs-init", tree / "init")
         for order, path in enumerate(dict.fromkeys(modules)):
             shutil.copy(path, tree / f"modules/{order:02}-{path.name}")

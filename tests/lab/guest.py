@@ -62,16 +62,17 @@ class Guest:
             self.work = Path(stack.enter_context(tempfile.TemporaryDirectory()))
             (self.work / "lab/steps").mkdir(parents=True)
             build.install_modules(kernel, modules, self.work / "lab")
-            build.write_initramfs(kernel, self.work / "initramfs")
+            build.write_initramfs(kernel, self.machine.root, self.work / "initramfs")
             (self.logs / "steps").mkdir(parents=True, exist_ok=True)
             self.model_change_mark.unlink(missing_ok=True)
             self.loss_mark.unlink(missing_ok=True)
             self.console = Tail(self.logs / "console.log")
             if self.machine.host is not None:
                 (self.logs.parent / SHARED).mkdir(exist_ok=True)
-            if self.machine.card:
+            if self.machine.card and not self.machine.is_arm64:
                 faults = build.guest_program("faults", paths.SOURCE / "tests/faults")
                 shutil.copy(faults, self.work / "lab")
+            if self.machine.card:
                 self._plug_in(stack)
             self._start_qemu(stack, kernel.image)
             self.cleanup = stack.pop_all()

@@ -8,18 +8,22 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from . import paths
+from .errors import LabError
+from .parts import prepare
 
 DRIVERS = ("rs", "c", "mixed")
-KERNELS = ("stock", "debug")
+KERNELS = ("stock", "debug", "arm64")
 CARDS = ("sinai", "sinai-old", "arbel", "arbel-compat", "tavor")
 # These slots share an interrupt line, so that INTx is always tested shared.
 SLOTS = ("10.0", "14.0")
-BARE_QEMU = (
-    *("qemu-system-x86_64", "-nodefaults", "-no-user-config", "-no-reboot"),
-    *("-display", "none", "-nic", "none"),
-)
+BARE = ("-nodefaults", "-no-user-config", "-no-reboot", "-display", "none", "-nic", "none")
+BARE_QEMU = ("qemu-system-x86_64", *BARE)
 MEMORY = "2G"
+PC = "q35,sata=off,smbus=off,i8042=off"
 CPU = "max,la57=off"
+ARM64_BOARD = "virt,gic-version=3"
+# Later processors have features that are slow to emulate.
+ARM64_CPU = "cortex-a72"
 # Under the debug kernel's checks, thousands of receive buffers would be most of a bring-up's time.
 DEBUG_ARGUMENTS = ("kasan_multi_shot", "ib_core.recv_queue_size=64", "ib_ipoib.recv_queue_size=16")
 # On a busy host, boots have hung while starting the second CPU. These spare it the two steps that
@@ -74,9 +78,21 @@ class Machine:
     # One of two hosts has one CPU, and only the card with this number.
     host: int | None = None
 
+    def __post_init__(self) -> None:
+        if self.is_arm64 and self.iommu:
+            raise LabError("an arm64 guest has no IOMMU")
+
     def __str__(self) -> str:
         words = (self.kernel, self.card, self.driver, "iommu" if self.iommu else "")
         return "/".join(filter(None, words))
+
+    @property
+    def is_arm64(self) -> bool:
+        return self.kernel == "arm64"
+
+    @property
+    def root(self) -> Path:
+        return prepare("arm64-root") if self.is_arm64 else paths.root_folder()
 
     @property
     def slots(self) -> dict[int, str]:
@@ -96,7 +112,7 @@ class Machine:
 
     def kernel_arguments(self) -> list[str]:
         return [
-            "console=ttyS0",
+            "console=ttyAMA0" if self.is_arm64 else "console=ttyS0",
             "loglevel=5",
             "log_buf_len=4M",
             "printk.devkmsg=on",
@@ -112,7 +128,7 @@ class Machine:
             *(["intel_iommu=on", "iommu.strict=1"] if self.iommu else []),
             # Stopping the tick would make going idle cost more at some times than at others.
             *(["nohz=off"] if self.counting else []),
-            f"LAB_ROOT={paths.root_folder()}",
+            f"LAB_ROOT={self.root}",
             *([] if self.host is None else [f"LAB_HOST={self.host}"]),
         ]
 
@@ -123,13 +139,20 @@ class Machine:
             return ["-accel", "tcg", "-icount", "shift=0", "-cpu", cpu, "-smp", "1"]
         cpus = "2" if self.host is None else "1"
         threads = "single" if os.environ.get("LAB_ONE_THREAD") else "multi"
-        return ["-accel", f"tcg,thread={threads}", "-cpu", CPU, "-smp", cpus]
+        cpu = ARM64_CPU if self.is_arm64 else CPU
+        return ["-accel", f"tcg,thread={threads}", "-cpu", cpu, "-smp", cpus]
+
+    def emulator(self) -> list[str]:
+        if not self.is_arm64:
+            return [*BARE_QEMU, "-machine", PC]
+        qemu = prepare("qemu-system-arm") / "usr/bin/qemu-system-aarch64"
+        return [str(qemu), *BARE, "-machine", ARM64_BOARD]
 
     def qemu_command(self, image: Path, work: Path, logs: Path, terminal: bool) -> list[str]:
         """`work` holds the sockets, the initramfs and the folder that the guest sees as /lab."""
         command = [
-            *BARE_QEMU,
-            *("-machine", "q35,memory-backend=ram,sata=off,smbus=off,i8042=off"),
+            *self.emulator(),
+            *("-machine", "memory-backend=ram", "-m", MEMORY),
             *self.processor_options(),
             *("-object", f"memory-backend-memfd,id=ram,size={MEMORY},share=on"),
             *("-kernel", str(image), "-initrd", str(work / "initramfs")),

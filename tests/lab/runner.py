@@ -7,9 +7,11 @@ import os
 import time
 from collections import deque
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from barriers import suite as barriers
 from parity import suite as parity
 from witness import suite as witness
 
@@ -21,12 +23,25 @@ from .machine import Machine
 from .results import Result, Tally
 from .scenario import Case, Selection
 
-UNIT_SUITES: dict[str, Callable[[Path, int], list[Result]]] = {
-    "lab": lambda logs, _: units.lab_tests(logs),
-    "model": lambda logs, _: units.model_tests(logs),
-    "compile-fail": compile_fail.run,
-    "kunit": units.kunit_tests,
-    "soak-kunit": partial(units.kunit_tests, effort=units.SOAK_EFFORT),
+
+@dataclass(frozen=True)
+class Units:
+    # Takes a folder for the logs, and the seed.
+    run: Callable[[Path, int], list[Result]]
+    suite: str = "test"
+    # Tests without one are left out when the user chooses among machines.
+    machine: Machine | None = None
+
+
+UNIT_SUITES = {
+    "lab": Units(lambda logs, _: units.lab_tests(logs)),
+    "model": Units(lambda logs, _: units.model_tests(logs)),
+    "compile-fail": Units(compile_fail.run),
+    "kunit": Units(units.kunit_tests, machine=units.KUNIT_MACHINE),
+    "soak-kunit": Units(
+        partial(units.kunit_tests, effort=units.SOAK_EFFORT), "soak", units.KUNIT_MACHINE
+    ),
+    "barriers": Units(barriers.run, "arm64", barriers.MACHINE),
 }
 SUITE_NAMES = (*UNIT_SUITES, "parity", *witness.NAMES)
 
@@ -44,9 +59,9 @@ def choose(selection: Selection) -> tuple[list[str], list[Case], list[str], list
     filtered = bool(selection.driver or selection.card or selection.kernel)
     suites = [
         name
-        for name in UNIT_SUITES
-        if selection.admits_name(name, "soak" if name.startswith("soak-") else "test")
-        and (selection.admits_machine(units.KUNIT_MACHINE) if "kunit" in name else not filtered)
+        for name, it in UNIT_SUITES.items()
+        if selection.admits_name(name, it.suite)
+        and (selection.admits_machine(it.machine) if it.machine else not filtered)
     ]
     cards = [
         card
@@ -159,7 +174,7 @@ def run_tests(selection: Selection, chosen_logs: Path | None, verbose: bool, see
     logs, tally = Logs(chosen_logs), Tally()
     for name in suites:
         try:
-            tally.add_suite(name, UNIT_SUITES[name](logs.folder, seed))
+            tally.add_suite(name, UNIT_SUITES[name].run(logs.folder, seed))
         except LabError as error:
             tally.add(Result(f"{name} (could not start)", False, str(error)))
     for machine, group in itertools.groupby(cases, lambda case: case.machine):

@@ -11,13 +11,14 @@ from pathlib import Path
 from .errors import LabError
 from .machine import DRIVERS, KERNELS, Machine, check_card, check_parameter
 
-SUITES = ("test", "wide", "conformance", "soak", "witness")
+SUITES = ("test", "wide", "conformance", "soak", "witness", "arm64")
 DEFAULTS = {
     "cards": "sinai",
     "drivers": "rs c",
     "kernels": "stock",
     "also": "",
     "wide": "",
+    "arm64": "",
     "params": "",
     "tables": "default",
     "iommu": "no",
@@ -33,7 +34,7 @@ TABLES = {
 }
 # How much longer a scenario may take under the debug kernel's checks.
 DEBUG_SLOWDOWN = 4
-HEADER_LINE = re.compile(r"# ([a-z-]+):(?: (.*))?")
+HEADER_LINE = re.compile(r"# ([a-z][a-z0-9-]*):(?: (.*))?")
 
 
 @dataclass(frozen=True, order=True)
@@ -126,6 +127,7 @@ def parse(path: Path, text: str) -> set[Case]:
         *read_places(value["also"], drivers),
     ]
     places = dict.fromkeys(read_places(value["wide"], drivers), "wide")
+    places |= dict.fromkeys(itertools.product(["arm64"], value["arm64"].split(), drivers), "arm64")
     places |= dict.fromkeys(usual, one_of(SUITES, value["suite"]))
     if not places:
         raise ValueError("the header leaves it nowhere to run")

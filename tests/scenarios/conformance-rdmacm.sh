@@ -2,6 +2,7 @@
 # librdmacm's programs: rping with data checking, ucmatose, udaddy and mckey.
 # cards: sinai
 # wide: stock/tavor stock/arbel stock/arbel-compat
+# arm64: sinai
 # shellcheck source=tests/conformance/programs.sh
 . /src/tests/conformance/programs.sh
 

@@ -1,0 +1,24 @@
+# SPDX-License-Identifier: GPL-2.0
+"""The parts of the cache that come from Debian: kernels, roots and tools."""
+
+import subprocess
+from functools import cache
+from pathlib import Path
+
+from . import paths
+from .errors import LabError
+
+
+@cache
+def prepare(name: str) -> Path:
+    """The folder of a part of the cache, which is made if it is missing."""
+    script = subprocess.run(
+        [paths.SOURCE / "scripts/setup/prepare", name],
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        text=True,
+        check=False,
+    )
+    if script.returncode:
+        raise LabError(f"'scripts/setup/prepare {name}' failed")
+    return Path(script.stdout.strip())
