@@ -98,7 +98,7 @@ make test-hardware Run the scenarios on this host's real cards, as root. Takes
 make consumer      Build the test module that some of those need. Takes KDIR=.
 make parity        Compare what the cards and users see with each driver. Takes CARD=.
 make conformance   Run unmodified RDMA programs on every card, with both drivers.
-make witnesses     Run the tests with Wireshark and with two hosts.
+make witnesses     Run the tests with Wireshark, with two hosts and with iPXE.
 make soak          Run the long random tests, with a new seed each time.
 make bench         Measure both drivers and compare them. Takes CARD=.
 make docs          Build the manual and the rdma crate's reference in build/docs/.

@@ -10,7 +10,7 @@ from lab.errors import LabError
 from lab.machine import Machine
 from lab.results import Result
 
-from . import hosts, wire
+from . import hosts, ipxe, wire
 
 
 @dataclass(frozen=True)
@@ -38,10 +38,23 @@ class Witness:
 WITNESSES = (
     Witness("witness-wire", wire.test, (Machine("stock", "mixed", "sinai"),)),
     Witness("witness-wire", wire.test, (Machine("stock", "mixed", "tavor"),)),
+    # The first host is the one that survives.
     Witness(
         "witness-hosts",
         hosts.test,
         (Machine("stock", "rs", "sinai"), Machine("stock", "c", "tavor")),
+    ),
+    Witness(
+        "witness-hosts",
+        hosts.test,
+        (Machine("stock", "rs", "tavor"), Machine("stock", "rs", "sinai")),
+    ),
+    # The first is the server, and iPXE drives the other.
+    Witness(
+        "witness-ipxe", ipxe.test, (Machine("stock", "rs", "sinai"), Machine("", "ipxe", "arbel"))
+    ),
+    Witness(
+        "witness-ipxe", ipxe.test, (Machine("stock", "rs", "tavor"), Machine("", "ipxe", "sinai"))
     ),
 )
 NAMES = tuple(dict.fromkeys(witness.name for witness in WITNESSES))

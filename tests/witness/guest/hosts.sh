@@ -1,12 +1,13 @@
 # SPDX-License-Identifier: GPL-2.0
 # shellcheck shell=bash
-# The guests' part of witness-hosts. The arguments are a function and its own. Each runs on both
-# hosts at once. Card 0 means the host's own.
+# The guests' part of witness-hosts. The arguments are a function and its own. Unless its comment
+# says otherwise, a function runs on both hosts at once. Card 0 means the host's own.
 # shellcheck source=tests/witness/guest/lib.sh
 . /src/tests/witness/guest/lib.sh
 
 OWN=192.0.2.$((LAB_HOST + 1))
 PEER=192.0.2.$((2 - LAB_HOST))
+READS=(ib_read_bw --CPU-freq --events --noPeak --size 16384 --tx-depth 4 --iters 50000000)
 
 # exchange NAME TEXT: prints the other host's text in return for this one's.
 exchange() {
@@ -65,6 +66,93 @@ rpings() {
 	join_server
 	expect "the pings that came back" "$(grep -c '^ping data: rdma-ping-' /tmp/client)" 10
 	expect_no_output mismatch
+}
+
+# follow HOST NAME: waits until the subnet manager of that host leads the subnet.
+follow() {
+	local own leader
+	wait_active
+	own=$(($(port_says 0 lid)))
+	leader=$(exchange "lid-$2" "$own")
+	((leader != own)) || fail "both hosts have LID $own"
+	((LAB_HOST != $1)) || leader=$own
+	wait_for 90 "the subnet manager of host $1" is_led_by 0 "$leader"
+	wait_for 60 "a carrier" has_carrier 0
+	wait_for 90 "the other host to answer" ping -q -c 1 -W 2 "$PEER"
+}
+
+# move_sm HOST
+move_sm() {
+	stop_sm
+	meet stopped
+	((LAB_HOST != $1)) || start_sm
+	follow "$1" moved
+}
+
+is_streaming() {
+	[[ $(ss -Hti 'sport = 5002') =~ bytes_received:[0-9]{6} ]]
+}
+
+# Starts RDMA reads and a TCP stream in each direction, which outlive the script.
+start_load() {
+	join_group load
+	{
+		"${READS[@]}" >/tmp/server 2>&1 &
+		server=$!
+		nice socat -u TCP-LISTEN:5002 /dev/null &
+	} </dev/null >/dev/null 2>&1
+	await_server has_tcp_listener 18515
+	await_server has_tcp_listener 5002
+	meet listening
+	{
+		stdbuf --output=L "${READS[@]}" "$PEER" >/tmp/client 2>&1 &
+		reader=$!
+		nice socat -u /dev/zero "TCP:$PEER:5002" &
+	} </dev/null >/dev/null 2>&1
+	wait_for 90 "the reads to start" is_ready grep -q '#bytes' /tmp/client
+	wait_for 90 "the stream to flow" is_streaming
+}
+
+lacks_carrier() {
+	! has_carrier 0
+}
+
+# Prints what would change if the card were reset or the driver bound again.
+identity() {
+	echo "$(card_says "$LAB_HOST" .resets) $(stat --format=%i "$(sysfs_of 0)")"
+}
+
+# On host 0, while the other does start_load and is killed.
+survive() {
+	identity >/run/identity
+	stdbuf --output=L ibv_asyncwatch >/tmp/events &
+	(
+		start_load
+		expect "the port's state under load" "$(port_says 0 state)" "4: ACTIVE"
+		[[ -d /proc/$reader ]] || fail_pair "the reads ended before the other host did"
+		: >/shared/loaded
+		! wait "$reader" || fail_pair "the reads ended well"
+	)
+	# IBV_WC_RETRY_EXC_ERR, after some reads that completed.
+	expect_output client 'Failed status 12:'
+	expect_output client 'ccnt=[1-9]'
+	wait_for 30 "the port's event" grep -q IBV_EVENT_PORT_ERR /tmp/events
+	expect "the port's state" "$(port_says 0 state)" "1: DOWN"
+	wait_for 30 "IPoIB to lose its carrier" lacks_carrier
+	end_group load
+}
+
+# Host 1 has just booted. Host 0 touches neither its driver nor its interface.
+reunite() {
+	if ((LAB_HOST == 1)); then
+		# shellcheck disable=SC2119 # It takes module parameters, of which there are none.
+		bring_up
+		attach connected
+	else
+		start_sm
+	fi
+	follow 0 again
+	((LAB_HOST == 1)) || expect "the card's resets and the device" "$(identity)" "$(</run/identity)"
 }
 
 "$@"

@@ -10,9 +10,10 @@ port_says() {
 }
 
 # is_led_by CARD LID: whether the card's port has its subnet manager there, and gets answers.
+# A query that gave up early would only lengthen the queue of a busy subnet manager.
 is_led_by() {
 	(($(port_says "$1" sm_lid) == $2)) &&
-		[[ $(saquery --Ca "$(name_of "$1")" --src-to-dst "$2:$2" 2>&1) == *PathRecord* ]]
+		[[ $(saquery --timeout 20000 --Ca "$(name_of "$1")" --src-to-dst "$2:$2" 2>&1) == *PathRecord* ]]
 }
 
 # attach datagram|connected: on one of two hosts, gives IPoIB its mode and addresses. Both of
