@@ -1,26 +1,27 @@
 # SPDX-License-Identifier: GPL-2.0
 """witness-ipxe: iPXE's own driver brings a card up, and fetches a file from ours."""
 
+import mmap
+import os
 import re
-import secrets
 import subprocess
+import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
 
-from lab import build
 from lab.guest import Guest, Outcome
 from lab.machine import BARE_QEMU, SHARED, Machine, card_options, option
 from lab.model import Model
+from lab.parts import prepare
 from lab.results import Result
 from lab.watch import SHOWN_PROBLEMS, last_lines, stop
 
 from .steps import STEP_SECONDS, require, step
 
 FETCH_SECONDS = 180
-# iPXE as Debian builds it has no checksum command. So the file is a script that prints itself.
-LINES, LINE_BYTES = 400, 32
+FILE_BYTES = 256 * 1024
 SCRIPT = """#!ipxe
 ifopen net0 || reboot
 set net0/ip 192.0.2.2
@@ -28,7 +29,7 @@ set net0/netmask 255.255.255.0
 iflinkwait --timeout 300000 net0 || reboot
 :wait
 ping --quiet --count 1 192.0.2.1 || goto wait
-chain http://192.0.2.1/file || reboot
+imgfetch http://192.0.2.1/file || reboot
 ifclose net0
 reboot
 """
@@ -45,16 +46,22 @@ LAPSES = (
 ONE_PORT_LAPSE = r"command: MAD_IFC: there is no port 2"
 
 
-def qemu_command(script: Path, console: Path, sockets: Path) -> list[str | Path]:
+def qemu_command(script: Path, console: Path, memory: Path, sockets: Path) -> list[str | Path]:
     return [
         *BARE_QEMU,
         # Without graphics, the BIOS copies the screen to the serial port.
         *("-machine", "q35,memory-backend=ram,graphics=off", "-accel", "tcg"),
-        *("-object", "memory-backend-memfd,id=ram,size=256M,share=on"),
-        *("-kernel", build.prepare("ipxe") / "usr/lib/ipxe/ipxe.lkrn", "-initrd", script),
+        *("-object", f"memory-backend-file,id=ram,size=128M,share=on,mem-path={option(memory)}"),
+        *("-kernel", prepare("ipxe") / "usr/lib/ipxe/ipxe.lkrn", "-initrd", script),
         *("-chardev", f"file,id=console,path={option(console)}", "-serial", "chardev:console"),
         *card_options(1, sockets),
     ]
+
+
+def holds(memory: Path, contents: bytes) -> bool:
+    """Debian's iPXE has no checksum command, so the file is looked for where iPXE has put it."""
+    with memory.open("rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as view:
+        return view.find(contents) >= 0
 
 
 def judge_breaches(log: str, lapses: Sequence[str]) -> Result:
@@ -68,14 +75,15 @@ def judge_breaches(log: str, lapses: Sequence[str]) -> Result:
 
 def test(logs: Path, server: Machine, client: Machine) -> Iterator[Result]:
     lapses = [*LAPSES, *([ONE_PORT_LAPSE] if client.card == "sinai" else [])]
-    words = [secrets.token_hex(LINE_BYTES) for _ in range(LINES)]
+    contents = os.urandom(FILE_BYTES)
     script, console = logs / "script.ipxe", logs / "ipxe.log"
     with ExitStack() as stack:
         model = stack.enter_context(Model([server.card, client.card], logs))
-        command = qemu_command(script, console, model.sockets)
+        memory = Path(stack.enter_context(tempfile.TemporaryDirectory()), "memory")
+        command = qemu_command(script, console, memory, model.sockets)
         guest = stack.enter_context(Guest(replace(server, host=0), logs / "host0", model=model))
         script.write_text(SCRIPT)
-        (logs / SHARED / "file").write_text("#!ipxe\n" + "".join(f"echo {it}\n" for it in words))
+        (logs / SHARED / "file").write_bytes(contents)
         require(guest.boot())
         require(guest.set_state("unloaded"))
         rules = {lapse.partition(":")[0] for lapse in lapses}
@@ -87,10 +95,9 @@ def test(logs: Path, server: Machine, client: Machine) -> Iterator[Result]:
         require(guest.run(step("ipxe", "offer_files"), "starting the server", STEP_SECONDS))
         with suppress(subprocess.TimeoutExpired):
             qemu.wait(FETCH_SECONDS)
-        printed = console.read_text(errors="replace")
-        intact = re.findall(rf"[0-9a-f]{{{2 * LINE_BYTES},}}", printed) == words
-        passed = intact and qemu.returncode == 0
-        yield Result("the file arrives intact", passed, "" if passed else last_lines(printed))
+        passed = qemu.returncode == 0 and holds(memory, contents)
+        details = "" if passed else last_lines(console.read_text(errors="replace"))
+        yield Result("the file arrives intact", passed, details)
         yield judge_breaches(model.log.read_text(), lapses)
 
         stop(qemu)

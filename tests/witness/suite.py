@@ -42,7 +42,7 @@ WITNESSES = (
     Witness(
         "witness-hosts",
         hosts.test,
-        (Machine("stock", "rs", "sinai"), Machine("stock", "c", "tavor")),
+        (Machine("debug", "rs", "sinai"), Machine("stock", "c", "tavor")),
     ),
     Witness(
         "witness-hosts",

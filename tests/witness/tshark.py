@@ -5,8 +5,8 @@ import subprocess
 from collections.abc import Mapping
 from pathlib import Path
 
-from lab import build
 from lab.errors import LabError
+from lab.parts import prepare
 
 # The values of the fields that a packet has, by Wireshark's names less "infiniband.".
 type Packet = Mapping[str, int | str]
@@ -43,7 +43,7 @@ def value(text: str) -> int | str:
 
 
 def dissect(capture: Path) -> list[Packet]:
-    folder = build.prepare("tshark")
+    folder = prepare("tshark")
     tshark = subprocess.run(
         [folder / "usr/bin/tshark", "-r", capture, *OPTIONS],
         env={
