@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Cases for a card that fails, lies or runs out.  The script injects the fault. */
+#include <linux/delay.h>
 #include <linux/iopoll.h>
 #include <linux/kmemleak.h>
 
@@ -249,25 +250,49 @@ static void tagged_srq(struct rig *rig)
 static void forget(void *object, struct rdma_restrack_entry *entry)
 {
 	rdma_restrack_del(entry);
-	kmemleak_ignore(object);
+	kmemleak_not_leak(object);
 }
 
-/* Leaks count address handles on side b, and a PD with its MR, a CQ, an SRQ and a QP. */
+static int post_leaked(struct ib_qp *qp, struct ib_cqe *cqe)
+{
+	struct ib_recv_wr wr = { .wr_cqe = cqe };
+
+	return ib_post_recv(qp, &wr, NULL);
+}
+
+/* Nearly always running, and slow enough that an unbind which does not wait overtakes it. */
+static void repost_leaked(struct ib_cq *cq, struct ib_wc *wc)
+{
+	msleep(2000);
+	post_leaked(wc->qp, wc->wr_cqe);
+}
+
+/*
+ * Leaks count address handles on side b, and a PD with its MR, a CQ, an SRQ and
+ * a QP.  The QP is in a group, and is flushed and posted to for ever.
+ */
 static void leak(struct rig *rig)
 {
-	struct ib_cq_init_attr cq = { .cqe = PENDING };
+	static struct ib_cqe cqe = { .done = repost_leaked };
+	const int init_mask = IB_QP_STATE | IB_QP_PKEY_INDEX | IB_QP_PORT | IB_QP_QKEY;
+	struct ib_qp_attr attr = { .qp_state = IB_QPS_INIT, .port_num = rig->opt.port };
+	union ib_gid group = { .raw = { 0xff, 0x12 } };
 	struct ib_srq_init_attr srq = { .attr = { .max_wr = PENDING, .max_sge = 1 } };
-	struct ib_qp_init_attr init = { .qp_type = IB_QPT_RC, .cap.max_send_wr = PENDING };
+	struct ib_qp_init_attr init = {
+		.qp_type = IB_QPT_UD,
+		.cap = { .max_send_wr = PENDING, .max_recv_wr = PENDING, .max_recv_sge = 1 },
+	};
 	struct rdma_ah_attr path = path_to(&rig->b, &rig->a, rig->opt.port);
 	struct ib_pd *pd = ib_alloc_pd(rig->b.device, 0);
+	struct ib_srq *shared;
 	struct ib_qp *qp;
 
 	if (!expect_ok(rig, PTR_ERR_OR_ZERO(pd)))
 		return;
-	init.send_cq = ib_create_cq(rig->b.device, NULL, NULL, NULL, &cq);
+	init.send_cq = ib_alloc_cq(rig->b.device, NULL, PENDING, 0, IB_POLL_WORKQUEUE);
 	init.recv_cq = init.send_cq;
-	init.srq = ib_create_srq(pd, &srq);
-	if (!expect(rig, !IS_ERR(init.send_cq) && !IS_ERR(init.srq)))
+	shared = ib_create_srq(pd, &srq);
+	if (!expect(rig, !IS_ERR(init.send_cq) && !IS_ERR(shared)))
 		return;
 	qp = ib_create_qp(pd, &init);
 	if (!expect_ok(rig, PTR_ERR_OR_ZERO(qp)))
@@ -279,8 +304,13 @@ static void leak(struct rig *rig)
 			return;
 		kmemleak_not_leak(ah);
 	}
+	expect_ok(rig, ib_modify_qp(qp, &attr, init_mask));
+	expect_ok(rig, ib_attach_mcast(qp, &group, be16_to_cpu(IB_MULTICAST_LID_BASE)));
+	expect_ok(rig, post_leaked(qp, &cqe));
+	attr.qp_state = IB_QPS_ERR;
+	expect_ok(rig, ib_modify_qp(qp, &attr, IB_QP_STATE));
 	forget(qp, &qp->res);
-	forget(init.srq, &init.srq->res);
+	forget(shared, &shared->res);
 	forget(init.send_cq, &init.send_cq->res);
 	forget(pd, &pd->res);
 }

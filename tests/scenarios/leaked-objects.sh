@@ -1,7 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0
 # What a kernel consumer leaks does not hold up unbinding, and the card gets it back.
 # cards: sinai tavor
-# wide: debug/sinai debug/tavor
+# also: debug/sinai
+# wide: debug/tavor
 # drivers: rs
 # tables: small
 # shellcheck source=tests/guest/scenario.sh

@@ -223,6 +223,30 @@ unsafe extern "C" fn stop<P: CqOps>(raw: *mut bindings::ib_cq) -> c_int {
     0
 }
 
+/// Ends notifications and the core's polling, as `ib_free_cq` does before it destroys a CQ.
+///
+/// # Safety
+///
+/// `raw` must be a fully created CQ that this task is destroying.
+pub(crate) unsafe fn silence(raw: *mut bindings::ib_cq) {
+    // SAFETY: By the safety requirements. Only a CQ that the core polls has `wc`, and its
+    // `poll_ctx` says which variant of the union is initialised.
+    unsafe {
+        (*(*raw).device).ops.pre_destroy_cq.map(|stop| stop(raw));
+        if (*raw).wc.is_null() {
+            return;
+        }
+        let poller = &raw mut (*raw).__bindgen_anon_1;
+        match (*raw).poll_ctx {
+            bindings::IB_POLL_SOFTIRQ => bindings::irq_poll_disable(poller.cast()),
+            bindings::IB_POLL_WORKQUEUE | bindings::IB_POLL_UNBOUND_WORKQUEUE => {
+                bindings::cancel_work_sync(poller.cast());
+            }
+            _ => {}
+        }
+    }
+}
+
 /// # Safety
 ///
 /// Only the core may call this, as `destroy_cq` of a `P`.

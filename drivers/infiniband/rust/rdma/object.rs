@@ -83,6 +83,13 @@ pub(crate) trait Resource {
     /// `raw` must be alive, and the core must have set its device.
     unsafe fn device(raw: *mut Self) -> *mut bindings::ib_device;
 
+    /// Ends the calls to the object's consumer, and waits for those that have begun.
+    ///
+    /// # Safety
+    ///
+    /// `raw` must be fully created, and this task must be about to destroy it.
+    unsafe fn silence(_raw: *mut Self) {}
+
     /// Calls the device's callback that destroys such an object.
     ///
     /// # Safety
@@ -92,13 +99,18 @@ pub(crate) trait Resource {
 }
 
 macro_rules! resources {
-    ($($type:ident: $destroy:ident),+ $(,)?) => {$(
+    ($($type:ident: $destroy:ident $(, $silence:path)?;)+) => {$(
         impl Resource for bindings::$type {
             #[inline(always)]
             unsafe fn device(raw: *mut Self) -> *mut bindings::ib_device {
                 // SAFETY: By the safety requirements.
                 unsafe { (*raw).device }
             }
+
+            $(unsafe fn silence(raw: *mut Self) {
+                // SAFETY: By the safety requirements.
+                unsafe { $silence(raw) }
+            })?
 
             unsafe fn destroy(raw: *mut Self) {
                 // SAFETY: By the safety requirements. No callback of this crate uses its `udata`.
@@ -108,13 +120,13 @@ macro_rules! resources {
     )+};
 }
 
-resources!(
-    ib_cq: destroy_cq,
-    ib_mr: dereg_mr,
-    ib_pd: dealloc_pd,
-    ib_qp: destroy_qp,
-    ib_srq: destroy_srq,
-);
+resources! {
+    ib_cq: destroy_cq, crate::cq::silence;
+    ib_mr: dereg_mr;
+    ib_pd: dealloc_pd;
+    ib_qp: destroy_qp, Counted::shut_gate;
+    ib_srq: destroy_srq, Counted::shut_gate;
+}
 
 /// Sleeps until `count` is zero, and complains of `what` if that takes long.
 ///
@@ -154,9 +166,10 @@ impl Gate {
         self.0.fetch_sub(Self::CALL, Release);
     }
 
-    /// Shuts a gate that is open, and sleeps until no handler is running.
-    pub(crate) fn shut(&self) {
-        if self.0.fetch_sub(Self::OPEN, Acquire) != Self::OPEN {
+    /// Shuts the gate, and sleeps until no handler is running. Only one task may do so.
+    fn shut(&self) {
+        let open = self.0.load(Relaxed) & Self::OPEN;
+        if self.0.fetch_sub(open, Acquire) != open {
             wait_for_zero(&self.0, "a handler running");
         }
     }
@@ -191,6 +204,14 @@ impl<C> Counted<C> {
     pub(crate) unsafe fn gate<'a>(raw: *mut C) -> &'a Gate {
         // SAFETY: By the safety requirements.
         unsafe { &(*raw.cast::<Self>()).gate }
+    }
+
+    /// # Safety
+    ///
+    /// `raw` must point to a live `Counted<C>` that this task is destroying.
+    pub(crate) unsafe fn shut_gate(raw: *mut C) {
+        // SAFETY: By the safety requirements.
+        unsafe { Self::gate(raw) }.shut();
     }
 }
 

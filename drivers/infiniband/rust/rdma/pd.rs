@@ -18,7 +18,7 @@ use crate::{
 
 /// Operations on protection domains.
 pub trait PdOps: ContextOps {
-    /// The provider's data for a PD. It is dropped after all the PD's objects.
+    /// The provider's data for a PD. A consumer in the kernel can free a PD that still has objects.
     type Pd: Send + Sync + 'static;
 
     /// Creates a PD, for the kernel if there is no `user`.

@@ -84,7 +84,7 @@ pub trait QpOps: AhOps + CqOps + SrqOps {
 
 /// What a new QP must be like. Other types, and creation flags, never reach the provider.
 ///
-/// The core keeps the PD, the CQs and the SRQ alive until the QP has been destroyed.
+/// The core keeps the CQs, the SRQ and a process's PD alive until the QP has been destroyed.
 pub struct QpRequest<'a, P: QpOps> {
     /// Its transport service.
     pub kind: QpType,

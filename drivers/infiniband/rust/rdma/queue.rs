@@ -121,7 +121,7 @@ impl<H, T> Object<H, T> {
         // once the gate is shut.
         unsafe {
             Listed::leave(raw);
-            Counted::gate(raw).shut();
+            Counted::shut_gate(raw);
             destroy(provider::<P>(C::device(raw)), Self::take(raw));
             Counted::wait_for_handles(raw);
         }

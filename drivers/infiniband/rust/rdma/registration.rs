@@ -344,7 +344,8 @@ impl<P: Provider> Drop for Registration<P> {
         self.shared.traps.stop();
         self.shared.notifier.close();
         // SAFETY: By the type invariants. Once the device is unregistered it has no consumers,
-        // no files and no queued events, so nothing else calls the provider or uses an object.
+        // no files and no queued events, so only the handlers and the polling of leaked objects can
+        // still call the provider, and `destroy_all` ends those.
         unsafe {
             if self.registered {
                 bindings::ib_unregister_device(self.device);

@@ -20,10 +20,16 @@ use crate::{
     registration::roster, //
 };
 
+/// How an object that was leaked comes to its end.
+enum Step {
+    Silence,
+    Destroy,
+}
+
 struct Entry {
     older: *mut Entry,
     newer: *mut Entry,
-    destroy: unsafe fn(*mut Entry),
+    end: unsafe fn(*mut Entry, Step),
 }
 
 /// A C structure, and its place on the roster of its device.
@@ -46,8 +52,8 @@ impl<C: Resource> Listed<C> {
     ///
     /// # Safety
     ///
-    /// `raw` must be a `Listed<C>` of a registration's device, on no roster and fit to be destroyed.
-    /// Its `destroy` callback must call [`Self::leave`].
+    /// `raw` must be a `Listed<C>` of a registration's device, on no roster and fit to be
+    /// destroyed. Its `destroy` callback must call [`Self::leave`].
     pub(crate) unsafe fn join(raw: *mut C) {
         // SAFETY: By the safety requirements, and by the roster's invariants under its lock.
         unsafe {
@@ -56,7 +62,7 @@ impl<C: Resource> Listed<C> {
             entry.write(Entry {
                 older: *newest,
                 newer: ptr::null_mut(),
-                destroy: Self::destroy,
+                end: Self::end,
             });
             if !newest.is_null() {
                 (**newest).newer = entry;
@@ -98,10 +104,17 @@ impl<C: Resource> Listed<C> {
 
     /// # Safety
     ///
-    /// `entry` must be that of a `Listed<C>` on a roster, which nobody else will use again.
-    unsafe fn destroy(entry: *mut Entry) {
+    /// `entry` must be that of a `Listed<C>` on a roster, which this task is destroying. For
+    /// [`Step::Destroy`], nobody else may use the object again.
+    unsafe fn end(entry: *mut Entry, step: Step) {
         // SAFETY: By the safety requirements.
-        unsafe { C::destroy(container_of!(entry.cast::<Opaque<Entry>>(), Self, entry).cast()) }
+        unsafe {
+            let raw = container_of!(entry.cast::<Opaque<Entry>>(), Self, entry).cast();
+            match step {
+                Step::Silence => C::silence(raw),
+                Step::Destroy => C::destroy(raw),
+            }
+        }
     }
 }
 
@@ -131,16 +144,27 @@ impl Roster {
     ///
     /// # Safety
     ///
-    /// The device's provider must be alive, and nobody else may use its objects again.
+    /// The device's provider must be alive. Nobody else may create or destroy an object, or use
+    /// one other than from a handler or in the core's polling of a CQ.
     pub(crate) unsafe fn destroy_all(&self) -> usize {
+        // The handler of one object may use any other.
+        let mut entry = *self.newest.lock();
+        while !entry.is_null() {
+            // SAFETY: By the type invariants. By the safety requirements the list does not change.
+            unsafe {
+                ((*entry).end)(entry, Step::Silence);
+                entry = (*entry).older;
+            }
+        }
+
         let mut count = 0;
         loop {
             let entry = *self.newest.lock();
             if entry.is_null() {
                 return count;
             }
-            // SAFETY: By the type invariants and the safety requirements.
-            unsafe { ((*entry).destroy)(entry) };
+            // SAFETY: By the type invariants. No handler and no polling is left.
+            unsafe { ((*entry).end)(entry, Step::Destroy) };
             count += 1;
         }
     }

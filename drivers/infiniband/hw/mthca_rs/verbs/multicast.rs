@@ -32,10 +32,32 @@ impl Memberships {
     }
 }
 
+/// A QP's first membership in the group `gid` or in a later one.
+fn first_from(all: &RBTree<Membership, ()>, qpn: u32, gid: &Gid) -> Option<Membership> {
+    let found = *all.cursor_lower_bound(&(qpn, *gid, 0))?.current().0;
+    (found.0 == qpn).then_some(found)
+}
+
 /// One of a QP's memberships in a group.
 fn any(all: &RBTree<Membership, ()>, qpn: u32, gid: &Gid) -> Option<Membership> {
-    let found = *all.cursor_lower_bound(&(qpn, *gid, 0))?.current().0;
-    ((found.0, found.1) == (qpn, *gid)).then_some(found)
+    first_from(all, qpn, gid).filter(|found| found.1 == *gid)
+}
+
+impl<F: Family> Verbs<F> {
+    /// Ends the memberships of a QP that is being destroyed. Only one that was leaked has any.
+    pub(super) fn leave_groups(&self, qpn: u32) {
+        let mut all = self.memberships.0.lock();
+        while let Some(membership @ (_, gid, _)) = first_from(&all, qpn, &Gid::default()) {
+            all.remove(&membership);
+            self.expel_unless_member(&all, qpn, &gid);
+        }
+    }
+
+    fn expel_unless_member(&self, all: &RBTree<Membership, ()>, qpn: u32, gid: &Gid) {
+        if any(all, qpn, gid).is_none() {
+            self.hca.expel(gid, qpn);
+        }
+    }
 }
 
 impl<F: Family> MulticastOps for Verbs<F> {
@@ -58,9 +80,7 @@ impl<F: Family> MulticastOps for Verbs<F> {
             };
             all.remove(&other);
         }
-        if any(&all, qpn, gid).is_none() {
-            self.hca.expel(gid, qpn);
-        }
+        self.expel_unless_member(&all, qpn, gid);
         Ok(())
     }
 }

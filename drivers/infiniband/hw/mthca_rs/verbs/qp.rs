@@ -282,6 +282,7 @@ impl<F: Family> QpOps for Verbs<F> {
     }
 
     fn destroy_qp(&self, qp: Qp<F>) {
+        self.leave_groups(qp.number.number());
         self.events.remove_qp(qp.number.number());
     }
 
