@@ -15,6 +15,7 @@ pub(crate) mod debugfs;
 pub(crate) mod descriptors;
 pub(crate) mod dma;
 pub(crate) mod dma_pages;
+pub(crate) mod entropy;
 pub(crate) mod hot_lock;
 pub(crate) mod irq;
 pub(crate) mod irq_lock;

@@ -15,15 +15,23 @@ use kernel::{
     task::might_sleep, //
 };
 
+use crate::sys::entropy;
+
 /// An open-addressing hash table that is never more than half full.
 pub(crate) struct NumberMap<T> {
     /// None, or a power of two.
     slots: KVVec<Option<(u32, T)>>,
     len: usize,
+    multiplier: u64,
 }
 
 impl<T> NumberMap<T> {
     const MIN_SLOTS: usize = 4;
+    /// 2^64 over the golden ratio, which spreads consecutive numbers evenly.
+    const GOLDEN: u64 = 0x9e37_79b9_7f4a_7c15;
+    /// A process can pick numbers that collide, by keeping only such objects. If a new entry would
+    /// be further than this from its home, the map takes a multiplier that nobody knows.
+    const MAX_DISTANCE: usize = 128;
     /// The most slots that a scan looks at without letting go of the lock.
     const SLOTS_PER_HOLD: usize = 64;
 
@@ -32,13 +40,13 @@ impl<T> NumberMap<T> {
         Self {
             slots: KVVec::new(),
             len: 0,
+            multiplier: Self::GOLDEN,
         }
     }
 
-    /// Multiplying by 2^64 over the golden ratio spreads consecutive numbers evenly.
     #[inline(always)]
-    fn home(number: u32) -> usize {
-        (u64::from(number).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> u32::BITS) as usize
+    fn home(&self, number: u32) -> usize {
+        (u64::from(number).wrapping_mul(self.multiplier) >> u32::BITS) as usize
     }
 
     #[inline(always)]
@@ -49,7 +57,7 @@ impl<T> NumberMap<T> {
     /// The slot that holds `number`, or else the empty one where it belongs.
     #[inline(always)]
     fn probe(&self, number: u32) -> (usize, Option<&T>) {
-        let mut index = Self::home(number) & self.mask();
+        let mut index = self.home(number) & self.mask();
         while let Some(Some((key, value))) = self.slots.get(index) {
             if *key == number {
                 return (index, Some(value));
@@ -112,7 +120,7 @@ impl<T> NumberMap<T> {
         let mask = self.mask();
         let mut index = (hole + 1) & mask;
         while let Some((key, _)) = &self.slots[index] {
-            if index.wrapping_sub(Self::home(*key)) & mask >= index.wrapping_sub(hole) & mask {
+            if self.distance(*key, index) >= index.wrapping_sub(hole) & mask {
                 self.slots.swap(hole, index);
                 hole = index;
             }
@@ -125,9 +133,18 @@ impl<T> NumberMap<T> {
         self.len < self.slots.len() / 2
     }
 
-    fn place(&mut self, entry: (u32, T)) {
-        let (index, _) = self.probe(entry.0);
-        self.slots[index] = Some(entry);
+    /// How far the slot `index` is from the home of `number`.
+    fn distance(&self, number: u32, index: usize) -> usize {
+        index.wrapping_sub(self.home(number)) & self.mask()
+    }
+
+    /// Moves the entries into the empty slots `spare`, and leaves the old ones there.
+    fn move_to(&mut self, spare: &mut KVVec<Option<(u32, T)>>) {
+        core::mem::swap(spare, &mut self.slots);
+        for entry in spare.iter_mut().filter_map(Option::take) {
+            let (index, _) = self.probe(entry.0);
+            self.slots[index] = Some(entry);
+        }
     }
 
     /// Adds `number` to the map that `lock` locks.
@@ -142,21 +159,27 @@ impl<T> NumberMap<T> {
         loop {
             let wanted = {
                 let mut map = lock();
-                if map.get(number).is_some() {
+                let (index, None) = map.probe(number) else {
                     return Err(EEXIST);
-                }
-                if let Some(spare) = spare.as_mut().filter(|it| it.len() > map.slots.len()) {
-                    core::mem::swap(spare, &mut map.slots);
-                    for entry in spare.iter_mut().filter_map(Option::take) {
-                        map.place(entry);
+                };
+                let crowded = map.distance(number, index) > Self::MAX_DISTANCE;
+                let wanted = match (map.has_room(), crowded) {
+                    (true, false) => {
+                        map.slots[index] = Some((number, value));
+                        map.len += 1;
+                        return Ok(());
                     }
+                    (true, true) => map.slots.len(),
+                    (false, _) => Self::MIN_SLOTS.max(map.slots.len() * 2),
+                };
+                if let Some(spare) = spare.as_mut().filter(|it| it.len() == wanted) {
+                    if crowded {
+                        map.multiplier = entropy::secret() | 1;
+                    }
+                    map.move_to(spare);
+                    continue;
                 }
-                if map.has_room() {
-                    map.place((number, value));
-                    map.len += 1;
-                    return Ok(());
-                }
-                Self::MIN_SLOTS.max(map.slots.len() * 2)
+                wanted
             };
 
             let spare = spare.insert(KVVec::with_capacity(wanted, GFP_KERNEL)?);
@@ -214,6 +237,27 @@ mod tests {
         assert!(most <= 64);
         let seen_once = map.lock().values().filter(|&&visits| visits == 1).count();
         assert_eq!(seen_once, COUNT as usize);
+        Ok(())
+    }
+
+    #[test]
+    fn numbers_chosen_to_collide_stay_near_their_homes() -> Result {
+        const COUNT: usize = 1000;
+        let public = NumberMap::<()>::new();
+        let map = KBox::pin_init(new_spinlock_irq!(NumberMap::new()), GFP_KERNEL)?;
+        let chosen = (0..).filter(|&it| public.home(it) % 2048 < 16).take(COUNT);
+        for number in chosen.clone() {
+            NumberMap::insert(|| map.lock(), number, ())?;
+        }
+
+        let distances = chosen.filter_map(|number| {
+            let map = map.lock();
+            let (index, found) = map.probe(number);
+            found.map(|()| map.distance(number, index))
+        });
+        let (found, total) = distances.fold((0, 0), |(n, sum), it| (n + 1, sum + it));
+        assert_eq!(found, COUNT);
+        assert!(total <= COUNT * NumberMap::<()>::MAX_DISTANCE);
         Ok(())
     }
 
