@@ -104,7 +104,7 @@ struct Stages<F: Family> {
     interrupts: Interrupts<F, Events<F>>,
     _driver_region: Mr,
     watchdog: Watchdog<F>,
-    _flusher: Worker,
+    _workers: [Worker; 2],
     family: Arc<F>,
     hca: Arc<Hca>,
 }
@@ -124,7 +124,7 @@ impl<F: Family> Stages<F> {
         warn_of_old_firmware(&hca);
 
         let family = Arc::new(F::new(&hca)?, GFP_KERNEL)?;
-        let (events, flusher) = Events::new(hca.clone())?;
+        let (events, workers) = Events::new(hca.clone())?;
         let watchdog = Watchdog::start(&hca, &events, &death, recovery)?;
         let driver_region = Mr::physical(&hca, hca.driver_pd(), Access::LOCAL_WRITE)?;
         let interrupts = Interrupts::new(&hca, &family, &events, MthcaModule::NAME)?;
@@ -142,7 +142,7 @@ impl<F: Family> Stages<F> {
             interrupts,
             _driver_region: driver_region,
             watchdog,
-            _flusher: flusher,
+            _workers: workers,
             family,
             hca,
         };

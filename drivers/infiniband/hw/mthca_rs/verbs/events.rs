@@ -6,7 +6,8 @@
 //! waits for its handlers. Handlers post and poll: the tables' locks come before the queues'.
 
 use kernel::{
-    new_mutex, new_spinlock_irq,
+    new_mutex,
+    new_spinlock_irq,
     prelude::*,
     static_lock_class,
     sync::{
@@ -19,7 +20,7 @@ use kernel::{
         Mutex,
         SpinLockIrq, //
     },
-    time::Delta,
+    time::Delta, //
 };
 use rdma::{
     cq::{
@@ -138,14 +139,16 @@ pub(crate) struct Events<F: Family> {
     /// drop can wait for memory.
     #[pin]
     borrowing_rings: Mutex<()>,
-    alarm: Arc<Alarm>,
+    flush_alarm: Arc<Alarm>,
+    /// A report waits for memory, which may wait for the flush, so the two do not share a job.
+    overrun_alarm: Arc<Alarm>,
     hca: Arc<Hca>,
 }
 
 impl<F: Family> Events<F> {
-    /// Starts with no object. The worker stands in for the card after [`Self::fatal`], and must be
-    /// kept until the device is unregistered.
-    pub(crate) fn new(hca: Arc<Hca>) -> Result<(Arc<Self>, Worker)> {
+    /// Starts with no object. The workers report overruns and stand in for the card after
+    /// [`Self::fatal`]. They must be kept until the device is unregistered.
+    pub(crate) fn new(hca: Arc<Hca>) -> Result<(Arc<Self>, [Worker; 2])> {
         let mut cqs = KVec::new();
         for _ in 0..hca.profile().completion_vectors {
             cqs.push(IrqLock::new(NumberMap::new())?, GFP_KERNEL)?;
@@ -159,12 +162,17 @@ impl<F: Family> Events<F> {
             device: DeviceNotifier::new()?,
             flushing: AtomicFlag::new(false),
             borrowing_rings <- new_mutex!((), "Events::borrowing_rings"),
-            alarm: Alarm::new(static_lock_class!())?,
+            flush_alarm: Alarm::new(static_lock_class!())?,
+            overrun_alarm: Alarm::new(static_lock_class!())?,
             hca,
         });
         let events = Arc::pin_init(events, GFP_KERNEL)?;
-        let worker = Worker::start_urgent(&events.alarm, events.clone(), c"mthca_flush")?;
-        Ok((events, worker))
+        let reporter = Arc::new(OverrunReporter(events.clone()), GFP_KERNEL)?;
+        let workers = [
+            Worker::start(&events.overrun_alarm, reporter)?,
+            Worker::start_urgent(&events.flush_alarm, events.clone(), c"mthca_flush")?,
+        ];
+        Ok((events, workers))
     }
 
     /// Where the events of the device and its ports go.
@@ -177,7 +185,7 @@ impl<F: Family> Events<F> {
     pub(crate) fn fatal(&self) {
         self.device.fatal();
         self.flushing.store(true, Release);
-        self.alarm.ring();
+        self.flush_alarm.ring();
     }
 
     pub(super) fn add_cq(
@@ -314,7 +322,7 @@ impl<F: Family> EventSink for Events<F> {
                     Some(cq) => {
                         if overrun {
                             self.overruns.note(cqn);
-                            self.alarm.ring();
+                            self.overrun_alarm.ring();
                         }
                         cq.error();
                     }
@@ -346,17 +354,21 @@ impl<F: Family> EventSink for Events<F> {
     }
 }
 
-/// Reports an overrun, and raises the events that a dead card owes.
+struct OverrunReporter<F: Family>(Arc<Events<F>>);
+
+impl<F: Family> Job for OverrunReporter<F> {
+    fn run(&self) {
+        self.0.report_overrun();
+    }
+}
+
+/// Raises the events that a dead card owes.
 impl<F: Family> Job for Events<F> {
     fn run(&self) {
-        self.report_overrun();
-        if !self.flushing.load(Acquire) {
-            return;
-        }
         // What a scan misses, the next run finds.
         self.report_last_wqes();
         self.cqs.iter().for_each(|cqs| self.orphan_cqs(cqs));
-        self.alarm.schedule(FLUSH_PERIOD);
+        self.flush_alarm.schedule(FLUSH_PERIOD);
     }
 }
 
