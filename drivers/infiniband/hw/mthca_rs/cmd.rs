@@ -3,7 +3,8 @@
 //! Firmware commands.
 //!
 //! Each command is a type, run by [`Commands::run`]. One that lends the card something can be
-//! run only by [`Owned`], the guard that takes it back.
+//! run only by [`Owned`], the guard that takes it back. `ModifyQp` and `ResizeCq` are the
+//! exceptions: the QP, and the CQ's existing guard, take back what they lend.
 //!
 //! A card that stops answering is *dead*: it is cut off from host memory before any caller hears of
 //! it, and every later command fails at once. So whatever way a command ends, the card is done with

@@ -16,7 +16,10 @@ use kernel::{
 use crate::{
     debugfs,
     hca::Chip,
-    hw::regs::CONTROL_BAR_SIZE,
+    hw::{
+        id,
+        regs::CONTROL_BAR_SIZE, //
+    },
     recovery::Supervisor,
     sys::pci::{
         Bar,
@@ -26,35 +29,41 @@ use crate::{
     MthcaModule,
 };
 
-const MT23108: u32 = 0x5a44;
-const MT25208_COMPAT: u32 = 0x6278;
-const MT25208: u32 = 0x6282;
-const MT25204: u32 = 0x6274;
-const MT25204_OLD: u32 = 0x5e8c;
-
 kernel::pci_device_table!(
     PCI_TABLE,
     Chip,
     [
-        (DeviceId::from_id(Vendor::MELLANOX, MT23108), Chip::Tavor),
-        (DeviceId::from_id(Vendor::TOPSPIN, MT23108), Chip::Tavor),
         (
-            DeviceId::from_id(Vendor::MELLANOX, MT25208_COMPAT),
+            DeviceId::from_id(Vendor::MELLANOX, id::MT23108),
+            Chip::Tavor
+        ),
+        (DeviceId::from_id(Vendor::TOPSPIN, id::MT23108), Chip::Tavor),
+        (
+            DeviceId::from_id(Vendor::MELLANOX, id::MT25208_COMPAT),
             Chip::ArbelCompat
         ),
         (
-            DeviceId::from_id(Vendor::TOPSPIN, MT25208_COMPAT),
+            DeviceId::from_id(Vendor::TOPSPIN, id::MT25208_COMPAT),
             Chip::ArbelCompat
         ),
-        (DeviceId::from_id(Vendor::MELLANOX, MT25208), Chip::Arbel),
-        (DeviceId::from_id(Vendor::TOPSPIN, MT25208), Chip::Arbel),
-        (DeviceId::from_id(Vendor::MELLANOX, MT25204), Chip::Sinai),
-        (DeviceId::from_id(Vendor::TOPSPIN, MT25204), Chip::Sinai),
         (
-            DeviceId::from_id(Vendor::MELLANOX, MT25204_OLD),
+            DeviceId::from_id(Vendor::MELLANOX, id::MT25208),
+            Chip::Arbel
+        ),
+        (DeviceId::from_id(Vendor::TOPSPIN, id::MT25208), Chip::Arbel),
+        (
+            DeviceId::from_id(Vendor::MELLANOX, id::MT25204),
             Chip::Sinai
         ),
-        (DeviceId::from_id(Vendor::TOPSPIN, MT25204_OLD), Chip::Sinai),
+        (DeviceId::from_id(Vendor::TOPSPIN, id::MT25204), Chip::Sinai),
+        (
+            DeviceId::from_id(Vendor::MELLANOX, id::MT25204_OLD),
+            Chip::Sinai
+        ),
+        (
+            DeviceId::from_id(Vendor::TOPSPIN, id::MT25204_OLD),
+            Chip::Sinai
+        ),
     ]
 );
 

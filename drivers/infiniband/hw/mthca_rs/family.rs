@@ -8,9 +8,9 @@
 
 pub(crate) mod contexts;
 mod memfree;
-mod tavor;
 #[cfg(mthca_kunit)]
-mod tests;
+mod sizing_tests;
+mod tavor;
 
 use kernel::{
     prelude::*,

@@ -11,6 +11,7 @@ pub(crate) mod cqe;
 pub(crate) mod doorbell;
 pub(crate) mod eqe;
 pub(crate) mod firmware;
+pub(crate) mod id;
 pub(crate) mod layout;
 pub(crate) mod limits;
 pub(crate) mod mad;

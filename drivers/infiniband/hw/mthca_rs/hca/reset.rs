@@ -19,7 +19,10 @@ use kernel::{
 };
 
 use crate::{
-    hw::regs,
+    hw::{
+        id,
+        regs, //
+    },
     sys::{
         config::{
             Capability,
@@ -32,9 +35,6 @@ use crate::{
         }, //
     }, //
 };
-
-const TAVOR_DEVICE_ID: u16 = 0x5a44;
-const TAVOR_BRIDGE_DEVICE_ID: u16 = 0x5a46;
 
 /// The chip must be left alone for this long after a reset.
 const QUIET_TIME: Delta = Delta::from_secs(1);
@@ -278,21 +278,25 @@ fn run<S: Space>(function: &S, bridge: Option<&S>, trigger: &impl Trigger) -> Re
         .map_err(|_| Failure::Restore)
 }
 
+fn is_tavor(pci: &Function) -> bool {
+    u32::from(pci.pci().device_id()) == id::MT23108
+}
+
 /// Returns the bridge inside a Tavor chip, which some boards switch off.
 fn internal_bridge(pci: &Function) -> Option<Config> {
-    if pci.pci().device_id() != TAVOR_DEVICE_ID {
+    if !is_tavor(pci) {
         return None;
     }
     pci.config().parent_bridge().filter(|bridge| {
         bridge.pci().vendor_id() == pci.pci().vendor_id()
-            && bridge.pci().device_id() == TAVOR_BRIDGE_DEVICE_ID
+            && u32::from(bridge.pci().device_id()) == id::MT23108_BRIDGE
     })
 }
 
 /// Resets the card, which takes a second, and then lets it reach host memory.
 pub(crate) fn reset(pci: &Arc<Function>) -> Result {
     let bridge = internal_bridge(pci);
-    if bridge.is_none() && pci.pci().device_id() == TAVOR_DEVICE_ID {
+    if bridge.is_none() && is_tavor(pci) {
         dev_warn!(
             pci.dev(),
             "no bridge found; assuming that the card has none\n"

@@ -64,7 +64,7 @@ layout! {
         log_max_region_size: u8 = 0x20[23:16],
         /// Log2 of the reserved MPT entries.
         log_reserved_mpts: u8 = 0x20[11:8],
-        /// Tavor: log2 of the MTT segments.
+        /// Log2 of the MTT segments (Tavor) or entries (mem-free).
         log_max_mtt_segments: u8 = 0x20[5:0],
         /// Tavor: log2 of the address vectors.
         log_max_avs: u8 = 0x24[5:0],
