@@ -56,6 +56,11 @@ def elsewhere(it: Instruction) -> bool:
     return calling or it.mnemonic in ("entry", "exit")
 
 
+def any_write(it: Instruction) -> bool:
+    """A store, or a call that may be one."""
+    return store(it) or it.mnemonic in ("b", "bl")
+
+
 @dataclass(frozen=True)
 class Rule:
     """Every path from a `first` to a `then` passes a `barrier`, and there is such a path."""
@@ -125,7 +130,13 @@ DRIVER = (
         "Ringing a doorbell",
         ANY_STORE,
         calls("writeq"),
-        within(either(store, lambda it: it.mnemonic in ("b", "bl")), "sys/mmio.rs:ring"),
+        within(any_write, "sys/mmio.rs:ring"),
+    ),
+    Rule(
+        "Reporting consumed EQEs",
+        ANY_STORE,
+        calls("writel"),
+        within(any_write, "memfree/events.rs:set_consumer_index"),
     ),
     Rule("Reading a CQE", CQE_OWNER, calls("dma_rmb"), rest_of_entry(CQE_OWNER)),
     Rule("Reading an EQE", EQE_OWNER, calls("dma_rmb"), rest_of_entry(EQE_OWNER)),
@@ -144,6 +155,7 @@ KERNEL = dict(
         helper("wmb", "dsb st", named("exit")),
         helper("dma_wmb", "dmb oshst", named("exit")),
         helper("dma_rmb", "dmb oshld", named("exit")),
+        helper("writel", "dmb oshst", store),
         helper("writeq", "dmb oshst", store),
     )
 )

@@ -128,6 +128,9 @@ class Machine:
             *(["intel_iommu=on", "iommu.strict=1"] if self.iommu else []),
             # Stopping the tick would make going idle cost more at some times than at others.
             *(["nohz=off"] if self.counting else []),
+            # ib_mthca hands ib_core a user's region that it has not zeroed. Debian's kernel hides
+            # that in this way.
+            *(["init_on_alloc=1"] if self.is_arm64 and self.driver != "rs" else []),
             f"LAB_ROOT={self.root}",
             *([] if self.host is None else [f"LAB_HOST={self.host}"]),
         ]
