@@ -3,13 +3,12 @@
 
 import json
 import re
-import subprocess
 import tempfile
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from lab.errors import LabError
+from lab.build import output_of
 
 HEADING = re.compile(r"[0-9a-f]+ <(.*)>:")
 INSTRUCTION = re.compile(r" *([0-9a-f]+):\s+([a-z][\w.]*)\s*(.*)")
@@ -93,15 +92,6 @@ def parse(listing: str) -> list[Function]:
         elif match := INSTRUCTION.fullmatch(line):
             bodies[-1][1].append(Instruction(int(match[1], 16), match[2], match[3]))
     return [Function(name, body) for name, body in bodies if body]
-
-
-def output_of(command: Sequence[str | Path], lines: Iterable[str] = ()) -> str:
-    tool = subprocess.run(
-        command, input="\n".join(lines), capture_output=True, text=True, check=False
-    )
-    if tool.returncode:
-        raise LabError(f"{command[0]} failed:\n{tool.stderr}")
-    return tool.stdout
 
 
 def disassemble(file: Path, *options: str) -> list[Function]:

@@ -38,8 +38,9 @@ has_tcp_listener() {
 	[[ $(</proc/"$server"/net/tcp)$(</proc/"$server"/net/tcp6) =~ $pattern ]]
 }
 
+# has_rdma_listener [CARD]
 has_rdma_listener() {
-	[[ $(on 1 rdma resource show cm_id) == *LISTEN* ]]
+	[[ $(on "${1:-1}" rdma resource show cm_id) == *LISTEN* ]]
 }
 
 server_said() {

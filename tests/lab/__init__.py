@@ -1,2 +1,2 @@
 # SPDX-License-Identifier: GPL-2.0
-"""The lab's launcher and test runner. They run in the root that scripts/lab enters."""
+"""Builds, guests and scenarios, for every suite. This runs in the root that scripts/lab enters."""

@@ -8,7 +8,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
@@ -52,6 +52,18 @@ def run_tool(title: str, command: Sequence[str | Path]) -> str:
     if tool.returncode:
         raise LabError(f"failed while {title}:\n{output.rstrip()}")
     return output
+
+
+def output_of(
+    command: Sequence[str | Path], lines: Iterable[str] = (), env: Mapping[str, str] | None = None
+) -> str:
+    """Runs a tool on these lines and returns its standard output alone, for parsing."""
+    tool = subprocess.run(
+        command, input="\n".join(lines), env=env, capture_output=True, text=True, check=False
+    )
+    if tool.returncode:
+        raise LabError(f"{Path(command[0]).name} failed:\n{tool.stderr}")
+    return tool.stdout
 
 
 @contextmanager

@@ -16,7 +16,7 @@ from typing import NamedTuple
 from . import build, paths
 from .errors import LabError
 from .results import Result, check_count, count_declared
-from .units import run_tool
+from .units import status_and_output
 
 TESTS = paths.SOURCE / "tests/compile-fail"
 DRIVER = paths.SOURCE / "drivers/infiniband/hw/mthca_rs"
@@ -55,7 +55,7 @@ def check_crate(root: Path, flags: str) -> tuple[int, str]:
         library = kbuild(paths.SOURCE, built, "KRUSTFLAGS=-Cdebuginfo=0", f"{LAYER}/rdma/rdma.o")
         build.run_tool("building the rdma crate", library)
         settings = [f"ROOT={root}", f"LAYER={built}/{LAYER}", f"KRUSTFLAGS={flags}"]
-        return run_tool(kbuild(TESTS, root.parent / "output", *settings))
+        return status_and_output(kbuild(TESTS, root.parent / "output", *settings))
 
 
 def expected_errors(file: Path) -> Iterator[tuple[str, Error]]:

@@ -17,7 +17,7 @@ TOOL_SECONDS = 1800
 SOAK_EFFORT = 20
 
 
-def run_tool(command: list[str]) -> tuple[int, str]:
+def status_and_output(command: list[str]) -> tuple[int, str]:
     tool = subprocess.run(
         ["timeout", "--verbose", str(TOOL_SECONDS), *command],
         stdin=subprocess.DEVNULL,
@@ -40,7 +40,7 @@ def check_status(results: list[Result], status: int, output: str) -> list[Result
 def lab_tests(_logs: Path) -> list[Result]:
     files = sorted(paths.SOURCE.glob("tests/*/tests/test_*.py"))
     with tempfile.NamedTemporaryFile("r") as report:
-        status, output = run_tool(
+        status, output = status_and_output(
             ["pytest-3", "-p", "no:cacheprovider", f"--junit-xml={report.name}", *map(str, files)]
         )
         xml = report.read()
@@ -52,7 +52,7 @@ def lab_tests(_logs: Path) -> list[Result]:
 def model_tests(_logs: Path) -> list[Result]:
     command = ["cargo", "test", *build.CARGO_WORKSPACE, "--workspace", "--no-fail-fast"]
     build.run_tool("building the model's tests", [*command, "--no-run"])
-    status, output = run_tool(command)
+    status, output = status_and_output(command)
     results = read_cargo(output)
     crates = (manifest.parent for manifest in paths.SOURCE.glob("tests/*/Cargo.toml"))
     declared = count_declared((file for crate in crates for file in crate.rglob("*.rs")), RUST_TEST)

@@ -9,9 +9,9 @@ from lab.guest import Guest, Outcome
 from lab.hosts import Hosts
 from lab.machine import Machine
 from lab.results import Result
-from lab.watch import POLL_SECONDS
+from lab.watch import POLL_SECONDS, STEP_SECONDS
 
-from .steps import STEP_SECONDS, require, step
+from .steps import require, step
 
 SURVIVOR, VICTIM = 0, 1
 

@@ -16,9 +16,9 @@ from lab.machine import BARE_QEMU, SHARED, Machine, card_options, option
 from lab.model import Model
 from lab.parts import prepare
 from lab.results import Result
-from lab.watch import SHOWN_PROBLEMS, last_lines, stop
+from lab.watch import SHOWN_PROBLEMS, STEP_SECONDS, last_lines, stop
 
-from .steps import STEP_SECONDS, require, step
+from .steps import require, step
 
 FETCH_SECONDS = 180
 FILE_BYTES = 256 * 1024

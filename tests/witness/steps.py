@@ -6,8 +6,6 @@ import shlex
 from lab.errors import LabError
 from lab.guest import Outcome
 
-STEP_SECONDS = 400
-
 
 def step(script: str, *arguments: object) -> str:
     """The command that runs a function of a script in the folder `guest`."""

@@ -1,11 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0
 """Has Wireshark's dissectors read a capture."""
 
-import subprocess
 from collections.abc import Mapping
 from pathlib import Path
 
-from lab.errors import LabError
+from lab.build import output_of
 from lab.parts import prepare
 
 # The values of the fields that a packet has, by Wireshark's names less "infiniband.".
@@ -44,20 +43,15 @@ def value(text: str) -> int | str:
 
 def dissect(capture: Path) -> list[Packet]:
     folder = prepare("tshark")
-    tshark = subprocess.run(
+    output = output_of(
         [folder / "usr/bin/tshark", "-r", capture, *OPTIONS],
         env={
             "LD_LIBRARY_PATH": str(folder / "usr/lib/x86_64-linux-gnu"),
             "WIRESHARK_DATA_DIR": str(folder / "usr/share/wireshark"),
         },
-        capture_output=True,
-        text=True,
-        check=False,
     )
-    if tshark.returncode:
-        raise LabError(f"tshark failed:\n{tshark.stderr}")
     names = [field.removeprefix("infiniband.") for field in FIELDS]
     return [
         {name: value(text) for name, text in zip(names, line.split("\t"), strict=True) if text}
-        for line in tshark.stdout.splitlines()
+        for line in output.splitlines()
     ]

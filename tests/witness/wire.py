@@ -12,6 +12,7 @@ from lab import build, paths
 from lab.guest import Guest, Outcome
 from lab.machine import Machine
 from lab.results import Result
+from lab.watch import STEP_SECONDS
 
 from . import headers, tshark
 from .headers import (
@@ -31,7 +32,7 @@ from .headers import (
     Probe,
     Route,
 )
-from .steps import STEP_SECONDS, require, step
+from .steps import require, step
 from .tshark import END, Packet
 
 CAPTURE = "cable.pcap"

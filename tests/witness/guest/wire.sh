@@ -22,13 +22,9 @@ configure() {
 serve_rping() {
 	local options=(-a "192.0.2.$(($1 + 1))" -C 2 -S 7000)
 	on "$1" rping -s "${options[@]}" &
-	wait_for 60 "rping to listen" is_rping_listening "$1"
+	wait_for 60 "rping to listen" has_rdma_listener "$1"
 	on $((1 - $1)) rping -c "${options[@]}"
 	wait $!
-}
-
-is_rping_listening() {
-	[[ $(on "$1" rdma resource show cm_id) == *LISTEN* ]]
 }
 
 # converse CARD LID datagram|connected: OpenSM sweeps from the card, then the cards carry traffic.

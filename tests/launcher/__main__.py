@@ -12,13 +12,14 @@ from pathlib import Path
 
 from bench import figures, suite
 from bench.groups import GROUPS
+from lab import paths
+from lab.build import say
+from lab.errors import LabError, Status
+from lab.launch import Launch
+from lab.machine import CARDS, DRIVERS, KERNELS, Machine, check_card, check_parameter
+from lab.scenario import SUITES, Selection
 
-from . import paths, runner
-from .build import say
-from .errors import LabError, Status
-from .launch import Launch
-from .machine import CARDS, DRIVERS, KERNELS, Machine, check_card, check_parameter
-from .scenario import SUITES, Selection
+from . import runner
 
 DEFAULT_SECONDS = 900
 SEEDS = 2**31

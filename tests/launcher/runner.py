@@ -12,16 +12,15 @@ from functools import partial
 from pathlib import Path
 
 from barriers import suite as barriers
+from lab import compile_fail, paths, scenario, units
+from lab.errors import LabError
+from lab.guest import Guest, Problem
+from lab.logs import Logs
+from lab.machine import Machine
+from lab.results import Result, Tally
+from lab.scenario import Case, Selection
 from parity import suite as parity
 from witness import suite as witness
-
-from . import compile_fail, paths, scenario, units
-from .errors import LabError
-from .guest import Guest, Problem
-from .logs import Logs
-from .machine import Machine
-from .results import Result, Tally
-from .scenario import Case, Selection
 
 
 @dataclass(frozen=True)
