@@ -98,11 +98,21 @@ static void sends(struct rig *rig)
 	}
 }
 
+/* The path bits of the last of the LIDs that the port's LMC gives it. */
+static u8 last_path(struct side *side)
+{
+	struct ib_port_attr attr = {};
+
+	expect_ok(side->rig, ib_query_port(side->device, side->rig->opt.port, &attr));
+	return BIT(attr.lmc) - 1;
+}
+
 /* What a UD receiver learns of the sender, without and with a GRH. */
 static void datagram_source(struct rig *rig)
 {
 	const u8 sl = 5, hop_limit = 9, traffic_class = 0x42;
 	const u32 flow_label = 0xabcde, ip_version = 6;
+	const u8 source_bits = last_path(&rig->a) / 2, target_bits = last_path(&rig->b);
 	struct rdma_ah_attr path;
 	struct ib_grh *grh;
 	struct link link;
@@ -111,6 +121,8 @@ static void datagram_source(struct rig *rig)
 	link = make_link(rig, 4);
 	path = path_to(&rig->a, &rig->b, rig->opt.port);
 	rdma_ah_set_sl(&path, sl);
+	rdma_ah_set_path_bits(&path, source_bits);
+	rdma_ah_set_dlid(&path, rig->b.lid | target_bits);
 
 	for (u32 n = 0; n < 2; n++) {
 		bool global = n;
@@ -127,9 +139,9 @@ static void datagram_source(struct rig *rig)
 		wc = next_completion(link.rx->recv_cq);
 		check_message(link.rx, &wc, n, n);
 		expect_eq(rig, wc.src_qp, link.rx->attr.dest_qp_num);
-		expect_eq(rig, wc.slid, rig->a.lid);
+		expect_eq(rig, wc.slid, rig->a.lid | source_bits);
 		expect_eq(rig, wc.sl, sl);
-		expect_eq(rig, wc.dlid_path_bits, 0);
+		expect_eq(rig, wc.dlid_path_bits, target_bits);
 		expect_eq(rig, wc.wc_flags, global ? IB_WC_GRH : 0);
 	}
 

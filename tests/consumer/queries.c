@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Queries, and the errno of each request that a card cannot serve. */
+#include <linux/unaligned.h>
 #include <rdma/ib_cache.h>
 #include <rdma/ib_mad.h>
+#include <rdma/ib_smi.h>
 
 #include "consumer.h"
 
@@ -54,6 +56,50 @@ static void query_port(struct rig *rig)
 	expect_ok(rig, ib_modify_port(device, port, 0, &clear));
 	expect_ok(rig, ib_query_port(device, port, &later));
 	expect_eq(rig, later.port_cap_flags, attr.port_cap_flags);
+}
+
+#define PKEYS_PER_BLOCK (IB_SMP_DATA_SIZE / sizeof(__be16))
+
+/* Hands the port's agent a Set, as the MAD layer would, that leaves one key in the block. */
+static void set_pkey(struct side *side, u16 index, u16 pkey)
+{
+	struct ib_smp request = {
+		.base_version = IB_MGMT_BASE_VERSION,
+		.mgmt_class = IB_MGMT_CLASS_SUBN_LID_ROUTED,
+		.class_version = 1,
+		.method = IB_MGMT_METHOD_SET,
+		.attr_id = IB_SMP_ATTR_PKEY_TABLE,
+		.attr_mod = cpu_to_be32(index / PKEYS_PER_BLOCK),
+	};
+	struct ib_device *device = side->device;
+	struct ib_smp response = {};
+	size_t size = sizeof(response);
+	u16 reply_index = 0;
+	int result;
+
+	put_unaligned_be16(pkey, request.data + index % PKEYS_PER_BLOCK * sizeof(__be16));
+	result = device->ops.process_mad(device, IB_MAD_IGNORE_ALL, side->rig->opt.port, NULL, NULL,
+					 (struct ib_mad *)&request, (struct ib_mad *)&response,
+					 &size, &reply_index);
+	expect_eq(side->rig, result, IB_MAD_RESULT_SUCCESS | IB_MAD_RESULT_REPLY);
+	expect_ok(side->rig, response.status);
+}
+
+/*
+ * A query sees a Set at once.  ib_core answers each by reading the whole table,
+ * which hides a stale entry if it comes first, so there are several.  The last
+ * block must be empty, and no subnet manager may run.
+ */
+static void pkey_change(struct rig *rig)
+{
+	struct ib_device *device = rig->a.device;
+	u16 index = device->attrs.max_pkeys - 1, found;
+
+	for (int pkey = 16; pkey >= 0; pkey--) {
+		set_pkey(&rig->a, index, pkey);
+		if (expect_ok(rig, ib_query_pkey(device, rig->opt.port, index, &found)))
+			expect_eq(rig, found, pkey);
+	}
 }
 
 static u32 qkey_violations(struct side *side)
@@ -319,6 +365,7 @@ static void bad_modifies(struct rig *rig)
 
 const struct test_case query_cases[] = {
 	{ "query-port", query_port },
+	{ "pkey-change", pkey_change },
 	{ "wrong-qkey", wrong_qkey },
 	{ "query-qp", query_qp },
 	{ "query-ah", query_ah },

@@ -95,6 +95,29 @@ static void reuse(struct rig *rig)
 	transfer(link, 0, 8);
 }
 
+/* Nothing of a QP's last life completes a request of the next, or lends it a buffer. */
+static void clean_slate(struct rig *rig)
+{
+	struct link link = make_link(rig, 8);
+
+	offer_buffers(link.rx, 0, 5);
+	send_messages(link.tx, 0, 3);
+	expect_sent(link.tx, 0, 3);
+	expect_received(link.rx, 0, 1);
+	modify(link.tx, IB_QPS_RESET, 0);
+	modify(link.rx, IB_QPS_RESET, 0);
+	link.tx->attr.rnr_retry = 0;
+	bring_up(link.rx, IB_QPS_RTS);
+	bring_up(link.tx, IB_QPS_RTS);
+
+	step(rig, "the old buffers");
+	send_messages(link.tx, 0, 1);
+	expect_errors(link.tx, link.tx->send_cq, 0, 1, IB_WC_RNR_RETRY_EXC_ERR);
+	step(rig, "the old completions");
+	offer_buffers(link.rx, 8, 5);
+	expect_empty(link.rx->recv_cq);
+}
+
 static void established(struct rig *rig)
 {
 	struct link link = pair_link(rig, 4);
@@ -224,6 +247,7 @@ static void migrate_astray(struct rig *rig)
 const struct test_case state_cases[] = {
 	{ "transitions", transitions },
 	{ "reuse", reuse },
+	{ "clean-slate", clean_slate },
 	{ "established", established },
 	{ "sq-drain", sq_drain },
 	{ "migrate", migrate },

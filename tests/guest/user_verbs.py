@@ -1,13 +1,17 @@
 # SPDX-License-Identifier: GPL-2.0
 """User verbs that no stock program reaches. Usage: user_verbs.py DEVICE DEVICE"""
 
+import ctypes
 import errno
+import json
+import mmap
 import os
 import subprocess
 import sys
 import unittest
 
 from pyverbs import enums as e
+from pyverbs.mr import MR
 from pyverbs.pyverbs_error import PyverbsRDMAError
 from pyverbs.qp import QPAttr
 from pyverbs.srq import SrqAttr
@@ -18,6 +22,8 @@ from user_link import LinkTest
 PATH_MIGRATED, QP_FATAL, MIGRATION_FAILED, INVALID_REQUEST, SRQ_FATAL = 0x01, 0x05, 0x07, 0x10, 0x12
 # The verbs do not tell an SRQ's number. These are the first that a driver hands out.
 FIRST_SRQS = range(64, 68)
+# A region of this size has 256 KiB of translations, which is a whole chunk of context memory.
+CHUNK_OF_PAGES = 128 << 20
 
 
 def raise_event(code: int, number: int) -> None:
@@ -26,7 +32,22 @@ def raise_event(code: int, number: int) -> None:
     subprocess.run(request, check=True, stdout=subprocess.DEVNULL)
 
 
+def context_pages() -> int:
+    """How much host memory the receiver's card has for its tables. A Tavor has none."""
+    return int(json.loads(subprocess.check_output(["model", "status", "1"]))["pages"]["icm"])
+
+
 class UserVerbs(LinkTest):
+    def test_a_large_region_gives_its_context_memory_back(self) -> None:
+        self.link()
+        before = context_pages()
+        # Pages that are only read need no memory.
+        with mmap.mmap(-1, CHUNK_OF_PAGES, mmap.MAP_PRIVATE) as memory:
+            address = ctypes.addressof(ctypes.c_char.from_buffer(memory))
+            with MR(self.rx.pd, CHUNK_OF_PAGES, 0, address):
+                self.assertEqual(context_pages() > before, before > 0)
+        self.assertEqual(context_pages(), before)
+
     def test_growing_a_cq_keeps_entries_that_straddle_its_end(self) -> None:
         self.link(entries=15)
         self.transfer(range(12))

@@ -12,6 +12,7 @@ transitions qp=ud
 reuse qp=rc
 reuse qp=uc
 reuse qp=ud
+clean-slate
 established qp=rc
 established qp=uc
 sq-drain

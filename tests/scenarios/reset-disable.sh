@@ -24,9 +24,10 @@ before=("$(resets 0)" "$(resets 1)")
 forget_log
 
 parameter catas_reset_disable 1
-break_card 0
-parameter catas_reset_disable 0
 break_card 1
-wait_for 100 "card 1 to come back" is_back 1 "${before[1]}"
-# Card 0 failed first, so it would have been reset by now.
-expect "card 0's count of resets" "$(resets 0)" "${before[0]}"
+parameter catas_reset_disable 0
+# This card was probed first, so its error buffer has been looked at before and found empty.
+break_card 0
+wait_for 100 "card 0 to come back" is_back 0 "${before[0]}"
+# Card 1 failed first, so it would have been reset by now.
+expect "card 1's count of resets" "$(resets 1)" "${before[1]}"
