@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Queries, and the errno of each request that a card cannot serve. */
+#include <linux/sched.h>
 #include <linux/unaligned.h>
 #include <rdma/ib_cache.h>
 #include <rdma/ib_mad.h>
@@ -85,21 +86,32 @@ static void set_pkey(struct side *side, u16 index, u16 pkey)
 	expect_ok(side->rig, response.status);
 }
 
+static void expect_pkey(struct side *side, u16 index, u16 pkey)
+{
+	u16 found = 0;
+
+	expect_ok(side->rig, ib_query_pkey(side->device, side->rig->opt.port, index, &found));
+	expect_eq(side->rig, found, pkey);
+}
+
 /*
- * A query sees a Set at once.  ib_core answers each by reading the whole table,
- * which hides a stale entry if it comes first, so there are several.  The last
- * block must be empty, and no subnet manager may run.
+ * A query sees a Set at once.  ib_core answers each by reading the table on the
+ * same CPU, which would hide a stale entry, so this task outranks its workers.
+ * The last block must be empty, and no subnet manager may run.
  */
 static void pkey_change(struct rig *rig)
 {
-	struct ib_device *device = rig->a.device;
-	u16 index = device->attrs.max_pkeys - 1, found;
+	static const u16 keys[] = { 0, 0x8001, 0x8002, 0 };
+	u16 index = rig->a.device->attrs.max_pkeys - 1;
 
-	for (int pkey = 16; pkey >= 0; pkey--) {
-		set_pkey(&rig->a, index, pkey);
-		if (expect_ok(rig, ib_query_pkey(device, rig->opt.port, index, &found)))
-			expect_eq(rig, found, pkey);
+	sched_set_fifo_low(current);
+	for (int n = 1; n < ARRAY_SIZE(keys); n++) {
+		flush_workqueue(ib_wq);
+		expect_pkey(&rig->a, index, keys[n - 1]);
+		set_pkey(&rig->a, index, keys[n]);
+		expect_pkey(&rig->a, index, keys[n]);
 	}
+	sched_set_normal(current, 0);
 }
 
 static u32 qkey_violations(struct side *side)
