@@ -89,12 +89,19 @@ move_sm() {
 	follow "$1" moved
 }
 
-is_streaming() {
-	[[ $(ss -Hti 'sport = 5002') =~ bytes_received:[0-9]{6} ]]
+# The debug kernel has no socket diagnostics, which would give the count of one connection.
+bytes_received() {
+	nstat -asz IpExtInOctets | awk '/InOctets/ { print $2 }'
+}
+
+has_received() {
+	(($(bytes_received) >= $1))
 }
 
 # Starts RDMA reads and a TCP stream in each direction, which outlive the script.
 start_load() {
+	local streaming
+	streaming=$(($(bytes_received) + 200000))
 	join_group load
 	{
 		"${READS[@]}" >/tmp/server 2>&1 &
@@ -110,7 +117,7 @@ start_load() {
 		nice socat -u /dev/zero "TCP:$PEER:5002" &
 	} </dev/null >/dev/null 2>&1
 	wait_for 90 "the reads to start" is_ready grep -q '#bytes' /tmp/client
-	wait_for 90 "the stream to flow" is_streaming
+	wait_for 90 "the stream to flow" has_received "$streaming"
 }
 
 lacks_carrier() {
