@@ -9,6 +9,7 @@ import os
 import subprocess
 import sys
 import unittest
+from contextlib import ExitStack
 
 from pyverbs import enums as e
 from pyverbs.mr import MR
@@ -22,8 +23,8 @@ from user_link import LinkTest
 PATH_MIGRATED, QP_FATAL, MIGRATION_FAILED, INVALID_REQUEST, SRQ_FATAL = 0x01, 0x05, 0x07, 0x10, 0x12
 # The verbs do not tell an SRQ's number. These are the first that a driver hands out.
 FIRST_SRQS = range(64, 68)
-# A region of this size has 256 KiB of translations, which is a whole chunk of context memory.
-CHUNK_OF_PAGES = 128 << 20
+# These have 256 KiB of translations in all, which is a whole chunk of context memory.
+REGIONS, REGION_PAGES = 64, 512
 
 
 def raise_event(code: int, number: int) -> None:
@@ -38,14 +39,14 @@ def context_pages() -> int:
 
 
 class UserVerbs(LinkTest):
-    def test_a_large_region_gives_its_context_memory_back(self) -> None:
+    def test_regions_give_their_context_memory_back(self) -> None:
         self.link()
         before = context_pages()
-        # Pages that are only read need no memory.
-        with mmap.mmap(-1, CHUNK_OF_PAGES, mmap.MAP_PRIVATE) as memory:
+        with mmap.mmap(-1, REGION_PAGES * mmap.PAGESIZE) as memory, ExitStack() as regions:
             address = ctypes.addressof(ctypes.c_char.from_buffer(memory))
-            with MR(self.rx.pd, CHUNK_OF_PAGES, 0, address):
-                self.assertEqual(context_pages() > before, before > 0)
+            for _ in range(REGIONS):
+                regions.enter_context(MR(self.rx.pd, len(memory), 0, address))
+            self.assertEqual(context_pages() > before, before > 0)
         self.assertEqual(context_pages(), before)
 
     def test_growing_a_cq_keeps_entries_that_straddle_its_end(self) -> None:
