@@ -127,7 +127,8 @@ def parse(path: Path, text: str) -> set[Case]:
         *read_places(value["also"], drivers),
     ]
     places = dict.fromkeys(read_places(value["wide"], drivers), "wide")
-    places |= dict.fromkeys(itertools.product(["arm64"], value["arm64"].split(), drivers), "arm64")
+    on_arm64 = " ".join(f"arm64/{place}" for place in value["arm64"].split())
+    places |= dict.fromkeys(read_places(on_arm64, drivers), "arm64")
     places |= dict.fromkeys(usual, one_of(SUITES, value["suite"]))
     if not places:
         raise ValueError("the header leaves it nowhere to run")

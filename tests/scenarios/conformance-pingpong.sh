@@ -2,7 +2,7 @@
 # rdma-core's pingpong programs with data checking: polled, with events, inline and with a GRH.
 # cards: sinai tavor
 # wide: stock/arbel stock/arbel-compat
-# arm64: sinai tavor
+# arm64: sinai/rs tavor
 # shellcheck source=tests/conformance/programs.sh
 . /src/tests/conformance/programs.sh
 

@@ -2,7 +2,7 @@
 # librdmacm's programs: rping with data checking, ucmatose, udaddy and mckey.
 # cards: sinai
 # wide: stock/tavor stock/arbel stock/arbel-compat
-# arm64: sinai
+# arm64: sinai/rs tavor/c
 # shellcheck source=tests/conformance/programs.sh
 . /src/tests/conformance/programs.sh
 

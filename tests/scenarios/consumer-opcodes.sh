@@ -2,7 +2,7 @@
 # Kernel verbs: every send opcode and flag, on each transport.
 # cards: sinai arbel tavor
 # wide: stock/arbel-compat stock/tavor,hidden-ddr
-# arm64: sinai tavor
+# arm64: sinai/rs tavor
 # shellcheck source=tests/guest/scenario.sh
 . /src/tests/guest/scenario.sh
 

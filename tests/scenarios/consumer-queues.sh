@@ -2,7 +2,7 @@
 # Kernel verbs: long lists, full queues, refused requests, and shared receive queues.
 # cards: sinai tavor
 # wide: debug/sinai/rs
-# arm64: sinai tavor
+# arm64: sinai/rs tavor
 # shellcheck source=tests/guest/scenario.sh
 . /src/tests/guest/scenario.sh
 

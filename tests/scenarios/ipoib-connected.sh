@@ -3,7 +3,7 @@
 # cards: sinai arbel tavor
 # also: debug/sinai/rs
 # wide: debug/sinai/c
-# arm64: sinai tavor
+# arm64: sinai/rs tavor
 # shellcheck source=tests/guest/scenario.sh
 . /src/tests/guest/scenario.sh
 

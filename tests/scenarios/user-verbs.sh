@@ -2,7 +2,7 @@
 # Through libmthca: CQ resize, SRQ limits and asynchronous events.
 # cards: sinai
 # wide: stock/tavor
-# arm64: sinai tavor
+# arm64: sinai/rs tavor
 # shellcheck source=tests/guest/scenario.sh
 . /src/tests/guest/scenario.sh
 

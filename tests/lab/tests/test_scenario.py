@@ -31,6 +31,12 @@ def test_wide_places_are_a_suite_of_their_own():
     }
 
 
+def test_an_arm64_card_may_name_its_driver():
+    header = "# cards:\n# arm64: sinai/rs tavor\n"
+    assert names(header) == ["x arm64/tavor/c", "x arm64/sinai/rs", "x arm64/tavor/rs"]
+    assert {case.suite for case in cases(header)} == {"arm64"}
+
+
 def test_each_params_line_is_a_variant():
     header = "# drivers: c\n# params:\n# params: a=1 b=2\n"
     assert [case.state for case in cases(header)] == [("up",), ("up", "a=1", "b=2")]
