@@ -62,8 +62,8 @@ impl Bench {
     }
 
     /// The bus is reset.
-    pub fn power_on(&mut self, card: usize) {
-        self.cards[card].power_on();
+    pub fn reset(&mut self, card: usize) {
+        self.cards[card].reset_by_bus();
     }
 
     /// The host memory that a card may reach.

@@ -3,6 +3,7 @@
 //! One card: its state, and what reaches it from the bus.
 
 use std::{
+    cell::Cell,
     collections::{BTreeMap, HashMap},
     time::{Duration, Instant},
 };
@@ -81,7 +82,15 @@ pub struct Counters {
     pub ignored_doorbells: u64,
     pub completions: u64,
     pub cq_errors: u64,
+    /// By the reset register.
     pub resets: u64,
+    /// By the bus, by leaving D3, or by coming back after vanishing.
+    pub bus_resets: u64,
+    /// How often the card has lost its state between `INIT_HCA` and `CLOSE_HCA`.
+    pub lost_while_open: u64,
+    /// Of host memory.
+    pub dma_reads: Cell<u64>,
+    pub dma_writes: u64,
 }
 
 /// What exists between `INIT_HCA` and `CLOSE_HCA`. Objects are keyed by their table index.
@@ -146,13 +155,42 @@ impl Card {
         }
     }
 
-    /// Forgets everything, configuration space included.
-    pub fn power_on(&mut self) {
-        self.config = Config::new(&self.variant);
+    /// Forgets everything but configuration space.
+    fn forget(&mut self) {
+        self.counters.lost_while_open += u64::from(self.firmware.phase == Phase::Open);
         self.node = Some(port::new_node(self.index, &self.variant));
         self.firmware = Firmware::default();
         self.hca = Hca::default();
         self.interrupts.lower();
+    }
+
+    /// Forgets everything.
+    fn power_on(&mut self) {
+        self.config = Config::new(&self.variant);
+        self.forget();
+    }
+
+    pub fn reset_by_bus(&mut self) {
+        self.power_on();
+        self.counters.bus_resets += 1;
+    }
+
+    /// A reset that QEMU does not know of. It goes on showing the host its own copy of the BARs, and
+    /// Linux restores only registers that read as changed, so the BARs have to stay.
+    pub fn reset_unseen(&mut self) {
+        let before = self.config.clone();
+        self.reset_by_bus();
+        self.config.copy_bars(&before);
+    }
+
+    fn write_config(&mut self, offset: usize, data: &[u8]) {
+        let was_in_d3 = self.config.in_d3();
+        self.config.write(offset, data);
+        match (was_in_d3, self.config.in_d3()) {
+            (false, true) => self.forget(),
+            (true, false) => self.reset_unseen(),
+            _ => self.update_pin(),
+        }
     }
 
     /// The host has gone, with its memory and its interrupts.
@@ -182,7 +220,7 @@ impl Card {
 
     /// Whether the card can start a transaction on the bus.
     pub fn masters(&self) -> bool {
-        self.config.bus_master() && !self.faults.vanished
+        self.config.bus_master() && !self.config.in_d3() && !self.faults.vanished
     }
 
     fn answers(&self, space: Space, offset: u64) -> bool {
@@ -191,8 +229,11 @@ impl Card {
             return !away && !self.faults.vanished;
         };
         let decodes = self.config.decodes(bar);
-        // A process may ring a doorbell at any time, but the other BARs are the driver's.
-        if !decodes && space != Space::Uars {
+        if self.config.in_d3() {
+            let text = format!("BAR{bar}+{offset:#x} is used in D3");
+            self.report.violation(Rule::Power, text);
+        } else if !decodes && space != Space::Uars {
+            // A process may ring a doorbell at any time, but the other BARs are the driver's.
             let why = if away {
                 "during a reset"
             } else {
@@ -246,8 +287,7 @@ impl Card {
                         .fold(0, |all, &byte| (all << 8) | u64::from(byte));
                     json!({"kind": "config", "offset": offset, "size": data.len(), "value": value})
                 });
-                self.config.write(offset as usize, data);
-                self.update_pin();
+                self.write_config(offset as usize, data);
             }
             Space::Registers => self.write_register(offset, data),
             Space::Uars if self.faults.deaf_uars => {}

@@ -21,9 +21,15 @@ const COMMAND_WRITABLE: u32 = 0x0556;
 const STATUS_CAPABILITIES: u32 = 1 << 20;
 const CLASS_INFINIBAND: u32 = 0x0c_0600;
 const BARS: usize = 0x10;
+const BARS_END: usize = 0x28;
 const BAR_64_BIT: u32 = 0x4;
 const BAR_PREFETCHABLE: u32 = 0x8;
 const BAR_FLAGS: u64 = 0xf;
+/// The control register's place in the power capability, and the states that the cards have.
+const POWER_CONTROL: usize = 4;
+const POWER_STATE: u8 = 0x3;
+const D0: u8 = 0;
+const D3_HOT: u8 = 3;
 
 #[derive(Clone, Copy)]
 enum Capability {
@@ -54,7 +60,7 @@ impl Capability {
     /// The value after reset and the writable bits of each word.
     fn words(self) -> &'static [(u32, u32)] {
         match self {
-            // Version 2; the power state.
+            // Version 2, without D1 and D2; the power state, with No_Soft_Reset clear.
             Self::Power => &[(0x0002_0000, 0), (0, 0x3)],
             Self::Vpd => &[(0, 0xffff_0000), (0, 0)],
             // 64-bit addresses and 32 messages.
@@ -80,11 +86,12 @@ impl Capability {
 }
 
 /// The configuration registers, and which of their bits the host may change.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Config {
     bytes: [u8; SIZE],
     writable: [u8; SIZE],
     vpd: usize,
+    power_control: Option<usize>,
 }
 
 impl Config {
@@ -94,6 +101,7 @@ impl Config {
             bytes: [0; SIZE],
             writable: [0; SIZE],
             vpd: 0,
+            power_control: None,
         };
         let chain = if variant.chip == Chip::Tavor {
             PCI_X_CHAIN
@@ -123,11 +131,17 @@ impl Config {
             }
             config.bytes[offset] = capability as u8;
             config.bytes[offset + 1] = chain.get(position + 1).map_or(0, |next| next.0 as u8);
-            if matches!(capability, Capability::Vpd) {
-                config.vpd = offset;
+            match capability {
+                Capability::Vpd => config.vpd = offset,
+                Capability::Power => config.power_control = Some(offset + POWER_CONTROL),
+                _ => {}
             }
         }
         config
+    }
+
+    pub fn copy_bars(&mut self, other: &Self) {
+        self.bytes[BARS..BARS_END].copy_from_slice(&other.bytes[BARS..BARS_END]);
     }
 
     /// Sets the vendor and device, and the subsystem's likewise.
@@ -161,6 +175,9 @@ impl Config {
 
     pub fn write(&mut self, offset: usize, data: &[u8]) {
         for (byte, offset) in data.iter().zip(offset..SIZE) {
+            if Some(offset) == self.power_control && ![D0, D3_HOT].contains(&(byte & POWER_STATE)) {
+                continue;
+            }
             let writable = self.writable[offset];
             self.bytes[offset] = self.bytes[offset] & !writable | byte & writable;
             // The flag flips when a transfer of product data ends. There is none, so it reads 0.
@@ -178,7 +195,12 @@ impl Config {
 
     /// Whether the card would answer an access to a BAR.
     pub fn decodes(&self, bar: usize) -> bool {
-        self.word(COMMAND) & COMMAND_MEMORY != 0 && self.bar(bar) != 0
+        self.word(COMMAND) & COMMAND_MEMORY != 0 && self.bar(bar) != 0 && !self.in_d3()
+    }
+
+    pub fn in_d3(&self) -> bool {
+        self.power_control
+            .is_some_and(|offset| self.bytes[offset] & POWER_STATE == D3_HOT)
     }
 
     pub fn bus_master(&self) -> bool {

@@ -17,11 +17,14 @@ use crate::{
     bench::Bench,
     card::Card,
     command, eq,
-    fault::{Corruption, Fatal, Faults, Mishap, Schedule, Target},
+    fault::{Corruption, Fatal, Mishap, Overrun, Schedule, Target},
     report::Rule,
     ring::Failure,
-    variant::PAGE,
+    variant::{limit, PAGE},
 };
+
+/// Enough to overrun the largest EQ.
+const LONGEST_BURST: u32 = 1 << limit::LOG_EQ_SIZE;
 
 /// The words of a request. It is read to its end before anything is changed.
 struct Words<'a>(Peekable<SplitWhitespace<'a>>);
@@ -143,12 +146,24 @@ fn inject(card: &mut Card, words: &mut Words) -> Result<()> {
             card.fail_cq(cqn, Failure::WriteFailure);
         }
         "event" => {
-            let entry = eq::entry(words.number("a type of event")?, words.last("a number")?);
-            ensure!(card.raise(entry), "no EQ is mapped for that type of event");
+            let entry = eq::entry(words.number("a type of event")?, words.number("a number")?);
+            let times = words.option("times", 1)?;
+            words.end()?;
+            ensure!(times <= LONGEST_BURST, "{times} events are too many");
+            let eqn = card.route(&entry).context("no EQ takes that event")?;
+            card.post_events(eqn, entry, times);
+        }
+        "overrun" => {
+            let overrun = match words.word("announce or drop")? {
+                "announce" => Overrun::Announce,
+                "drop" => Overrun::Drop,
+                other => bail!("`{other}` is not announce or drop"),
+            };
+            words.end().map(|()| card.faults.overrun = overrun)?;
         }
         "bar2" => words.end().map(|()| card.faults.deaf_uars = true)?,
         "vanish" => words.end().map(|()| card.vanish())?,
-        "clear" => words.end().map(|()| card.faults = Faults::default())?,
+        "clear" => words.end().map(|()| card.clear_faults())?,
         other => bail!("there is no fault `{other}`"),
     }
     Ok(())
@@ -183,7 +198,12 @@ impl Bench {
 
     fn ask(&mut self, words: &mut Words, question: fn(&mut Card) -> Value) -> Result<Value> {
         let card = self.chosen(words)?;
-        words.end().map(|()| question(card))
+        words.end()?;
+        // An answer may need a look at host memory, which is not the card's doing.
+        let dma_reads = card.counters.dma_reads.get();
+        let answer = question(card);
+        card.counters.dma_reads.set(dma_reads);
+        Ok(answer)
     }
 
     fn obey(&mut self, words: &mut Words) -> Result<Value> {

@@ -9,8 +9,9 @@ use fabric::Access;
 use crate::{
     card::Card,
     command::{Outcome, Refusal, Reply, Request},
+    cq::Cq,
     doorbell::Doorbell,
-    fault::Target,
+    fault::{Overrun, Target},
     interrupt,
     layout::{eq_doorbell, eqc, eqe, put},
     memory::Footprint,
@@ -32,6 +33,7 @@ pub mod event {
     pub const CARD_FATAL: u8 = 0x08;
     pub const PORT_CHANGE: u8 = 0x09;
     pub const COMMAND: u8 = 0x0a;
+    pub const OVERRUN: u8 = 0x0f;
     pub const INVALID_REQUEST: u8 = 0x10;
     pub const ACCESS_VIOLATION: u8 = 0x11;
     pub const LAST_WQE_REACHED: u8 = 0x13;
@@ -59,6 +61,8 @@ pub struct Eq {
     footprint: Footprint,
     pub ring: Ring,
     state: u32,
+    /// How many events it had no room for, or came after it had stopped.
+    pub lost: u64,
 }
 
 impl Eq {
@@ -96,30 +100,52 @@ pub fn entry(kind: u8, number: u32) -> [u8; ENTRY] {
 impl Card {
     /// Sends an event to the EQ that is mapped for its type, and tells whether there is one.
     pub fn raise(&mut self, entry: [u8; ENTRY]) -> bool {
-        let route = self
-            .hca
-            .events
-            .routes
-            .get(&(eqe::EVENT_TYPE.get(&entry) as u8))
-            .copied();
+        let route = self.route(&entry);
         route.inspect(|&eqn| self.post_event(eqn, entry)).is_some()
     }
 
-    pub fn post_event(&mut self, eqn: u32, mut entry: [u8; ENTRY]) {
-        let Some(mut ring) = self.hca.events.eqs.get(&eqn).map(|eq| eq.ring) else {
-            return;
-        };
-        if ring.failure.is_some() {
-            return;
+    /// The EQ that an event goes to.
+    pub fn route(&self, entry: &[u8; ENTRY]) -> Option<u32> {
+        match eqe::EVENT_TYPE.get(entry) as u8 {
+            event::COMPLETION => self.cq(eqe::NUMBER.get(entry)).map(Cq::eqn),
+            kind => self.hca.events.routes.get(&kind).copied(),
         }
+    }
+
+    pub fn post_event(&mut self, eqn: u32, entry: [u8; ENTRY]) {
+        self.post_events(eqn, entry, 1);
+    }
+
+    /// The interrupt follows the last of them, so its handler cannot make room in between.
+    pub fn post_events(&mut self, eqn: u32, entry: [u8; ENTRY], count: u32) {
+        let mut written = false;
+        for _ in 0..count {
+            if self.write_event(eqn, entry) {
+                written = true;
+            } else {
+                self.update_eq(eqn, |eq| eq.lost += 1);
+            }
+        }
+        if written {
+            self.fire_eq(eqn);
+        }
+    }
+
+    /// Tells whether the EQ took the event.
+    fn write_event(&mut self, eqn: u32, mut entry: [u8; ENTRY]) -> bool {
+        let ring = self.hca.events.eqs.get(&eqn).map(|eq| eq.ring);
+        let Some(mut ring) = ring.filter(|ring| ring.failure.is_none()) else {
+            return false;
+        };
         self.faults.corrupt(Target::Eqe, &mut entry);
         self.report
             .log(Category::Event, format_args!("EQ {eqn}: {entry:02x?}"));
-        match self.produce(&mut ring, &entry) {
+        let result = self.produce(&mut ring, &entry);
+        match result {
             Ok(()) => self.update_eq(eqn, |eq| eq.ring = ring),
-            Err(failure) => return self.fail_eq(eqn, failure),
+            Err(failure) => self.fail_eq(eqn, failure),
         }
-        self.fire_eq(eqn);
+        result.is_ok()
     }
 
     fn update_eq(&mut self, eqn: u32, change: impl FnOnce(&mut Eq)) {
@@ -129,11 +155,22 @@ impl Card {
     }
 
     pub fn fail_eq(&mut self, eqn: u32, failure: Failure) {
-        self.update_eq(eqn, |eq| eq.ring.failure = Some(failure));
         if failure == Failure::Overrun {
             self.report
                 .violation(Rule::EqOverrun, format_args!("EQ {eqn} is full"));
+            match self.faults.overrun {
+                Overrun::Stop => {}
+                Overrun::Announce => self.announce_overrun(eqn),
+                Overrun::Drop => return,
+            }
         }
+        self.update_eq(eqn, |eq| eq.ring.failure = Some(failure));
+    }
+
+    /// Uses the one entry that a full ring has left.
+    fn announce_overrun(&mut self, eqn: u32) {
+        self.update_eq(eqn, |eq| eq.ring.ignore_overrun = true);
+        self.post_event(eqn, entry(event::OVERRUN, 0));
     }
 
     /// Interrupts if the EQ is armed and not empty.
@@ -173,7 +210,11 @@ impl Card {
 
     pub fn set_eq_index(&mut self, eqn: u32, index: u32) {
         let memfree = self.variant.memfree();
-        self.consume_events(eqn, |ring| ring.distance(index, memfree));
+        self.consume_events(eqn, |ring| match ring.distance(index, memfree) {
+            // An announced overrun fills every entry, so Tavor's index comes full circle.
+            0 if !memfree && ring.failure.is_some() && ring.ignore_overrun => ring.outstanding(),
+            distance => distance,
+        });
     }
 
     fn consume_events(&mut self, eqn: u32, count: impl FnOnce(&Ring) -> u64) {
@@ -269,6 +310,7 @@ impl Card {
                 footprint,
                 ring,
                 state,
+                lost: 0,
             },
         );
         Ok(Reply::None)
@@ -292,6 +334,9 @@ impl Card {
                 PRODUCER_INDX: producer,
             }
         );
+        if !self.variant.memfree() {
+            eqc::TAVOR_LOST_COUNT.set(&mut context, eq.lost as u32);
+        }
         Ok(Reply::context(&eqc::LAYOUT, &context))
     }
 
@@ -299,7 +344,9 @@ impl Card {
         let reply = self.query_eq(request)?;
         let eqn = request.modifier;
         let mapped = self.hca.events.routes.values().any(|&route| route == eqn);
-        if mapped || self.hca.cqs.values().any(|cq| cq.eqn() == eqn) {
+        // No command points a CQ at another EQ, and a stopped EQ loses its events anyway.
+        let works = self.hca.events.eqs[&eqn].ring.failure.is_none();
+        if mapped || works && self.hca.cqs.values().any(|cq| cq.eqn() == eqn) {
             let text = format!("EQ {eqn} is taken back while events still go to it");
             self.report.violation(Rule::ObjectInUse, text);
         }

@@ -74,6 +74,17 @@ impl Fatal {
     }
 }
 
+/// What a full EQ does with one more event. The sources leave room for each of these.
+#[derive(Clone, Copy, Debug, Default)]
+pub enum Overrun {
+    #[default]
+    Stop,
+    /// It stops, and its last entry says why.
+    Announce,
+    /// It loses the event, and goes on once there is room.
+    Drop,
+}
+
 #[derive(Debug, Default)]
 pub struct Faults {
     /// For the command with this name, or for any.
@@ -81,6 +92,7 @@ pub struct Faults {
     pub corruptions: Vec<(Corruption, Schedule)>,
     /// A fatal error that comes back at each `INIT_HCA`.
     pub recurring: Option<Fatal>,
+    pub overrun: Overrun,
     pub lose_messages: bool,
     pub lose_pin: bool,
     pub deaf_uars: bool,
@@ -135,5 +147,12 @@ impl Card {
         self.faults.vanished = true;
         self.firmware.commands.abandon();
         self.close_ports();
+    }
+
+    /// A card that had vanished comes back as from a loss of power.
+    pub fn clear_faults(&mut self) {
+        if std::mem::take(&mut self.faults).vanished {
+            self.reset_unseen();
+        }
     }
 }

@@ -56,7 +56,7 @@ impl Card {
             .log(Category::Interrupt, format_args!("interrupt {number}"));
         if let Some(vector) = number.checked_sub(FIRST_VECTOR) {
             match &self.interrupts.vectors[vector as usize] {
-                Some(file) if !self.faults.lose_messages => {
+                Some(file) if self.masters() && !self.faults.lose_messages => {
                     signal(file);
                     self.interrupts.messages_sent += 1;
                 }

@@ -77,6 +77,8 @@ impl Card {
             return Ok(());
         }
         self.masters().then_some(()).ok_or(Abort)?;
+        let reads = &self.counters.dma_reads;
+        reads.set(reads.get() + 1);
         self.host
             .read(address, buffer)
             .map_err(|error| self.unmapped("read", error))
@@ -88,6 +90,7 @@ impl Card {
             return Ok(());
         }
         self.masters().then_some(()).ok_or(Abort)?;
+        self.counters.dma_writes += 1;
         self.host
             .write(address, data)
             .map_err(|error| self.unmapped("write", error))

@@ -25,6 +25,7 @@ pub enum Rule {
     Command,
     Register,
     Reset,
+    Power,
     IcmUnmapped,
     IcmNotZero,
     IcmInUse,

@@ -276,7 +276,7 @@ impl ServerBackend for Connection<'_> {
     }
 
     fn reset(&mut self) -> io::Result<()> {
-        self.shared.act(|bench, _| bench.power_on(self.card));
+        self.shared.act(|bench, _| bench.reset(self.card));
         Ok(())
     }
 

@@ -56,6 +56,7 @@ impl Card {
 
     pub fn status(&mut self) -> Value {
         let ports = self.describe_ports();
+        let dma_reads = self.counters.dma_reads.get();
         let (counters, icm, profile) = (&self.counters, &self.firmware.icm, &self.hca.profile);
         let Version(major, minor, subminor) = self.variant.firmware;
         json!({
@@ -63,7 +64,11 @@ impl Card {
             "fatal": self.firmware.fatal.is_some(),
             "firmware": format!("{major}.{minor}.{subminor}"),
             "bus_master": self.config.bus_master(),
+            "power": if self.config.in_d3() { "D3hot" } else { "D0" },
             "resets": counters.resets,
+            "bus_resets": counters.bus_resets,
+            "lost_while_open": counters.lost_while_open,
+            "dma": {"reads": dma_reads, "writes": counters.dma_writes},
             "ports": ports,
             "objects": Value::from_iter(self.objects()),
             "translations": self.count_translations(),
@@ -118,6 +123,7 @@ impl Card {
         let eqs = self.hca.events.eqs.iter().map(|(&eqn, eq)| {
             let mut value = describe_ring(eqn, &eq.ring, self.variant.memfree());
             value["armed"] = eq.armed().into();
+            value["lost"] = eq.lost.into();
             value["interrupt"] = eq.interrupt().into();
             value
         });

@@ -58,6 +58,7 @@ layout! {
         TAVOR_PD: bits(0x10, 0, 24),
         INTR: bits(0x14, 0, 8),
         MEMFREE_PD: bits(0x18, 0, 24),
+        TAVOR_LOST_COUNT: word(0x18),
         LKEY: word(0x1c),
         CONSUMER_INDX: word(0x28),
         PRODUCER_INDX: word(0x2c),

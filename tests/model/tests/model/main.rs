@@ -15,6 +15,8 @@ macro_rules! build {
 }
 
 mod faults;
+mod overrun;
+mod power;
 mod process;
 mod queues;
 mod rig;

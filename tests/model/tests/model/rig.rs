@@ -20,7 +20,7 @@ pub const FAMILIES: [&str; 2] = ["sinai", "tavor"];
 
 pub const PAGE: u64 = 4096;
 pub const MEMORY: u64 = 0x1000_0000;
-pub const MEMORY_SIZE: u64 = 64 << 20;
+pub const MEMORY_SIZE: u64 = 128 << 20;
 pub const DDR: u64 = 0xd000_0000;
 pub const HCR: u64 = 0x80680;
 pub const UAR: u64 = 1;
@@ -39,6 +39,7 @@ pub const HW2SW_MPT: u32 = 0x0f;
 pub const MAP_EQ: u32 = 0x12;
 pub const SW2HW_EQ: u32 = 0x13;
 pub const HW2SW_EQ: u32 = 0x14;
+pub const QUERY_EQ: u32 = 0x15;
 pub const HW2SW_CQ: u32 = 0x17;
 pub const TO_ERROR: u32 = 0x1e;
 pub const NOP: u32 = 0x31;
@@ -153,6 +154,11 @@ impl Rig {
         }
     }
 
+    /// Asks a PCI Express card for D0 to D3.
+    pub fn set_power(&mut self, state: u8) {
+        self.write(Space::Config, 0x44, &[state, 0]);
+    }
+
     pub fn bring_up(&mut self) {
         self.open();
         self.must(SW2HW_MPT, REGION, &self.region(REGION));
@@ -241,7 +247,7 @@ impl Rig {
         address
     }
 
-    fn create_eq(&mut self) {
+    pub fn create_eq(&mut self) {
         let ring = self.ring(LOG_EQ_SIZE);
         let context = build!(eqc {
             ST: 1,

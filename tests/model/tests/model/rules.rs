@@ -153,6 +153,19 @@ fn breaches(rule: Rule) -> (&'static [&'static str], &'static [Breach]) {
                 rig.send(&mut a, &[rig.nothing()]);
             }],
         ),
+        Rule::Power => (
+            MEMFREE,
+            &[
+                |rig| {
+                    rig.set_power(3);
+                    rig.read(Space::Registers, HCR, 4);
+                },
+                |rig| {
+                    rig.set_power(3);
+                    rig.doorbell(0x10, &[0; 8]);
+                },
+            ],
+        ),
         Rule::EqOverrun => (
             &FAMILIES,
             &[|rig| {
