@@ -2,6 +2,7 @@
 /* What bindgen reads for the rdma_bindings crate. */
 
 #include <linux/devcoredump.h>
+#include <linux/rtnetlink.h>
 #include <rdma/ib_cache.h>
 #include <rdma/ib_mad.h>
 #include <rdma/ib_umem.h>

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Inline functions and macros of the RDMA core, made callable from Rust. */
+/* Inline functions and macros of the kernel, made callable from Rust. */
 
 #ifndef RDMA_RS_SHIMS_H
 #define RDMA_RS_SHIMS_H
@@ -8,6 +8,8 @@
 #include <rdma/ib_verbs.h>
 #include <rdma/iter.h>
 #include <rdma/uverbs_ioctl.h>
+
+extern struct mutex rdma_rs_client_mutex;
 
 struct ib_umem *rdma_rs_umem_get(struct ib_device *device, unsigned long addr,
 				 size_t size, int access);
@@ -25,5 +27,11 @@ int rdma_rs_mmap_noncached(struct ib_ucontext *context, struct vm_area_struct *v
 			   unsigned long pfn, unsigned long size);
 struct nlattr *rdma_rs_details_start(struct sk_buff *message);
 void rdma_rs_details_end(struct sk_buff *message, struct nlattr *table);
+struct net *rdma_rs_device_net(struct ib_device *device);
+struct net *rdma_rs_maybe_get_net(struct net *net);
+void rdma_rs_put_net(struct net *net);
+
+/* For the driver's sys module. */
+bool rdma_rs_fatal_signal_pending(void);
 
 #endif

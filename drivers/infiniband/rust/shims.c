@@ -1,8 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
 
 #include <linux/mm.h>
+#include <linux/sched/signal.h>
 
 #include <rdma_rs/shims.h>
+
+DEFINE_MUTEX(rdma_rs_client_mutex);
 
 struct ib_umem *rdma_rs_umem_get(struct ib_device *device, unsigned long addr,
 				 size_t size, int access)
@@ -67,4 +70,24 @@ struct nlattr *rdma_rs_details_start(struct sk_buff *message)
 void rdma_rs_details_end(struct sk_buff *message, struct nlattr *table)
 {
 	nla_nest_end(message, table);
+}
+
+struct net *rdma_rs_device_net(struct ib_device *device)
+{
+	return rdma_dev_net(device);
+}
+
+struct net *rdma_rs_maybe_get_net(struct net *net)
+{
+	return maybe_get_net(net);
+}
+
+void rdma_rs_put_net(struct net *net)
+{
+	put_net(net);
+}
+
+bool rdma_rs_fatal_signal_pending(void)
+{
+	return fatal_signal_pending(current);
 }

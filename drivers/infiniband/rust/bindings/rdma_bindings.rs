@@ -2,7 +2,7 @@
 
 //! Raw bindings to the RDMA core, on top of the kernel's own.
 //!
-//! Drivers use the `rdma` crate instead. Only the driver's trace events and core dumps come straight
+//! Drivers use the `rdma` crate instead. Only the driver's `sys` module takes a few things straight
 //! from here.
 
 #![allow(

@@ -13,8 +13,10 @@ use crate::{
     }, //
 };
 
+mod client;
 mod trap;
 
+pub(crate) use client::ClientUse;
 pub use trap::TrapSender;
 
 /// The size of a MAD in bytes.

@@ -34,6 +34,8 @@ pub mod event;
 pub mod mad;
 pub mod mr;
 pub mod multicast;
+mod name;
+mod namespace;
 mod object;
 pub mod pd;
 pub mod port;
@@ -48,8 +50,10 @@ pub mod sysfs;
 pub mod umem;
 pub mod user;
 
+pub use name::Name;
+pub use namespace::Namespace;
 pub use registration::{
-    Name,
+    Placement,
     Provider,
     Registration, //
 };

@@ -8,7 +8,13 @@ use kernel::{
     error::to_result,
     new_mutex,
     prelude::*,
-    sync::Mutex,
+    sync::{
+        atomic::{
+            Atomic,
+            Relaxed, //
+        },
+        Mutex, //
+    },
     types::Opaque, //
 };
 
@@ -28,6 +34,7 @@ use crate::{
     },
     mad::{
         self,
+        ClientUse,
         MadOps,
         TrapSender, //
     },
@@ -38,6 +45,11 @@ use crate::{
     multicast::{
         self,
         MulticastOps, //
+    },
+    name::Name,
+    namespace::{
+        HeldNamespace,
+        Namespace, //
     },
     object::Object,
     pd,
@@ -61,38 +73,13 @@ pub trait Provider: DeviceOps + PortOps + MadOps + MrOps + MulticastOps + QpOps 
 
 impl<P: DeviceOps + PortOps + MadOps + MrOps + MulticastOps + QpOps> Provider for P {}
 
-const NAME_SIZE: usize = bindings::IB_DEVICE_NAME_MAX as usize;
-
-/// The name of a device, or a pattern for one.
-///
-/// # Invariants
-///
-/// The last byte is NUL. The core uses the text as a format, so its only `%` is in one `%d`.
+/// Where a device is registered. An administrator can change both parts.
 #[derive(Clone, Copy)]
-pub struct Name([u8; NAME_SIZE]);
-
-impl Name {
-    /// `prefix` and the lowest number that is free. `EINVAL` if it is too long or has a `%`.
-    pub fn numbered(prefix: &CStr) -> Result<Self> {
-        Self::join(prefix, b"%d")
-    }
-
-    /// Exactly `name`. `EINVAL` if it is too long or has a `%`.
-    pub fn exact(name: &CStr) -> Result<Self> {
-        Self::join(name, b"")
-    }
-
-    fn join(text: &CStr, suffix: &[u8]) -> Result<Self> {
-        let text = text.to_bytes();
-        if text.contains(&b'%') || text.len() + suffix.len() >= NAME_SIZE {
-            return Err(EINVAL);
-        }
-        let mut name = [0; NAME_SIZE];
-        name[..text.len()].copy_from_slice(text);
-        name[text.len()..][..suffix.len()].copy_from_slice(suffix);
-        // INVARIANT: Checked above.
-        Ok(Self(name))
-    }
+pub struct Placement {
+    /// Its name.
+    pub name: Name,
+    /// Its network namespace. The host's stands in for one that has gone.
+    pub namespace: Namespace,
 }
 
 /// What this crate keeps for a device, whatever its provider.
@@ -102,6 +89,9 @@ struct Shared {
     /// The core sizes its caches by one answer and fills them by another, so both come from here.
     tables: TableLengths,
     counters: statistics::Names,
+    /// The cookie of the device's namespace, which may be freed before unregistering returns.
+    namespace: Atomic<u64>,
+    _client: ClientUse,
     #[pin]
     roster: Roster,
     #[pin]
@@ -170,15 +160,36 @@ pub(crate) unsafe fn counter_names<'a>(device: *mut bindings::ib_device) -> &'a 
     unsafe { &shared(device).counters }
 }
 
-/// Lets the device's events through. Ports come up before `ib_register_device` returns.
+/// Whether a device belongs to a [`Registration`].
+///
+/// # Safety
+///
+/// `device` must be valid, and have its operations.
+pub(crate) unsafe fn is_ours(device: *mut bindings::ib_device) -> bool {
+    // SAFETY: By the safety requirements.
+    let theirs = unsafe { (*device).ops.enable_driver };
+    theirs.is_some_and(|theirs| core::ptr::fn_addr_eq(theirs, ENABLE))
+}
+
+/// In a static, since two mentions of a function need not give one address.
+static ENABLE: unsafe extern "C" fn(*mut bindings::ib_device) -> c_int = enable;
+
+/// Runs before the clients are added, at registration and after each move to another namespace.
+/// Ports come up before `ib_register_device` returns, so events are let through from here on.
 ///
 /// # Safety
 ///
 /// Only the core may call this, as `enable_driver` of a [`Registration`].
 unsafe extern "C" fn enable(device: *mut bindings::ib_device) -> c_int {
+    // SAFETY: The core passes our device.
+    let shared = unsafe { shared(device) };
+    // SAFETY: Whoever registers or moves the device holds its namespace, and a move needs the lock
+    // of the list of devices, which the caller holds.
+    let namespace = unsafe { Namespace::of(device) };
+    shared.namespace.store(namespace.cookie, Relaxed);
     // SAFETY: The core has set up its caches, and the registration closes the notifier before it
     // frees the device.
-    unsafe { shared(device).notifier.open(device) };
+    unsafe { shared.notifier.open(device) };
     0
 }
 
@@ -222,10 +233,26 @@ unsafe impl<P: Provider> Send for Registration<P> {}
 unsafe impl<P: Provider> Sync for Registration<P> {}
 
 impl<P: Provider> Registration<P> {
-    /// Registers a device. The core and its clients call the provider before this returns.
+    /// Registers a device in the host's namespace, as [`Self::new_at`] does.
     pub fn new(
         module: &'static ThisModule,
         name: &Name,
+        provider: P,
+        notifier: DeviceNotifier,
+    ) -> Result<Self> {
+        let placement = Placement {
+            name: *name,
+            namespace: Namespace::default(),
+        };
+        Self::new_at(module, &placement, provider, notifier)
+    }
+
+    /// Registers a device. The core and its clients call the provider before this returns.
+    ///
+    /// Fails with `ENFILE` if the name is taken.
+    pub fn new_at(
+        module: &'static ThisModule,
+        placement: &Placement,
         provider: P,
         notifier: DeviceNotifier,
     ) -> Result<Self> {
@@ -233,7 +260,8 @@ impl<P: Provider> Registration<P> {
         if identity.ports == 0 || identity.completion_vectors == 0 {
             return Err(EINVAL);
         }
-        let mut this = Self::allocate(provider, notifier, identity.tables)?;
+        let namespace = placement.namespace.hold();
+        let mut this = Self::allocate(provider, notifier, identity.tables, &namespace)?;
         // CAST: `Device` is a transparent wrapper of the C structure.
         let parent = core::ptr::from_ref(this.provider().parent())
             .cast::<bindings::device>()
@@ -254,36 +282,44 @@ impl<P: Provider> Registration<P> {
             Self::install(&mut (*device).ops, identity.srq);
         }
 
-        // SAFETY: The device is complete, the name is a harmless format by its invariant, and the
-        // provider keeps the parent bound.
-        to_result(unsafe { bindings::ib_register_device(this.device, name.0.as_ptr(), parent) })?;
+        let name = placement.name.as_ptr();
+        // SAFETY: The device is complete, its namespace is held, the name is a harmless format, and
+        // the provider keeps the parent bound.
+        to_result(unsafe { bindings::ib_register_device(this.device, name, parent) })?;
         // INVARIANT: The call succeeded.
         this.registered = true;
 
-        // SAFETY: The device is registered, and `drop` stops the sender before it unregisters.
-        unsafe { this.shared.traps.start(this.device, identity.ports) }?;
+        // The core carries on without a client that fails, even without the MAD layer.
+        this.shared.traps.status()?;
         Ok(this)
     }
 
-    fn allocate(provider: P, notifier: DeviceNotifier, tables: TableLengths) -> Result<Self> {
+    fn allocate(
+        provider: P,
+        notifier: DeviceNotifier,
+        tables: TableLengths,
+        namespace: &HeldNamespace,
+    ) -> Result<Self> {
         let notifier = notifier.claim()?;
         let attributes = Group::new(P::ATTRIBUTES)?;
         let counters = statistics::Names::new(P::COUNTERS)?;
         let shared = KBox::pin_init(
-            pin_init!(Shared {
+            try_pin_init!(Shared {
                 notifier,
                 tables,
                 counters,
+                namespace: Atomic::new(0),
+                _client: ClientUse::new()?,
                 roster <- Roster::new(),
                 traps <- TrapSender::new(),
                 description <- new_mutex!(()),
             }),
             GFP_KERNEL,
         )?;
-        // SAFETY: The size is that of a type which starts with an `ib_device`.
-        let device = unsafe {
-            bindings::_ib_alloc_device(size_of::<Device<P>>(), &raw mut bindings::init_net)
-        };
+        // SAFETY: The size is that of a type which starts with an `ib_device`. `new_at` holds the
+        // namespace until the device is registered or freed.
+        let device =
+            unsafe { bindings::_ib_alloc_device(size_of::<Device<P>>(), namespace.as_ptr()) };
         if device.is_null() {
             return Err(ENOMEM);
         }
@@ -293,7 +329,7 @@ impl<P: Provider> Registration<P> {
             (*device.cast::<Header>()).roster = &raw const shared.roster;
             Device::<P>::init(device, provider);
         }
-        // INVARIANT: By the above; the operations are not called before `new` has set them.
+        // INVARIANT: By the above; the operations are not called before `new_at` has set them.
         Ok(Self {
             device,
             registered: false,
@@ -304,7 +340,7 @@ impl<P: Provider> Registration<P> {
     }
 
     fn install(ops: &mut bindings::ib_device_ops, with_srq: bool) {
-        ops.enable_driver = Some(enable);
+        ops.enable_driver = Some(ENABLE);
         device::install::<P>(ops);
         statistics::install::<P>(ops);
         port::install::<P>(ops);
@@ -332,24 +368,33 @@ impl<P: Provider> Registration<P> {
     /// An administrator can put a `%` in a name, which registration cannot, so it becomes `_`.
     pub fn name(&self) -> Name {
         // SAFETY: The device is alive. A rename may race with this, hence the volatile read.
-        let mut name = unsafe { (&raw const (*self.device).name).read_volatile() };
-        name[NAME_SIZE - 1] = 0;
-        // INVARIANT: The name is terminated, and no `%` is left in it.
-        Name(name.map(|byte| if byte == b'%' { b'_' } else { byte }))
+        Name::from_raw(unsafe { (&raw const (*self.device).name).read_volatile() })
+    }
+
+    /// Takes the device away from its consumers, if that has not been done, and tells where it was.
+    /// Nobody can rename it, move it or change its description afterwards.
+    pub fn unregister(&mut self) -> Placement {
+        self.shared.notifier.close();
+        // INVARIANT: The flag is cleared as the core loses the device.
+        if core::mem::take(&mut self.registered) {
+            // SAFETY: By the type invariants the device is registered.
+            unsafe { bindings::ib_unregister_device(self.device) };
+        }
+        let cookie = self.shared.namespace.load(Relaxed);
+        Placement {
+            name: self.name(),
+            namespace: Namespace { cookie },
+        }
     }
 }
 
 impl<P: Provider> Drop for Registration<P> {
     fn drop(&mut self) {
-        self.shared.traps.stop();
-        self.shared.notifier.close();
+        self.unregister();
         // SAFETY: By the type invariants. Once the device is unregistered it has no consumers,
         // no files and no queued events, so only the handlers and the polling of leaked objects can
         // still call the provider, and `destroy_all` ends those.
         unsafe {
-            if self.registered {
-                bindings::ib_unregister_device(self.device);
-            }
             let leaked = self.shared.roster.destroy_all();
             if leaked != 0 {
                 let parent = self.provider().parent();
@@ -361,25 +406,5 @@ impl<P: Provider> Drop for Registration<P> {
             drop(Device::<P>::take(self.device));
             bindings::ib_dealloc_device(self.device);
         }
-    }
-}
-
-#[cfg(mthca_kunit)]
-#[kunit_tests(rdma_names)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_name_is_never_a_format_and_always_ends() -> Result {
-        assert_eq!(Name::numbered(c"hca")?.0[..6], *b"hca%d\0");
-        assert!(Name::numbered(c"hca%s").is_err());
-        assert!(Name::exact(c"%n").is_err());
-
-        let mut longest = [b'a'; NAME_SIZE];
-        longest[NAME_SIZE - 1] = 0;
-        let text = CStr::from_bytes_with_nul(&longest).map_err(|_| EINVAL)?;
-        assert_eq!(Name::exact(text)?.0, longest);
-        assert!(Name::numbered(text).is_err());
-        Ok(())
     }
 }

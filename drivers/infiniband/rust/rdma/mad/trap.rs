@@ -42,9 +42,9 @@ unsafe impl Send for Agent {}
 impl Agent {
     /// # Safety
     ///
-    /// `device` must stay registered for as long as the result lives.
+    /// `device` must be valid, and keep its MAD layer for as long as the result lives.
     unsafe fn register(device: *mut bindings::ib_device, port: u8, kind: QpType) -> Result<Self> {
-        // SAFETY: The device is registered. An agent that asks for no class needs no receiver.
+        // SAFETY: The device is valid. An agent that asks for no class needs no receiver.
         let raw = from_err_ptr(unsafe {
             bindings::ib_register_mad_agent(
                 device,
@@ -127,42 +127,61 @@ unsafe extern "C" fn sent(_agent: *mut bindings::ib_mad_agent, wc: *mut bindings
 /// Sends the traps that a device raises to their managers.
 #[pin_data]
 pub struct TrapSender {
-    /// One agent for each of QP0 and QP1 of each port, while the device is registered.
+    /// One agent for each of QP0 and QP1 of each port while the device has clients, or why there
+    /// are none.
     #[pin]
-    agents: Mutex<KVec<Agent>>,
+    agents: Mutex<Result<KVec<Agent>>>,
 }
 
 impl TrapSender {
     pub(crate) fn new() -> impl PinInit<Self> {
         pin_init!(Self {
-            agents <- new_mutex!(KVec::new()),
+            agents <- new_mutex!(Ok(KVec::new())),
         })
     }
 
     /// # Safety
     ///
-    /// `device` must stay registered until [`Self::stop`] has returned.
-    pub(crate) unsafe fn start(&self, device: *mut bindings::ib_device, ports: u8) -> Result {
-        let mut agents = KVec::new();
-        for port in 1..=ports {
-            for kind in [QpType::Smi, QpType::Gsi] {
-                // SAFETY: By the safety requirements.
-                agents.push(unsafe { Agent::register(device, port, kind) }?, GFP_KERNEL)?;
+    /// `device` must be valid, and keep its MAD layer until [`Self::stop`] has returned.
+    pub(super) unsafe fn start(&self, device: *mut bindings::ib_device) {
+        // SAFETY: The device is valid, and the field never changes.
+        // CAST: It was set from a `u8`.
+        let ports = unsafe { (*device).phys_port_cnt } as u8;
+        let register_all = || {
+            let mut agents = KVec::new();
+            for port in 1..=ports {
+                for kind in [QpType::Smi, QpType::Gsi] {
+                    // SAFETY: By the safety requirements.
+                    agents.push(unsafe { Agent::register(device, port, kind) }?, GFP_KERNEL)?;
+                }
             }
-        }
-        *self.agents.lock() = agents;
-        Ok(())
+            Ok(agents)
+        };
+        self.replace(register_all());
     }
 
-    pub(crate) fn stop(&self) {
+    pub(super) fn stop(&self) {
+        self.replace(Ok(KVec::new()));
+    }
+
+    fn replace(&self, agents: Result<KVec<Agent>>) {
         // Unregistering waits for the thread that processes MADs, which may want the lock.
-        let agents = core::mem::take(&mut *self.agents.lock());
-        drop(agents);
+        let old = core::mem::replace(&mut *self.agents.lock(), agents);
+        drop(old);
+    }
+
+    /// Fails if the last [`Self::start`] did.
+    pub(crate) fn status(&self) -> Result {
+        self.agents
+            .lock()
+            .as_ref()
+            .map(drop)
+            .map_err(|&error| error)
     }
 
     /// Sends `mad` along `path`: by QP0 if it is for subnet management, otherwise by QP1.
     ///
-    /// Fails with `ENODEV` while the device is coming or going, and with `EINVAL` for a directed
+    /// Fails with `ENODEV` while the device is coming, moving or going, and with `EINVAL` for a directed
     /// route MAD, which the core would hand straight back to the provider.
     pub fn send(&self, path: Path, mad: &Mad) -> Result {
         let kind = match mad[offset_of!(bindings::ib_mad_hdr, mgmt_class)].into() {
@@ -173,6 +192,7 @@ impl TrapSender {
         self.agents
             .lock()
             .iter()
+            .flatten()
             .find(|agent| agent.port == path.port && agent.kind == kind)
             .ok_or(ENODEV)?
             .send(path, mad)
