@@ -267,7 +267,7 @@ impl<T: Transport> Commands<T> {
             if left <= Delta::ZERO {
                 return Err(Stall::TimedOut);
             }
-            left = timeout - posted.elapsed();
+            left = self.transport.patience(timeout) - posted.elapsed();
         }
     }
 

@@ -52,7 +52,7 @@ counters! {
     QpErrors c"qp_errors",
     /// Those for an error of an SRQ.
     SrqErrors c"srq_errors",
-    /// Those for an EQ that was full.
+    /// Times that an EQ was found full, with or without an entry that says so.
     EqOverruns c"eq_overruns",
     /// The kernel's work requests that failed, and were not merely flushed.
     CompletionErrors c"completion_errors",
@@ -60,9 +60,9 @@ counters! {
     BadCompletions c"bad_completions",
     /// Times that the card was given up for dead.
     FatalErrors c"fatal_errors",
-    /// Resets after that.
+    /// Resets after that, or after a bus error.
     Resets c"resets",
-    /// Those after which the card did not come up.
+    /// Resets of any kind after which the card did not come up.
     FailedResets c"failed_resets",
 }
 
@@ -85,7 +85,6 @@ impl Counter {
                 event: SrqEvent::Fatal,
                 ..
             }) => Some(Self::SrqErrors),
-            Eqe::Overrun => Some(Self::EqOverruns),
             _ => None,
         }
     }
@@ -156,7 +155,7 @@ mod tests {
             (srq(SrqEvent::Fatal), &[AsyncEvents, SrqErrors]),
             (cq(true), &[AsyncEvents, CqOverruns]),
             (cq(false), &[AsyncEvents, CqAccessErrors]),
-            (Eqe::Overrun, &[AsyncEvents, EqOverruns]),
+            (Eqe::Overrun, &[AsyncEvents]),
         ] {
             let counters = Counters::new();
             counters.count_event(eqe);

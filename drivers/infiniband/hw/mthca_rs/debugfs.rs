@@ -3,13 +3,13 @@
 //! A folder in debugfs for each card, named after its PCI address.
 
 use kernel::{
-    debugfs::Scope,
     fmt::{
         self,
         Formatter, //
     },
     prelude::*,
     sync::Arc,
+    ModuleMetadata, //
 };
 
 use crate::{
@@ -18,43 +18,35 @@ use crate::{
     params::Request,
     recovery::{
         Card,
-        Phase, //
+        State, //
     },
     running::Running,
-    sys::debugfs::Root,
+    sys::debugfs,
+    MthcaModule,
 };
 
 /// A card's folder. Its drop waits for readers.
-pub(crate) struct Folder {
-    _scope: Pin<KBox<Scope<Arc<Card>>>>,
+pub(crate) type Folder = debugfs::Folder<Card>;
+
+/// Makes a card's folder, in the module's.
+pub(crate) fn folder(card: &Arc<Card>) -> Folder {
+    let folder = Folder::new(MthcaModule::NAME, card.pci(), card.clone());
+
+    folder.add(c"health", &health);
+    folder.add(c"limits", &|card, f| show(card, f, limits));
+    folder.add(c"profile", &|card, f| show(card, f, profile));
+    folder.add(c"resources", &|card, f| show(card, f, resources));
+    folder.add(c"eqs", &|card, f| show(card, f, eqs));
+    folder.add(c"commands", &|card, f| show(card, f, commands));
+    folder
 }
 
-impl Folder {
-    pub(crate) fn new(card: Arc<Card>) -> Result<Self> {
-        let root = Root::folder().ok_or(ENODEV)?;
-        let name = card.pci().dev().name();
-
-        let scope = root.scope(card.clone(), name, |card, dir| {
-            dir.read_callback_file(c"health", card, &health);
-            dir.read_callback_file(c"limits", card, &|card, f| show(card, f, limits));
-            dir.read_callback_file(c"profile", card, &|card, f| show(card, f, profile));
-            dir.read_callback_file(c"resources", card, &|card, f| show(card, f, resources));
-            dir.read_callback_file(c"eqs", card, &|card, f| show(card, f, eqs));
-            dir.read_callback_file(c"commands", card, &|card, f| show(card, f, commands));
-        });
-        Ok(Self {
-            _scope: KBox::pin_init(scope, GFP_KERNEL)?,
-        })
-    }
-}
-
-fn health(card: &Arc<Card>, f: &mut Formatter<'_>) -> fmt::Result {
-    // This is read when things are stuck, so it does not wait for a restart.
-    let state = (!card.is_being_replaced()).then(|| card.state());
-    let word = match state.as_ref().map(|state| (&state.running, state.phase)) {
-        Some((_, Phase::GivenUp)) => "given-up",
-        Some((Some(device), _)) if !device.hca().is_dead() => "running",
-        _ => "dead",
+fn health(card: &Card, f: &mut Formatter<'_>) -> fmt::Result {
+    let word = match &*card.state() {
+        State::Running(device) if !device.hca().is_dead() => "running",
+        State::Running(_) | State::Resetting => "dead",
+        State::Stopped => "stopped",
+        State::Absent | State::GivenUp => "given-up",
     };
 
     let resets = card.counters().get(Counter::Resets);
@@ -67,9 +59,9 @@ fn show(
     f: &mut Formatter<'_>,
     contents: fn(&dyn Running, &mut Formatter<'_>) -> fmt::Result,
 ) -> fmt::Result {
-    match &card.state().running {
-        Some(device) => contents(&**device, f),
-        None => Ok(()),
+    match &*card.state() {
+        State::Running(device) => contents(&**device, f),
+        _ => Ok(()),
     }
 }
 

@@ -1,30 +1,46 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Binding to a card's PCI function.
+//! Binding to a card's PCI function, and what the kernel may ask of that.
 
 use kernel::{
     device::Core,
+    new_mutex,
     pci::{
         self,
         DeviceId,
         Vendor, //
     },
     prelude::*,
+    sync::Mutex,
     ModuleMetadata, //
 };
 
+#[cfg(CONFIG_DEBUG_FS)]
+use crate::debugfs;
 use crate::{
-    debugfs,
     hca::Chip,
     hw::{
         id,
         regs::CONTROL_BAR_SIZE, //
     },
-    recovery::Supervisor,
-    sys::pci::{
-        Bar,
-        Binding,
-        Function, //
+    recovery::{
+        Card,
+        Reason,
+        Supervisor, //
+    },
+    sys::{
+        pci::{
+            Bar,
+            Binding,
+            Function, //
+        },
+        pci_driver::{
+            self,
+            ChannelState,
+            ErsResult, //
+        },
+        sleep,
+        task, //
     },
     MthcaModule,
 };
@@ -69,11 +85,52 @@ kernel::pci_device_table!(
 
 pub(crate) struct Driver;
 
-/// A bound card. Unbinding drops the fields in order.
-pub(crate) struct BoundCard<'bound> {
+/// What the driver has of a card. The fields are in the order of teardown.
+struct Parts<'bound> {
+    _sleep: Pin<KBox<sleep::Notifier>>,
+    supervisor: Supervisor,
+    #[cfg(CONFIG_DEBUG_FS)]
     _debugfs: debugfs::Folder,
-    _supervisor: Supervisor,
     _binding: Binding<'bound>,
+}
+
+impl<'bound> Parts<'bound> {
+    fn new(binding: Binding<'bound>, chip: Chip) -> Result<Self> {
+        check_bars(&binding)?;
+        // Making a workqueue fails if the caller has been killed, and looks like a lack of memory.
+        let supervisor = Supervisor::start(&binding, chip).map_err(|error| {
+            if task::is_killed() {
+                EINTR
+            } else {
+                error
+            }
+        })?;
+
+        Ok(Self {
+            _sleep: sleep::Notifier::new(supervisor.card().clone())?,
+            #[cfg(CONFIG_DEBUG_FS)]
+            _debugfs: debugfs::folder(supervisor.card()),
+            supervisor,
+            _binding: binding,
+        })
+    }
+}
+
+/// A bound card.
+#[pin_data]
+pub(crate) struct BoundCard<'bound> {
+    /// Taken by `unbind`. By the time of the drop, the PCI core may have suspended the function and
+    /// its bridge, and has given up its IOMMU domain and its interrupt line.
+    #[pin]
+    parts: Mutex<Option<Parts<'bound>>>,
+}
+
+impl BoundCard<'_> {
+    fn with_card(&self, action: impl FnOnce(&Card)) {
+        if let Some(parts) = &*self.parts.lock() {
+            action(parts.supervisor.card());
+        }
+    }
 }
 
 impl pci::Driver for Driver {
@@ -87,19 +144,80 @@ impl pci::Driver for Driver {
         pdev: &'bound pci::Device<Core<'_>>,
         chip: Option<&'bound Chip>,
     ) -> impl PinInit<BoundCard<'bound>, Error> + 'bound {
-        let chip = *chip.ok_or(ENODEV)?;
-
-        // SAFETY: Nothing uses the DMA API for a device before its probe. The binding is dropped
-        // here on failure, and otherwise by the driver core as it unbinds the device.
-        let binding = unsafe { Binding::new(pdev, MthcaModule::NAME) }?;
-        check_bars(&binding)?;
-        let supervisor = Supervisor::start(&binding, chip)?;
-
-        Ok(BoundCard {
-            _debugfs: debugfs::Folder::new(supervisor.card())?,
-            _supervisor: supervisor,
-            _binding: binding,
+        let parts = chip.ok_or(ENODEV).and_then(|&chip| {
+            // SAFETY: Nothing uses the DMA API for a device before its probe. The binding is
+            // dropped if the probe fails, and otherwise by `unbind`.
+            Parts::new(unsafe { Binding::new(pdev, MthcaModule::NAME) }?, chip)
+        });
+        try_pin_init!(BoundCard {
+            parts <- new_mutex!(Some(parts?)),
         })
+    }
+
+    fn unbind<'bound>(_: &'bound pci::Device<Core<'_>>, this: Pin<&BoundCard<'bound>>) {
+        let parts = this.parts.lock().take();
+        drop(parts);
+    }
+}
+
+impl pci_driver::Driver for Driver {
+    fn shutdown(this: Pin<&BoundCard<'_>>) {
+        this.with_card(Card::shut_down);
+    }
+
+    /// The card has usually stopped already, in [`sleep::Sleeper::before_sleep`]. It has not if it
+    /// was bound since, or if the sleep is a hypervisor's or a jump to another kernel.
+    fn pm_prepare(this: Pin<&BoundCard<'_>>) {
+        this.with_card(|card| card.stop(Reason::PowerTransition));
+    }
+
+    fn pm_complete(this: Pin<&BoundCard<'_>>) {
+        this.with_card(|card| card.resume(Reason::PowerTransition));
+    }
+
+    fn reset_prepare(this: Pin<&BoundCard<'_>>) {
+        this.with_card(|card| card.stop(Reason::Reset));
+    }
+
+    fn reset_done(this: Pin<&BoundCard<'_>>) {
+        this.with_card(|card| card.resume(Reason::Reset));
+    }
+
+    /// Even an error that is not fatal has lost a transaction, which may have been anything. The
+    /// driver resets the chip itself, so it asks for no reset of other devices on the bus.
+    fn error_detected(this: Pin<&BoundCard<'_>>, state: ChannelState) -> ErsResult {
+        this.with_card(|card| card.stop(Reason::BusError));
+        match state {
+            ChannelState::Normal => ErsResult::CanRecover,
+            ChannelState::Frozen => ErsResult::NeedReset,
+            ChannelState::PermFailure => {
+                // Recovery also fails if a neighbour's driver has no callbacks. A card that is
+                // really cut off stays offline, and is not touched.
+                this.with_card(|card| card.resume(Reason::BusError));
+                ErsResult::Disconnect
+            }
+        }
+    }
+
+    /// The restart puts the configuration back.
+    fn slot_reset(_: Pin<&BoundCard<'_>>) -> ErsResult {
+        ErsResult::Recovered
+    }
+
+    fn error_resume(this: Pin<&BoundCard<'_>>) {
+        this.with_card(|card| card.resume(Reason::BusError));
+    }
+}
+
+/// Unregistering removes disks, and so writes to file systems, which must not be frozen yet. It also
+/// keeps the card stopped across all three transitions of a hibernation.
+impl sleep::Sleeper for Card {
+    fn before_sleep(&self) {
+        self.stop(Reason::Sleep);
+    }
+
+    fn after_sleep(&self) {
+        self.resume(Reason::Sleep);
     }
 }
 

@@ -135,6 +135,8 @@ pub(crate) struct Hca {
     mtt_segments: Mutex<Buddy>,
     #[pin]
     pub(crate) multicast: Multicast,
+    #[pin]
+    eqs: Mutex<()>,
     ring_pages: Arc<PageStock>,
     registers: Arc<Window>,
     kernel_uar: KernelUar,
@@ -176,6 +178,7 @@ impl Hca {
             multicast <- Multicast::new(&profile),
             numbers <- new_spinlock!(numbers),
             mtt_segments <- new_mutex!(mtt_segments),
+            eqs <- new_mutex!((), "Hca::eqs"),
             driver_pd,
             interrupt_pin: adapter.interrupt_pin,
             port_rates: [const { Atomic::new(0) }; MAX_PORTS as usize],

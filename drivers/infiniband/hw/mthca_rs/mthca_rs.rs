@@ -6,9 +6,9 @@
 //!
 //! | Module | Job |
 //! |---|---|
-//! | [`driver`] | binding to the PCI function |
+//! | [`driver`] | binding to the PCI function, and the PCI core's callbacks |
 //! | [`debugfs`] | a card's state, for the administrator |
-//! | [`recovery`] | restarting a card after a fatal error |
+//! | [`recovery`] | stopping a card and starting it again |
 //! | [`running`] | the sequence that takes a card from reset to registration |
 //! | [`watchdog`] | noticing fatal errors |
 //! | [`verbs`] | what `ib_core` and user space see |
@@ -25,6 +25,7 @@
 
 mod cmd;
 mod counters;
+#[cfg(CONFIG_DEBUG_FS)]
 mod debugfs;
 mod driver;
 mod family;
@@ -41,7 +42,7 @@ mod verbs;
 mod watchdog;
 
 use kernel::{
-    pci,
+    debugfs::Dir,
     prelude::*,
     InPlaceModule,
     ModuleMetadata, //
@@ -57,8 +58,8 @@ module! {
 #[pin_data]
 struct MthcaModule {
     #[pin]
-    _driver: kernel::driver::Registration<pci::Adapter<driver::Driver>>,
-    _debugfs: sys::debugfs::Root,
+    _driver: kernel::driver::Registration<sys::pci_driver::Adapter<driver::Driver>>,
+    _debugfs: Dir,
 }
 
 impl InPlaceModule for MthcaModule {
@@ -66,7 +67,7 @@ impl InPlaceModule for MthcaModule {
         params::correct();
 
         try_pin_init!(Self {
-            _debugfs: sys::debugfs::Root::new(Self::NAME)?,
+            _debugfs: Dir::new(Self::NAME),
             _driver <- kernel::driver::Registration::new(Self::NAME, module),
         })
     }

@@ -1,10 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Replaces a card's running device with a new one after a fatal error.
+//! Stops a card and starts it again: after a fatal error, and when the kernel asks for that.
 //!
-//! By the time this runs, the watchdog has cut the card off and failed its outstanding work.
+//! Each start makes a new device, and only the job of [`Card`] makes one after the probe. By the time
+//! that it sees a failure, the watchdog has cut the card off and failed its outstanding work.
+//!
+//! Lock order: `Card::control`, then `Card::state`, then every other lock of the driver.
+
+mod streak;
 
 use kernel::{
+    bindings::PCI_VENDOR_ID,
     new_mutex,
     prelude::*,
     static_lock_class,
@@ -23,20 +29,26 @@ use kernel::{
         Monotonic, //
     },
 };
-use rdma::Name;
 
+use self::streak::{
+    Streak,
+    MAX_RESETS_IN_A_ROW, //
+};
 use crate::{
     counters::{
         Counter,
         Counters, //
     },
     hca::{
-        reset::Settings,
+        reset::{
+            self,
+            Settings, //
+        },
         Chip, //
     },
     params::CATAS_RESET_DISABLE,
     running::{
-        self,
+        Board,
         Running, //
     },
     sys::{
@@ -47,168 +59,233 @@ use crate::{
             Worker, //
         },
     },
+    verbs::DeviceConfig,
 };
 
-/// A card that fails again after this many resets in a row is given up.
-const MAX_RESETS_IN_A_ROW: u32 = 3;
-/// A card that works for this long after a reset starts with a clean record. This must be well
-/// above the time that it takes to notice a command that never ends.
-const PROBATION: Delta = Delta::from_secs(300);
-/// The pause before another attempt when the card did not come up.
+/// The pause before another attempt when the card did not come up, or did not answer.
 const RETRY_DELAY: Delta = Delta::from_secs(2);
+/// How long a card may be silent before it is said to have left the bus.
+const MAX_SILENCE: Delta = Delta::from_secs(10);
 
-/// The resets that a card has had without then working for [`PROBATION`].
-#[derive(Default)]
-struct Streak(u32);
-
-impl Streak {
-    /// Notes that a device has failed, `uptime` after it started.
-    fn failed_after(&mut self, uptime: Delta) {
-        if uptime > PROBATION {
-            self.0 = 0;
-        }
-    }
-
-    /// Counts another reset, unless the card has had its last.
-    fn allow_reset(&mut self) -> bool {
-        let allowed = self.0 < MAX_RESETS_IN_A_ROW;
-        self.0 += u32::from(allowed);
-        allowed
-    }
+/// Why the kernel wants a card stopped. Several reasons can hold at once.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Reason {
+    /// The system sleeps.
+    Sleep,
+    /// Its devices are being suspended, which is a part of that.
+    PowerTransition,
+    /// The PCI core resets the card on request.
+    Reset,
+    /// It recovers from a bus error.
+    BusError,
+    /// The driver or the kernel is going.
+    Exit,
 }
 
 /// Where a card stands.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Phase {
-    /// A device is registered, though its card may just have failed.
-    Running,
-    /// The card has failed, and is left as it is at the administrator's wish.
-    Held,
-    /// There is no device, and a reset is due.
+pub(crate) enum State {
+    /// A device is registered, though its card may have failed.
+    Running(KBox<dyn Running>),
+    /// The kernel has asked for a stop, and a start follows.
+    Stopped,
+    /// The card has failed, and a reset is due.
     Resetting,
-    /// There is no device, and there will be none until the driver is bound again.
+    /// It has been silent for long, but is still looked for.
+    Absent,
+    /// It keeps failing. Only a request for a stop gets it another start.
     GivenUp,
 }
 
-pub(crate) struct State {
-    pub(crate) running: Option<KBox<dyn Running>>,
-    pub(crate) phase: Phase,
+/// What led to the next start.
+#[derive(Clone, Copy, PartialEq)]
+enum Occasion {
+    Request,
+    /// The PCI core decides when there have been too many.
+    BusError,
+    Failure,
+}
+
+/// What stopping and starting a card needs to know.
+struct Control {
+    occasion: Occasion,
     streak: Streak,
     started: Instant<Monotonic>,
-    /// The name of the device that failed.
-    name: Option<Name>,
+    silent_since: Option<Instant<Monotonic>>,
+    /// The failed device is left as it is, at the administrator's wish.
+    kept: bool,
+    /// The card was not closed in order, and may still know memory that has been freed.
+    dirty: bool,
+    config: Option<DeviceConfig>,
 }
 
 /// A card across its resets.
 #[pin_data]
 pub(crate) struct Card {
-    pci: Arc<Function>,
-    chip: Chip,
+    board: Board,
     settings_at_probe: Settings,
-    alarm: Arc<Alarm>,
-    counters: Arc<Counters>,
-    /// The driver is being unbound, which should not wait for a reset.
-    leaving: AtomicFlag,
-    /// A failed device is being replaced, which can keep `state` locked for long.
-    replacing: AtomicFlag,
-    /// Held for the whole of a restart, and so outside every other lock of the driver.
+    /// Which [`Reason`]s hold. One is set before `control` is awaited, so that no start gets ahead.
+    reasons: [AtomicFlag; Reason::Exit as usize + 1],
+    /// Held for the whole of a stop or a start.
+    #[pin]
+    control: Mutex<Control>,
+    /// Changed only with `control` held, and never itself held during a stop or a start.
     #[pin]
     state: Mutex<State>,
 }
 
 impl Card {
-    pub(crate) fn pci(&self) -> &Function {
-        &self.pci
+    pub(crate) fn pci(&self) -> &Arc<Function> {
+        &self.board.pci
     }
 
     pub(crate) fn counters(&self) -> &Counters {
-        &self.counters
+        &self.board.counters
     }
 
-    pub(crate) fn is_being_replaced(&self) -> bool {
-        self.replacing.load(Relaxed)
-    }
-
-    /// Waits for a restart in progress.
     pub(crate) fn state(&self) -> MutexGuard<'_, State> {
         self.state.lock()
     }
 
-    /// Unregisters a device whose card has failed, unless it is to be left alone.
-    fn retire(&self, state: &mut State) {
-        let Some(failed) = state.running.as_ref().filter(|device| device.has_failed()) else {
-            return;
-        };
-        if CATAS_RESET_DISABLE.get() != 0 {
-            dev_err!(self.pci.dev(), "not reset, as catas_reset_disable is set\n");
-            state.phase = Phase::Held;
-            return;
-        }
-
-        state.streak.failed_after(state.started.elapsed());
-        self.replacing.store(true, Relaxed);
-        state.name = Some(failed.name());
-        state.running = None;
-        state.phase = Phase::Resetting;
+    /// Unregisters the device and closes the card, which then does no DMA and raises no interrupt
+    /// until [`Self::resume`] has been called for every reason. Waits for a start in progress.
+    pub(crate) fn stop(&self, reason: Reason) {
+        self.reasons[reason as usize].store(true, Relaxed);
+        self.pci().hurry(|| {
+            let mut control = self.control.lock();
+            self.retire(&mut control, State::Stopped);
+            control.occasion = match reason {
+                Reason::BusError => Occasion::BusError,
+                _ => Occasion::Request,
+            };
+            self.pci().stop_bus_mastering();
+            self.pci().disable_pin();
+        });
     }
 
-    fn restart(&self, state: &mut State) {
-        let dev = self.pci.dev();
+    /// Has the card started soon, unless another reason holds. Does nothing if this one did not.
+    pub(crate) fn resume(&self, reason: Reason) {
+        if self.reasons[reason as usize].xchg(false, Relaxed) {
+            self.board.recovery.ring();
+        }
+    }
 
-        self.settings_at_probe.repair(&self.pci);
-        if !running::is_present(&self.pci) {
-            dev_err!(dev, "the card has left the bus; giving up\n");
-            state.phase = Phase::GivenUp;
+    /// Stops the card for good, in a state that is safe for any driver of the next kernel.
+    pub(crate) fn shut_down(&self) {
+        self.stop(Reason::Exit);
+        // `ib_mthca` switches bus mastering on before it resets a card.
+        if self.control.lock().dirty && self.reach() {
+            // The failure has been logged, and nothing else can be done.
+            let _ = reset::reset(self.pci());
+        }
+    }
+
+    /// Moves to the state `next`, and takes down the device if there is one.
+    fn retire(&self, control: &mut Control, next: State) {
+        let last = core::mem::replace(&mut *self.state(), next);
+        if let State::Running(mut device) = last {
+            let commands = device.hca().cmd().clone();
+            control.config = Some(device.withdraw());
+            drop(device);
+            control.dirty = commands.is_dead();
+            control.kept = false;
+        }
+    }
+
+    /// Whether the card answers on the bus. It gets back a configuration that it has lost.
+    fn reach(&self) -> bool {
+        let pci = self.pci();
+        if pci.is_offline() {
+            return false;
+        }
+        self.settings_at_probe.repair(pci);
+        pci.config().read(PCI_VENDOR_ID) == Ok(self.settings_at_probe.id())
+    }
+
+    fn note_failure(&self, control: &mut Control) {
+        if CATAS_RESET_DISABLE.get() != 0 {
+            dev_err!(
+                self.pci().dev(),
+                "not reset, as catas_reset_disable is set\n"
+            );
+            control.kept = true;
             return;
         }
-        if !state.streak.allow_reset() {
+        control.streak.failed_after(control.started.elapsed());
+        control.occasion = Occasion::Failure;
+        self.retire(control, State::Resetting);
+    }
+
+    fn note_silence(&self, control: &mut Control) {
+        let since = *control.silent_since.get_or_insert_with(Instant::now);
+        let mut state = self.state();
+        if since.elapsed() > MAX_SILENCE && !matches!(*state, State::Absent) {
+            dev_err!(
+                self.pci().dev(),
+                "the card has left the bus; giving up until it answers again\n"
+            );
+            *state = State::Absent;
+        }
+        self.board.recovery.schedule(RETRY_DELAY);
+    }
+
+    fn restart(&self, control: &mut Control) {
+        let dev = self.pci().dev();
+
+        if !self.reach() {
+            return self.note_silence(control);
+        }
+        control.silent_since = None;
+        if control.occasion == Occasion::Failure && !control.streak.allow_reset() {
             dev_err!(
                 dev,
                 "still failing after {MAX_RESETS_IN_A_ROW} resets; giving up until it is rebound\n"
             );
-            state.phase = Phase::GivenUp;
+            *self.state() = State::GivenUp;
             return;
         }
+        if control.occasion != Occasion::Request {
+            *self.state() = State::Resetting;
+            self.counters().count(Counter::Resets);
+        }
 
-        self.counters.count(Counter::Resets);
-        match running::start(
-            &self.pci,
-            self.chip,
-            &self.alarm,
-            &self.counters,
-            state.name,
-        ) {
+        match self.board.start(control.config.as_ref()) {
             Ok(device) => {
+                *self.state() = State::Running(device);
+                control.started = Instant::now();
                 dev_info!(dev, "Reset succeeded\n");
-                state.running = Some(device);
-                state.started = Instant::now();
-                state.phase = Phase::Running;
             }
             Err(error) => {
+                *self.state() = State::Resetting;
+                control.occasion = Occasion::Failure;
+                control.dirty = true;
+                self.counters().count(Counter::FailedResets);
                 dev_err!(dev, "Reset failed ({error:?})\n");
-                self.counters.count(Counter::FailedResets);
-                self.alarm.schedule(RETRY_DELAY);
+                self.board.recovery.schedule(RETRY_DELAY);
             }
         }
+    }
+
+    fn must_stay_stopped(&self) -> bool {
+        self.reasons.iter().any(|reason| reason.load(Relaxed))
     }
 }
 
 impl Job for Card {
     fn run(&self) {
-        let mut state = self.state();
+        let mut control = self.control.lock();
 
-        if state.phase == Phase::Running {
-            self.retire(&mut state);
+        let failed = matches!(&*self.state(), State::Running(device) if device.has_failed());
+        if failed && !control.kept && !self.must_stay_stopped() {
+            self.note_failure(&mut control);
         }
-        if state.phase == Phase::Resetting && !self.leaving.load(Relaxed) {
-            self.restart(&mut state);
+        let due = !matches!(*self.state(), State::Running(_) | State::GivenUp);
+        if due && !self.must_stay_stopped() {
+            self.restart(&mut control);
         }
-        self.replacing
-            .store(state.phase == Phase::Resetting, Relaxed);
     }
 }
 
-/// Keeps a card running. Its drop waits for a restart in progress, then stops the card.
+/// Keeps a card running. Its drop waits for a start in progress, then stops the card.
 pub(crate) struct Supervisor {
     _worker: Worker,
     card: Arc<Card>,
@@ -217,78 +294,56 @@ pub(crate) struct Supervisor {
 impl Supervisor {
     /// Brings the card up for the first time.
     pub(crate) fn start(pci: &Arc<Function>, chip: Chip) -> Result<Self> {
-        let alarm = Alarm::new(static_lock_class!())?;
-        let counters = Arc::new(Counters::new(), GFP_KERNEL)?;
-        let settings_at_probe = Settings::save(pci)?;
-        let state = State {
-            running: Some(running::start(pci, chip, &alarm, &counters, None)?),
-            phase: Phase::Running,
-            streak: Streak::default(),
-            started: Instant::now(),
-            name: None,
-        };
-        let card = pin_init!(Card {
+        let board = Board {
             pci: pci.clone(),
             chip,
+            recovery: Alarm::new(static_lock_class!())?,
+            counters: Arc::new(Counters::new(), GFP_KERNEL)?,
+        };
+        let settings_at_probe = Settings::save(pci)?;
+        let state = State::Running(board.start(None)?);
+        let control = Control {
+            occasion: Occasion::Request,
+            streak: Streak::default(),
+            started: Instant::now(),
+            silent_since: None,
+            kept: false,
+            dirty: false,
+            config: None,
+        };
+        let card = pin_init!(Card {
+            board,
             settings_at_probe,
-            alarm,
-            counters,
-            leaving: AtomicFlag::new(false),
-            replacing: AtomicFlag::new(false),
-            state <- new_mutex!(state),
+            reasons: core::array::from_fn(|_| AtomicFlag::new(false)),
+            control <- new_mutex!(control, "Card::control"),
+            state <- new_mutex!(state, "Card::state"),
         });
         let card = Arc::pin_init(card, GFP_KERNEL)?;
 
-        let worker = Worker::start(&card.alarm, card.clone())?;
+        let worker = Worker::start(&card.board.recovery, card.clone())?;
         // The card may have failed while nobody attended the alarm.
-        card.alarm.ring();
+        card.board.recovery.ring();
         Ok(Self {
             _worker: worker,
             card,
         })
     }
 
-    pub(crate) fn card(&self) -> Arc<Card> {
-        self.card.clone()
+    pub(crate) fn card(&self) -> &Arc<Card> {
+        &self.card
     }
 }
 
 impl Drop for Supervisor {
+    /// Unlike a stop, this raises no `DEVICE_FATAL`: the removal itself tells the consumers, as it
+    /// does with any driver.
     fn drop(&mut self) {
-        self.card.leaving.store(true, Relaxed);
-    }
-}
-
-#[cfg(mthca_kunit)]
-#[kunit_tests(mthca_recovery)]
-mod tests {
-    use super::*;
-    use crate::cmd::{
-        Command,
-        MadIfc, //
-    };
-
-    /// How many of ten failures, each `uptime` after the start, are answered by a reset.
-    fn resets(streak: &mut Streak, uptime: Delta) -> usize {
-        let reset = |_: &u32| {
-            streak.failed_after(uptime);
-            streak.allow_reset()
-        };
-        (0..10).take_while(reset).count()
-    }
-
-    #[test]
-    fn card_that_keeps_timing_out_is_given_up() {
-        // The command that hangs need not be the first, and may have waited for another.
-        let uptime = MadIfc::TIMEOUT + MadIfc::TIMEOUT;
-        assert_eq!(resets(&mut Streak::default(), uptime), 3);
-    }
-
-    #[test]
-    fn long_service_clears_the_record() {
-        let mut streak = Streak::default();
-        assert_eq!(resets(&mut streak, Delta::ZERO), 3);
-        assert_eq!(resets(&mut streak, Delta::from_secs(301)), 10);
-        assert_eq!(resets(&mut streak, Delta::ZERO), 2);
+        let card = &self.card;
+        card.reasons[Reason::Exit as usize].store(true, Relaxed);
+        card.pci().hurry(|| {
+            let _control = card.control.lock();
+            let last = core::mem::replace(&mut *card.state(), State::Stopped);
+            drop(last);
+        });
     }
 }

@@ -1,17 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Takes a card from reset to a registered InfiniBand device, at probe and after a fatal error.
+//! Takes a card from reset to a registered InfiniBand device, at probe and at each restart.
 //!
 //! Each stage is a guard. A stage that fails drops the ones before it, latest first.
 
 use kernel::{
-    bindings::PCI_VENDOR_ID,
     prelude::*,
     static_lock_class,
     sync::Arc,
     ModuleMetadata, //
 };
-use rdma::Name;
 
 use crate::{
     cmd::{
@@ -37,10 +35,7 @@ use crate::{
         Link,
         Mr, //
     },
-    hw::{
-        firmware::Version,
-        regs::NO_ANSWER, //
-    },
+    hw::firmware::Version,
     params::TUNE_PCI,
     sys::{
         pci::Function,
@@ -51,7 +46,8 @@ use crate::{
     },
     verbs::{
         self,
-        events::Events, //
+        events::Events,
+        DeviceConfig, //
     },
     watchdog::Watchdog,
     MthcaModule,
@@ -60,8 +56,8 @@ use crate::{
 /// A registered device of either family. Dropping it unregisters it and closes the card.
 pub(crate) trait Running: Send {
     fn hca(&self) -> &Hca;
-    /// The device's name now, which the administrator may have changed.
-    fn name(&self) -> Name;
+    /// Warns the consumers and unregisters the device. Only the drop is left to do.
+    fn withdraw(&mut self) -> DeviceConfig;
     /// Whether the card is dead, and the device's consumers have been told.
     fn has_failed(&self) -> bool;
     /// Describes an EQ, counting from zero.
@@ -69,31 +65,30 @@ pub(crate) trait Running: Send {
     fn avs_on_card(&self) -> u32;
 }
 
-/// Resets the card and registers it, as `name` if one is given. `recovery` is rung if it fails.
-pub(crate) fn start(
-    pci: &Arc<Function>,
-    chip: Chip,
-    recovery: &Arc<Alarm>,
-    counters: &Arc<Counters>,
-    name: Option<Name>,
-) -> Result<KBox<dyn Running>> {
-    // A boot ROM may have left the card in any state.
-    reset::reset(pci)?;
-    if TUNE_PCI.get() != 0 {
-        reset::tune(pci, chip.is_pci_express())?;
-    }
-
-    let start = match chip {
-        Chip::Tavor | Chip::ArbelCompat => Stages::<Tavor>::start,
-        Chip::Arbel | Chip::Sinai => Stages::<MemFree>::start,
-    };
-    start(pci, chip, recovery, counters, name)
+/// What a card keeps from one reset to the next.
+pub(crate) struct Board {
+    pub(crate) pci: Arc<Function>,
+    pub(crate) chip: Chip,
+    /// Rung when a running device has failed.
+    pub(crate) recovery: Arc<Alarm>,
+    pub(crate) counters: Arc<Counters>,
 }
 
-/// Whether anything answers at the card's address.
-pub(crate) fn is_present(pci: &Function) -> bool {
-    let id = pci.config().read(PCI_VENDOR_ID);
-    id.is_ok_and(|id| id != NO_ANSWER)
+impl Board {
+    /// Resets the card and registers it, with its last device's `config` if there was one.
+    pub(crate) fn start(&self, config: Option<&DeviceConfig>) -> Result<KBox<dyn Running>> {
+        // A boot ROM may have left the card in any state.
+        reset::reset(&self.pci)?;
+        self.pci.start_bus_mastering();
+        if TUNE_PCI.get() != 0 {
+            reset::tune(&self.pci, self.chip.is_pci_express())?;
+        }
+
+        match self.chip {
+            Chip::Tavor | Chip::ArbelCompat => Stages::<Tavor>::start(self, config),
+            Chip::Arbel | Chip::Sinai => Stages::<MemFree>::start(self, config),
+        }
+    }
 }
 
 /// The fields are in the order of teardown.
@@ -110,22 +105,16 @@ struct Stages<F: Family> {
 }
 
 impl<F: Family> Stages<F> {
-    fn start(
-        pci: &Arc<Function>,
-        chip: Chip,
-        recovery: &Arc<Alarm>,
-        counters: &Arc<Counters>,
-        name: Option<Name>,
-    ) -> Result<KBox<dyn Running>> {
+    fn start(board: &Board, config: Option<&DeviceConfig>) -> Result<KBox<dyn Running>> {
         let death = Alarm::new(static_lock_class!())?;
-        let link = Link::new(pci, chip, &death, counters)?;
+        let link = Link::new(&board.pci, board.chip, &death, &board.counters)?;
         let firmware = F::start_firmware(&link)?;
         let hca = Hca::open(link, firmware)?;
         warn_of_old_firmware(&hca);
 
         let family = Arc::new(F::new(&hca)?, GFP_KERNEL)?;
         let (events, workers) = Events::new(hca.clone())?;
-        let watchdog = Watchdog::start(&hca, &events, &death, recovery)?;
+        let watchdog = Watchdog::start(&hca, &events, &death, &board.recovery)?;
         let driver_region = Mr::physical(&hca, hca.driver_pd(), Access::LOCAL_WRITE)?;
         let interrupts = Interrupts::new(&hca, &family, &events, MthcaModule::NAME)?;
         let special_qps = [
@@ -133,7 +122,7 @@ impl<F: Family> Stages<F> {
             place_special_qp(&hca, SpecialQp::Gsi)?,
         ];
         let vectors = interrupts.completion_vectors();
-        let registration = register(&hca, &family, &events, vectors, name)?;
+        let registration = verbs::register(&hca, &family, &events, vectors, config)?;
 
         let stages = Self {
             registration,
@@ -162,8 +151,9 @@ impl<F: Family> Running for Stages<F> {
         &self.hca
     }
 
-    fn name(&self) -> Name {
-        self.registration.name()
+    fn withdraw(&mut self) -> DeviceConfig {
+        self.watchdog.check_now();
+        verbs::withdraw(&mut self.registration)
     }
 
     fn has_failed(&self) -> bool {
@@ -195,23 +185,6 @@ fn warn_of_old_firmware(hca: &Hca) {
 fn place_special_qp(hca: &Hca, kind: SpecialQp) -> Result<Owned<ClearSpecialQp>> {
     let qpn = hca.special_qpn(kind);
     Ok(Owned::new(hca.cmd(), ConfSpecialQp { kind, qpn }, ())?)
-}
-
-/// Registers under `old_name`, unless there is none or another device has taken it meanwhile.
-fn register<F: Family>(
-    hca: &Arc<Hca>,
-    family: &Arc<F>,
-    events: &Arc<Events<F>>,
-    vectors: u32,
-    old_name: Option<Name>,
-) -> Result<verbs::Registration<F>> {
-    let register =
-        |name| verbs::register(hca.clone(), family.clone(), events.clone(), vectors, name);
-
-    match register(old_name) {
-        Err(ENFILE) if old_name.is_some() => register(None),
-        result => result,
-    }
 }
 
 /// Takes every port's link down when dropped, whatever state its QP0 was left in.

@@ -11,6 +11,7 @@
 pub(crate) mod completion;
 pub(crate) mod config;
 pub(crate) mod coredump;
+#[cfg(CONFIG_DEBUG_FS)]
 pub(crate) mod debugfs;
 pub(crate) mod descriptors;
 pub(crate) mod dma;
@@ -24,10 +25,13 @@ pub(crate) mod mmio;
 pub(crate) mod order;
 pub(crate) mod param;
 pub(crate) mod pci;
+pub(crate) mod pci_driver;
 pub(crate) mod pool;
 #[cfg(mthca_kunit)]
 pub(crate) mod random;
 pub(crate) mod segment;
+pub(crate) mod sleep;
+pub(crate) mod task;
 pub(crate) mod trace;
 pub(crate) mod user_page;
 pub(crate) mod work;

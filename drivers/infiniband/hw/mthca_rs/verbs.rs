@@ -27,7 +27,11 @@ use kernel::{
     prelude::*,
     sync::Arc, //
 };
-use rdma::Name;
+use rdma::{
+    device::NodeDescription,
+    Name,
+    Placement, //
+};
 
 use crate::{
     family::Family,
@@ -52,31 +56,57 @@ pub(crate) struct Verbs<F: Family> {
 /// A card that `ib_core` knows. Dropping it destroys every consumer's objects.
 pub(crate) type Registration<F> = rdma::Registration<Verbs<F>>;
 
-/// Offers a running card to `ib_core`, as `name` or else as the first free `mthcaN`.
-pub(crate) fn register<F: Family>(
-    hca: Arc<Hca>,
-    family: Arc<F>,
-    events: Arc<Events<F>>,
-    completion_vectors: u32,
-    name: Option<Name>,
-) -> Result<Registration<F>> {
-    let name = name.map_or_else(|| Name::numbered(c"mthca"), Ok)?;
-    let notifier = events.device().clone();
-    let verbs = Verbs {
-        node: Node::query(&hca)?,
-        ports: Ports::new(hca.limits().num_ports)?,
-        memberships: Memberships::new()?,
-        completion_vectors: completion_vectors.try_into()?,
-        events,
-        family,
-        hca,
-    };
-    let registration =
-        Registration::new(this_module::<crate::LocalModule>(), &name, verbs, notifier)?;
+/// What an administrator may have set on a device, and expects to find on its successor.
+#[derive(Clone, Copy)]
+pub(crate) struct DeviceConfig {
+    placement: Placement,
+    description: NodeDescription,
+}
 
-    let hca = &registration.provider().hca;
+/// Offers a running card to `ib_core`, with its predecessor's `config` if it has one.
+///
+/// If there is no name, or another device has taken it, the first free `mthcaN` serves.
+pub(crate) fn register<F: Family>(
+    hca: &Arc<Hca>,
+    family: &Arc<F>,
+    events: &Arc<Events<F>>,
+    completion_vectors: u32,
+    config: Option<&DeviceConfig>,
+) -> Result<Registration<F>> {
+    let register_at = |placement: &Placement| {
+        let verbs = Verbs {
+            node: Node::query(hca, config.map(|config| config.description))?,
+            ports: Ports::new(hca.limits().num_ports)?,
+            memberships: Memberships::new()?,
+            completion_vectors: completion_vectors.try_into()?,
+            events: events.clone(),
+            family: family.clone(),
+            hca: hca.clone(),
+        };
+        let module = this_module::<crate::LocalModule>();
+        Registration::new_at(module, placement, verbs, events.device().clone())
+    };
+
+    let old = config.map(|config| &config.placement);
+    let registration = match old.map(register_at) {
+        None | Some(Err(ENFILE)) => register_at(&Placement {
+            name: Name::numbered(c"mthca")?,
+            namespace: old.map(|old| old.namespace).unwrap_or_default(),
+        }),
+        Some(result) => result,
+    }?;
+
     for port in 1..=hca.limits().num_ports {
         port::refresh_rate(hca, port)?;
     }
     Ok(registration)
+}
+
+/// Sends the consumers `DEVICE_FATAL`, and then takes the device away from them.
+pub(crate) fn withdraw<F: Family>(registration: &mut Registration<F>) -> DeviceConfig {
+    registration.provider().events.announce_end();
+    DeviceConfig {
+        placement: registration.unregister(),
+        description: registration.provider().node.description(),
+    }
 }

@@ -6,6 +6,10 @@
 //! its work requests, and if the card fails just then, only the watchdog ends that wait.
 
 use kernel::{
+    bindings::{
+        PCI_COMMAND,
+        PCI_COMMAND_MASTER, //
+    },
     fmt,
     prelude::*,
     sync::{
@@ -105,12 +109,38 @@ struct Watch<F: Family> {
 }
 
 impl<F: Family> Watch<F> {
+    /// Marks the card dead if it has failed.
+    fn check(&self) {
+        let (cmd, pci) = (self.hca.cmd(), self.hca.pci());
+        if cmd.is_dead() {
+            return;
+        }
+        if pci.is_offline() {
+            return cmd.mark_dead(Cause::Offline);
+        }
+        // The error buffer of a card that has been reset is as empty as a healthy one's.
+        let cause = match pci.config().read(PCI_COMMAND) {
+            Err(_) | Ok(NO_ANSWER) => Some(Cause::Gone),
+            Ok(command) if command & PCI_COMMAND_MASTER == 0 => Some(Cause::Unconfigured),
+            Ok(_) => self.errors.check(),
+        };
+        match cause {
+            Some(cause) => cmd.mark_dead(cause),
+            None if self.errors.0.is_empty() => cmd.check_presence(),
+            None => {}
+        }
+    }
+
     /// Tells the log, then the consumers, and leaves a core dump.
     fn announce(&self, cause: Cause) {
         let dev = self.hca.dev();
+        let errors = match cause {
+            Cause::Offline | Cause::Unconfigured => &ErrorBuffer(KVec::new()),
+            _ => &self.errors,
+        };
 
         // The buffer often explains a time-out too.
-        let kind = (self.errors.check() == Some(Cause::Fatal)).then(|| self.errors.kind());
+        let kind = (errors.check() == Some(Cause::Fatal)).then(|| errors.kind());
         let words: &dyn fmt::Display = match &kind {
             Some(kind) => kind,
             None => &cause,
@@ -119,19 +149,19 @@ impl<F: Family> Watch<F> {
         self.hca.counters().count(Counter::FatalErrors);
         dev_err!(dev, "Catastrophic error detected: {}\n", words);
         if kind.is_some() {
-            for (index, word) in self.errors.0.iter().enumerate() {
+            for (index, word) in errors.0.iter().enumerate() {
                 dev_err!(dev, "  buf[{:02x}]: {:08x}\n", index, word.read());
             }
         }
         // The dump allocates, and reclaim may be waiting for I/O that only the flush ends.
         self.events.fatal();
-        if let Err(error) = self.dump(cause, words) {
+        if let Err(error) = self.dump(cause, words, errors) {
             dev_err!(dev, "cannot make a core dump ({error:?})\n");
         }
     }
 
     /// Keeps what the coming reset destroys.
-    fn dump(&self, cause: Cause, error: &dyn fmt::Display) -> Result {
+    fn dump(&self, cause: Cause, error: &dyn fmt::Display, buffer: &ErrorBuffer) -> Result {
         let (hca, identity) = (&self.hca, self.hca.identity());
         coredump::leave(
             hca.dev(),
@@ -143,7 +173,7 @@ impl<F: Family> Watch<F> {
                 identity.firmware,
                 error,
                 cause,
-                self.errors,
+                buffer,
                 hca.cmd().history(),
                 hca.counters()
             ),
@@ -153,13 +183,8 @@ impl<F: Family> Watch<F> {
 
 impl<F: Family> Job for Watch<F> {
     fn run(&self) {
-        let cmd = self.hca.cmd();
-        if let Some(cause) = self.errors.check() {
-            cmd.mark_dead(cause);
-        } else if self.errors.0.is_empty() {
-            cmd.check_presence();
-        }
-        let Some(cause) = cmd.cause_of_death() else {
+        self.check();
+        let Some(cause) = self.hca.cmd().cause_of_death() else {
             self.alarm.schedule(POLL_INTERVAL);
             return;
         };
@@ -208,7 +233,7 @@ impl<F: Family> Watchdog<F> {
 
     /// Looks at the card without waiting for the next poll.
     pub(crate) fn check_now(&self) {
-        self.watch.alarm.ring();
+        self.watch.check();
     }
 
     /// Whether a failure has been reported.

@@ -111,6 +111,14 @@ pub(crate) enum Cause {
     NotReleased(&'static str),
     /// The card's registers read as all ones.
     Gone,
+    /// The PCI core has reported a fatal bus error or a removal.
+    Offline,
+    /// Something has reset the card, or switched off its bus mastering, without telling the driver.
+    Unconfigured,
+    /// The EQ by which commands end has overrun.
+    CommandEqOverrun,
+    /// An EQ that had overrun could not be given back to the card.
+    EqLost,
     /// The card reported a fatal error, by an event or in its error buffer.
     Fatal,
 }
@@ -121,6 +129,10 @@ impl fmt::Display for Cause {
             Self::TimedOut(command) => f.write_fmt(fmt!("{} timed out", command)),
             Self::NotReleased(command) => f.write_fmt(fmt!("the firmware refused {}", command)),
             Self::Gone => f.write_str("the card does not answer on the bus"),
+            Self::Offline => f.write_str("the link to the card has failed"),
+            Self::Unconfigured => f.write_str("the card has lost its PCI configuration"),
+            Self::CommandEqOverrun => f.write_str("the command EQ has overrun"),
+            Self::EqLost => f.write_str("an EQ could not be restarted"),
             Self::Fatal => f.write_str("the card reported a fatal error"),
         }
     }

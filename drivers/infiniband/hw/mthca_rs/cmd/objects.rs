@@ -67,6 +67,9 @@ commands! {
     /// Takes an EQ back.
     Hw2SwEq { eqn: u32 } -> Unread = Call::new(Opcode::Hw2SwEq).on(*eqn);
 
+    /// Reads an EQ's context.
+    QueryEq { eqn: u32 } -> EqContext = Call::new(Opcode::QueryEq).on(*eqn);
+
     /// Sends `events` to an EQ.
     MapEq { eqn: u32, events: EventMask } -> ()
         = Call::new(Opcode::MapEq).on(*eqn).immediate(events.bits()),

@@ -85,6 +85,7 @@ opcodes! {
         0x012 MapEq "MAP_EQ",
         0x013 Sw2HwEq "SW2HW_EQ",
         0x014 Hw2SwEq "HW2SW_EQ",
+        0x015 QueryEq "QUERY_EQ",
     }
     Subject::Numbered("CQ") => {
         0x016 Sw2HwCq "SW2HW_CQ",

@@ -70,6 +70,20 @@ impl<R: Release, M: 'static, T: Transport> Owned<R, M, T> {
         Ok(Self::armed(commands, handover.release(), resources))
     }
 
+    /// Takes the resources back for the length of `between`, and lends them again by `handover`,
+    /// which must be the opposite of the guard's release.
+    ///
+    /// After a failure nobody knows who has them, so the caller must mark the card dead.
+    pub(crate) fn renew(
+        &self,
+        handover: impl Handover<Release = R>,
+        between: impl FnOnce(&M) -> Result<(), CommandError>,
+    ) -> Result<(), CommandError> {
+        self.commands.run(&self.release)?;
+        between(&self.resources)?;
+        self.commands.run(Guarded(&handover)).map(drop)
+    }
+
     /// Guards `resources` that the card has just been lent.
     pub(super) fn armed(commands: &Arc<Commands<T>>, release: R, resources: M) -> Self {
         Self {

@@ -133,7 +133,7 @@ impl<'a, T: Transport> Hcr<'a, T> {
             let start = *start.get_or_insert_with(Instant::<Monotonic>::now);
             fsleep(nap);
             // The time is taken before the look, so that being preempted cannot condemn the card.
-            late = start.elapsed() > timeout;
+            late = start.elapsed() > self.transport.patience(timeout);
             nap = LONGEST_NAP.min(nap + nap);
         }
     }

@@ -7,11 +7,6 @@ use kernel::{
     new_spinlock_irq,
     prelude::*,
     sync::{
-        atomic::{
-            Acquire,
-            AtomicFlag,
-            Release, //
-        },
         CondVar,
         SpinLockIrq,
         SpinLockIrqGuard, //
@@ -24,7 +19,10 @@ use super::{
     error::Cause,
     post::Reply, //
 };
-use crate::sys::completion::Completion;
+use crate::sys::{
+    completion::Completion,
+    order::Shared, //
+};
 
 /// Log2 of the most commands in flight, which is the most that any firmware is known to allow.
 const LOG_SLOTS: u8 = 6;
@@ -58,8 +56,8 @@ struct State {
 pub(super) struct Slots {
     #[pin]
     state: SpinLockIrq<State>,
-    /// Mirrors `State::dead` for those who take no lock.
-    closed: AtomicFlag,
+    /// Not zero once `State::dead` is set, for those who take no lock.
+    closed: Shared<u32>,
     #[pin]
     freed: CondVar,
     #[pin]
@@ -78,7 +76,7 @@ impl Slots {
                 dead: None,
                 awaited: false,
             }),
-            closed: AtomicFlag::new(false),
+            closed: Shared::new(0),
             freed <- new_condvar!(),
             answered <- pin_init_array_from_fn(|_| Completion::new()),
         })
@@ -147,7 +145,7 @@ impl Slots {
         }
         cut_off();
         state.dead = Some(cause);
-        self.closed.store(true, Release);
+        self.closed.release(1);
         self.answered.iter().for_each(Completion::complete);
         self.freed.notify_all();
         true
@@ -155,7 +153,7 @@ impl Slots {
 
     #[inline]
     pub(super) fn is_closed(&self) -> bool {
-        self.closed.load(Acquire)
+        self.closed.acquire() != 0
     }
 
     pub(super) fn cause(&self) -> Option<Cause> {

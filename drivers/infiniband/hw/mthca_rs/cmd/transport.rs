@@ -74,6 +74,10 @@ int_param!(
 
 const WORD_BYTES: usize = size_of::<u32>();
 
+/// The time-out while the kernel waits for the card to stop. Its users lose their objects anyway,
+/// so little is lost by giving up a card that was only slow.
+const HURRIED_TIMEOUT: Delta = Delta::from_secs(5);
+
 /// Memory for a command's input or output.
 pub(crate) trait Mailbox {
     /// Returns the contents.
@@ -99,6 +103,10 @@ pub(crate) trait Transport {
     /// How long the command register may stay busy with an earlier command.
     const BUSY_TIMEOUT: Delta = Delta::from_secs(10);
 
+    /// How much of `timeout` the firmware may have now.
+    fn patience(&self, timeout: Delta) -> Delta {
+        timeout
+    }
     /// Allocates a zeroed mailbox.
     fn mailbox(&self) -> Result<Self::Mailbox>;
     /// Takes back an input mailbox that is zero but for its first `_used` words.
@@ -198,6 +206,14 @@ impl Pci {
 
 impl Transport for Pci {
     type Mailbox = PoolBlock;
+
+    fn patience(&self, timeout: Delta) -> Delta {
+        if self.function.is_hurried() {
+            timeout.min(HURRIED_TIMEOUT)
+        } else {
+            timeout
+        }
+    }
 
     fn mailbox(&self) -> Result<PoolBlock> {
         let spare = self.spare.lock().take();

@@ -2,12 +2,17 @@
 
 //! Event queues (EQ), through which the card reports completions, events and ended commands.
 
+pub(super) mod overrun;
 mod ring;
 
 use kernel::{
     page::PAGE_SIZE,
     prelude::*,
-    sync::Arc, //
+    sync::{
+        atomic::AtomicFlag,
+        Arc,
+        MutexGuard, //
+    },
 };
 
 use self::ring::{
@@ -30,12 +35,16 @@ use crate::{
         context::EqContext,
         eqe::{
             Eqe,
-            Event, //
+            Event,
+            EventMask, //
         },
+        mpt::MTT_ENTRY_SIZE,
     },
     sys::{
         irq_lock::IrqLock,
-        log::warn_limited, //
+        log::warn_limited,
+        order::Shared,
+        work::Alarm, //
     },
     trace,
 };
@@ -43,8 +52,16 @@ use crate::{
 /// The EQs that are not for completions: one for asynchronous events, and one for commands.
 pub(super) const CONTROL_COUNT: u32 = 2;
 
-/// The size of the EQs for asynchronous events and for commands.
+/// The size of the EQ for commands, and the least of that for asynchronous events.
 const CONTROL_ENTRIES: u32 = 256;
+
+/// Room for two events from each of 4,000 QPs that lose their peer together.
+const ASYNC_ENTRIES: u32 = 8192;
+
+/// A small MTT gives up no more than this fraction of itself for that.
+const ASYNC_SHARE_OF_MTT: u64 = 128;
+
+const ENTRIES_PER_PAGE: u32 = (PAGE_SIZE / size_of::<Entry>()) as u32;
 
 /// What a completion EQ holds besides one event for each CQ: the entries that an interrupt has
 /// consumed but not reported yet, and one that stays empty.
@@ -60,6 +77,11 @@ pub(crate) trait EventSink: Send + Sync + 'static {
     /// An armed CQ has a new entry.
     fn completion(&self, cqs: &mut Self::Cqs, cqn: u32);
     fn event(&self, event: Event);
+    /// Completion events of a vector were lost. Each CQ that may be waiting for one must be given to
+    /// `acknowledge`, and then be woken. May sleep.
+    fn completions_lost(&self, vector: u32, acknowledge: &dyn Fn(u32));
+    /// Asynchronous events were lost. May sleep.
+    fn events_lost(&self);
 }
 
 /// A family's means of telling the card about one EQ.
@@ -106,7 +128,14 @@ impl Role {
             Self::Completion(_) => {
                 completion_entries(hca.profile().cqs.count - hca.limits().cqs.reserved)
             }
-            Self::Async | Self::Command => CONTROL_ENTRIES,
+            Self::Async => {
+                let pages = hca.profile().mtts.size() / MTT_ENTRY_SIZE as u64 / ASYNC_SHARE_OF_MTT;
+                let room = pages.saturating_mul(ENTRIES_PER_PAGE.into());
+                1 << room
+                    .clamp(CONTROL_ENTRIES.into(), ASYNC_ENTRIES.into())
+                    .ilog2()
+            }
+            Self::Command => CONTROL_ENTRIES,
         }
     }
 }
@@ -119,6 +148,15 @@ impl Hca {
     pub(crate) fn async_eq(&self) -> u32 {
         Role::Async.eqn(self)
     }
+
+    /// Holds off the mending of EQs, for a command that names one or a change of the CQs on one.
+    pub(crate) fn hold_eqs(&self) -> MutexGuard<'_, ()> {
+        self.eqs.lock()
+    }
+
+    pub(super) fn async_events(&self) -> EventMask {
+        EventMask::asynchronous(self.limits().features.srq)
+    }
 }
 
 /// A CQ raises one event each time that it is armed, so each has at most one waiting.
@@ -130,7 +168,7 @@ fn completion_entries(cqs: u32) -> u32 {
 }
 
 fn pages(entries: u32) -> u32 {
-    entries.div_ceil((PAGE_SIZE / size_of::<Entry>()) as u32)
+    entries.div_ceil(ENTRIES_PER_PAGE)
 }
 
 /// The pages of a completion EQ of a card with `cqs` usable CQs.
@@ -146,10 +184,17 @@ pub(crate) struct Status {
     pub(crate) consumer_index: u32,
 }
 
-/// An EQ that the card owns. Only one interrupt handler at a time may [`poll`](Self::poll) it.
+/// An EQ that the card owns. Only one interrupt handler at a time may [`poll`](Self::poll) it,
+/// and none may poll or arm it while it [is paused](Self::is_paused).
 pub(crate) struct EventQueue<D, S> {
     memory: Owned<Hw2SwEq, EntryMemory>,
+    context: EqContext,
     cursor: Cursor,
+    /// Not zero while the monitor has the EQ to itself.
+    paused: Shared<u32>,
+    /// The monitor has yet to deal with an overrun.
+    overrun: AtomicFlag,
+    monitor: Arc<Alarm>,
     doorbell: D,
     sink: Arc<S>,
     hca: Arc<Hca>,
@@ -157,13 +202,15 @@ pub(crate) struct EventQueue<D, S> {
 }
 
 impl<D: EqDoorbell, S: EventSink> EventQueue<D, S> {
-    /// `context` has the interrupt, and the fields that only the card's family has.
+    /// `context` has the interrupt, and the fields that only the card's family has. `monitor` is
+    /// rung after an overrun.
     pub(super) fn new(
         hca: &Arc<Hca>,
         role: Role,
         context: EqContext,
         doorbell: D,
         sink: &Arc<S>,
+        monitor: &Arc<Alarm>,
     ) -> Result<Self> {
         let entries = role.entries(hca);
         let memory = EntryMemory::for_events(hca, pages(entries) as usize)?;
@@ -182,12 +229,21 @@ impl<D: EqDoorbell, S: EventSink> EventQueue<D, S> {
         let eqn = role.eqn(hca);
         Ok(Self {
             memory: Owned::new(hca.cmd(), Sw2HwEq { eqn, context }, memory)?,
+            context,
             cursor,
+            paused: Shared::new(0),
+            overrun: AtomicFlag::new(false),
+            monitor: monitor.clone(),
             doorbell,
             sink: sink.clone(),
             hca: hca.clone(),
             role,
         })
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_paused(&self) -> bool {
+        self.paused.acquire() != 0
     }
 
     /// Handles a bounded number of new entries, and says whether there were any.
@@ -227,6 +283,7 @@ impl<D: EqDoorbell, S: EventSink> EventQueue<D, S> {
                     None => self.dispatch(entry),
                 }
             },
+            || self.report_overrun(),
         );
 
         consumed
@@ -254,7 +311,7 @@ impl<D: EqDoorbell, S: EventSink> EventQueue<D, S> {
             }
             Eqe::Event(Event::Fatal) => cmd.mark_dead(Cause::Fatal),
             Eqe::Event(event) => self.sink.event(event),
-            Eqe::Overrun => warn_limited!(dev, "EQ overrun on EQN {}\n", eqn),
+            Eqe::Overrun => self.report_overrun(),
             other => warn_limited!(dev, "Unhandled event {:x?} on EQ {}\n", other, eqn),
         }
     }

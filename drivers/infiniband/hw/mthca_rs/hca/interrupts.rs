@@ -10,6 +10,7 @@ use kernel::{
     },
     kvec,
     prelude::*,
+    static_lock_class,
     str::CString,
     sync::Arc, //
 };
@@ -17,6 +18,10 @@ use kernel::{
 use super::{
     eq::{
         self,
+        overrun::{
+            Monitor,
+            POLL_INTERVAL, //
+        },
         EqDoorbell,
         EventQueue,
         Role, //
@@ -49,6 +54,10 @@ use crate::{
         },
         log::debug,
         mmio::Register,
+        work::{
+            Alarm,
+            Worker, //
+        },
     },
 };
 
@@ -69,7 +78,8 @@ pub(crate) trait EventDelivery: Send + Sync + 'static {
     /// The address of the 64-bit register that lowers the interrupt pin.
     fn clear_interrupt_address(hca: &Hca) -> u64;
 
-    /// Polls and rearms the EQs that may have raised the pin, and says whether any had.
+    /// Polls and rearms the EQs that may have raised the pin and are not paused, and says whether
+    /// any had.
     fn serve_pin<S: EventSink>(&self, hca: &Hca, queues: &Queues<Self::Doorbell, S>) -> bool;
 }
 
@@ -78,8 +88,10 @@ struct Vector<D, S>(Arc<EventQueue<D, S>>);
 
 impl<D: EqDoorbell, S: EventSink> Handler for Vector<D, S> {
     fn handle(&self) -> IrqReturn {
-        self.0.poll();
-        self.0.arm();
+        if !self.0.is_paused() {
+            self.0.poll();
+            self.0.arm();
+        }
         IrqReturn::Handled
     }
 }
@@ -90,8 +102,10 @@ impl<D: EqDoorbell, S: EventSink> OwningHandler for Vector<D, S> {
 
     #[inline(always)]
     fn handle(&self, cqs: &mut S::Cqs) {
-        self.0.poll_owning(cqs);
-        self.0.arm();
+        if !self.0.is_paused() {
+            self.0.poll_owning(cqs);
+            self.0.arm();
+        }
     }
 }
 
@@ -144,9 +158,10 @@ enum Handlers<F: EventDelivery, S: EventSink> {
 ///
 /// The fields are in the order of teardown.
 pub(crate) struct Interrupts<F: EventDelivery, S: EventSink> {
+    _monitor: Worker,
     _event_mode: EventMode,
     /// A late event could otherwise raise the pin with no handler left to lower it.
-    _routes: [Owned<UnmapEq>; 2],
+    _routes: (Arc<Owned<UnmapEq>>, Owned<UnmapEq>),
     _handlers: Handlers<F, S>,
     queues: KVec<Arc<EventQueue<F::Doorbell, S>>>,
     /// The card is in this mode until its EQs are gone.
@@ -207,6 +222,7 @@ impl<F: EventDelivery, S: EventSink> Interrupts<F, S> {
         vectors: Arc<Vectors>,
         mode: Mode,
     ) -> Result<Self> {
+        let alarm = Alarm::new(static_lock_class!())?;
         let create = |role: Role| -> Result<_> {
             let interrupt = match mode {
                 Mode::MsiX => EqContext::FIRST_MSI_X + u8::try_from(role.index())?,
@@ -217,7 +233,7 @@ impl<F: EventDelivery, S: EventSink> Interrupts<F, S> {
                 ..F::eq_context(hca)
             };
             let doorbell = family.eq_doorbell(hca, role.eqn(hca), role.entries(hca))?;
-            let queue = EventQueue::new(hca, role, context, doorbell, sink)?;
+            let queue = EventQueue::new(hca, role, context, doorbell, sink, &alarm)?;
             Ok(Arc::new(queue, GFP_KERNEL)?)
         };
         let completions = create(Role::Completion(0))?;
@@ -245,17 +261,26 @@ impl<F: EventDelivery, S: EventSink> Interrupts<F, S> {
             Mode::MsiX => Handlers::msi_x(hca, driver, &vectors, &queues, &**sink)?,
             Mode::Pin => Handlers::pin(hca, driver, &vectors, &queues, family)?,
         };
-        let routes = [
-            route(
-                Role::Async,
-                EventMask::asynchronous(hca.limits().features.srq),
-            )?,
+        let routes = (
+            Arc::new(route(Role::Async, hca.async_events())?, GFP_KERNEL)?,
             route(Role::Command, EventMask::COMMANDS)?,
-        ];
+        );
+        let mut monitor = Monitor {
+            queues: KVec::new(),
+            route: routes.0.clone(),
+            vectors: vectors.clone(),
+            alarm: alarm.clone(),
+        };
+        monitor.queues.extend_from_slice(&queues, GFP_KERNEL)?;
+        let monitor = Arc::new(monitor, GFP_KERNEL)?;
         queues.iter().for_each(|queue| queue.arm());
+        let event_mode = hca.cmd().use_events(hca.firmware());
+        let monitor = Worker::start(&alarm, monitor)?;
+        alarm.schedule(POLL_INTERVAL);
 
         Ok(Self {
-            _event_mode: hca.cmd().use_events(hca.firmware()),
+            _monitor: monitor,
+            _event_mode: event_mode,
             _routes: routes,
             _handlers: handlers,
             queues,

@@ -217,6 +217,11 @@ impl Settings {
             .without_bus_mastering())
     }
 
+    /// The first word of the function's space, with its vendor and its device.
+    pub(crate) fn id(&self) -> u32 {
+        self.function.header[0]
+    }
+
     /// Puts the configuration back if the chip has lost it, as it does when its link drops. Until
     /// then not even the reset register can be reached.
     pub(crate) fn repair(&self, pci: &Function) {
@@ -293,7 +298,7 @@ fn internal_bridge(pci: &Function) -> Option<Config> {
     })
 }
 
-/// Resets the card, which takes a second, and then lets it reach host memory.
+/// Resets the card, which takes a second.
 pub(crate) fn reset(pci: &Arc<Function>) -> Result {
     let bridge = internal_bridge(pci);
     if bridge.is_none() && is_tavor(pci) {
@@ -303,9 +308,7 @@ pub(crate) fn reset(pci: &Arc<Function>) -> Result {
         );
     }
     let register = Window::map(pci, Bar::Control, regs::RESET, size_of::<u32>())?;
-    run(&pci.config(), bridge.as_ref(), &register).map_err(|failure| failure.report(pci))?;
-    pci.start_bus_mastering();
-    Ok(())
+    run(&pci.config(), bridge.as_ref(), &register).map_err(|failure| failure.report(pci))
 }
 
 /// Lets the card read host memory in the largest pieces that its bus allows. `express` tells which

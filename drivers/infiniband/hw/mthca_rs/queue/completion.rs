@@ -107,6 +107,20 @@ impl<M: Model> Member<M> {
         }
     }
 
+    /// Retires a send that a card finished before it died, but reports it as flushed.
+    ///
+    /// A consumer that fails to replace its QP may take back all that it had posted, and a late
+    /// success then makes it take that request back twice. `ib_srp` does, and corrupts its free list.
+    /// Nobody may conclude from a flush that a message was not delivered, so this misleads no one.
+    /// A receive keeps its status: the peer has been told that its data arrived.
+    pub(super) fn flush_send(&self, entry: &Entry, slot: Slot<'_, '_>) -> Outcome {
+        let Some(Posted { id, .. }) = self.retire_send(entry[word::WQE].get()) else {
+            return Outcome::Bogus;
+        };
+        slot.failed(&self.handle, id, Failure::Flushed, 0);
+        Outcome::Done
+    }
+
     #[inline(always)]
     fn complete_send(&self, entry: &Entry, opcode: Option<Opcode>, slot: Slot<'_, '_>) -> Outcome {
         let Some(Posted { id, room }) = self.retire_send(entry[word::WQE].get()) else {

@@ -78,7 +78,7 @@ pub(crate) struct KernelCq<M: Model> {
     bell: Bell<M>,
     /// Not zero while the consumer waits for an event.
     armed: Shared<u32>,
-    /// Not zero once the card has died, and software completes the requests in its place.
+    /// Not zero once the card has died, and so even an empty ring has completions.
     orphaned: Shared<u32>,
     hca: Arc<Hca>,
 }
@@ -125,6 +125,11 @@ impl<M: Model> KernelCq<M> {
         M::arm(&self.bell, &self.arming, arm, || self.ring.consumed());
     }
 
+    /// Whether the consumer waits for an event.
+    pub(crate) fn is_armed(&self) -> bool {
+        self.armed.get() != 0
+    }
+
     /// Counts a completion event, before the consumer hears of it. Calls must not overlap.
     #[inline(always)]
     pub(crate) fn count_event(&self) {
@@ -142,7 +147,23 @@ impl<M: Model> KernelCq<M> {
 
     /// Apart from [`Self::poll`], so that finding a CQ empty saves no registers.
     #[inline(never)]
-    fn drain<'a>(&self, mut completions: Completions<'a>) -> Completions<'a> {
+    fn drain<'a>(&self, completions: Completions<'a>) -> Completions<'a> {
+        // Not `orphaned`, which is set only some time after the first verb has failed.
+        if self.hca.is_dead() {
+            return self.drain_dead(completions);
+        }
+        self.take::<false>(completions)
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn drain_dead<'a>(&self, completions: Completions<'a>) -> Completions<'a> {
+        self.take::<true>(completions)
+    }
+
+    /// Takes entries from the ring, and after them, if the card is `DEAD`, flushes what is left.
+    #[inline(always)]
+    fn take<'a, const DEAD: bool>(&self, mut completions: Completions<'a>) -> Completions<'a> {
         let members = self.members.lock();
         let start = self.ring.consumed();
         let mut index = start;
@@ -166,6 +187,9 @@ impl<M: Model> KernelCq<M> {
                     },
                 );
                 let outcome = match member {
+                    Some(member) if DEAD && status.is_send() && !status.failed() => {
+                        member.flush_send(entry, slot)
+                    }
                     Some(member) => member.complete(entry, status, slot),
                     None => Outcome::Bogus,
                 };
@@ -191,7 +215,7 @@ impl<M: Model> KernelCq<M> {
                 }
             }
         }
-        if next.is_none() && self.orphaned.get() != 0 {
+        if DEAD && next.is_none() {
             completions = Self::flush(&members, completions);
         }
 
@@ -245,7 +269,7 @@ impl<M: Model> KernelCq<M> {
             || self.members.lock(),
             |_, member| member.ledgers().map(|it| it.outstanding()).find(|&n| n > 0),
         );
-        self.armed.get() != 0 && (!self.ring.is_empty() || busy_ledgers.next().is_some())
+        self.is_armed() && (!self.ring.is_empty() || busy_ledgers.next().is_some())
     }
 
     /// Removes the entries of `qp`, which the card has stopped serving. The caller holds the lock.

@@ -105,6 +105,14 @@ impl Vectors {
         Ok(())
     }
 
+    /// Waits for the handlers that are running. Later calls see what the caller has written.
+    pub(crate) fn synchronize(&self) {
+        for number in (0..self.count).filter_map(|index| self.number(index).ok()) {
+            // SAFETY: The interrupt exists for as long as the vectors do.
+            unsafe { bindings::synchronize_irq(number) };
+        }
+    }
+
     /// Returns the kernel's interrupt number for vector `index`.
     pub(crate) fn number(&self, index: u32) -> Result<u32> {
         // SAFETY: The device is valid. The PCI core checks the index.

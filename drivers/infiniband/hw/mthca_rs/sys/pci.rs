@@ -25,7 +25,11 @@ use kernel::{
     prelude::*,
     sync::{
         aref::ARef,
-        atomic::AtomicFlag,
+        atomic::{
+            Atomic,
+            AtomicFlag,
+            Relaxed, //
+        },
         Arc,
         Completion, //
     }, //
@@ -69,6 +73,8 @@ pub(crate) struct Function {
     released: Arc<Completion>,
     /// Whether interrupt vectors are allocated; there can be only one set.
     pub(super) has_vectors: AtomicFlag,
+    /// How many callers are in [`Self::hurry`].
+    hurrying: Atomic<i32>,
 }
 
 impl Function {
@@ -121,6 +127,31 @@ impl Function {
         // The answer to a read cannot pass the writes that the function has already posted. If
         // the read fails, the function is gone and they never arrive.
         let _ = self.config().read(bindings::PCI_COMMAND);
+    }
+
+    /// Keeps the function off its interrupt pin, until that is allocated or it is enabled again.
+    pub(crate) fn disable_pin(&self) {
+        // SAFETY: The device is valid.
+        unsafe { bindings::pci_intx(self.as_raw(), 0) };
+    }
+
+    /// Whether the kernel forbids access, after a bus error or a removal: `pci_channel_offline()`.
+    pub(crate) fn is_offline(&self) -> bool {
+        // SAFETY: The device is valid. The field is one word, which the PCI core changes atomically.
+        let state = unsafe { (&raw const (*self.as_raw()).error_state).read_volatile() };
+        state != bindings::pci_channel_io_normal
+    }
+
+    /// Runs `let_go`, for which the kernel is waiting, with [`Self::is_hurried`] true.
+    pub(crate) fn hurry(&self, let_go: impl FnOnce()) {
+        self.hurrying.add(1, Relaxed);
+        let_go();
+        self.hurrying.add(-1, Relaxed);
+    }
+
+    /// Whether the kernel is waiting for the driver to let go of the function.
+    pub(crate) fn is_hurried(&self) -> bool {
+        self.hurrying.load(Relaxed) != 0
     }
 }
 
@@ -180,6 +211,7 @@ impl<'bound> Binding<'bound> {
             pdev: pdev.into(),
             released,
             has_vectors: AtomicFlag::new(false),
+            hurrying: Atomic::new(0),
         };
         Ok(Self {
             function: ManuallyDrop::new(Arc::new(function, GFP_KERNEL)?),

@@ -167,8 +167,12 @@ impl<F: Family> CqOps for Verbs<F> {
             None => self.kernel_ring(size, &mut context)?,
             Some(user) => Self::user_ring(user, size, &mut context)?,
         };
+        let ring = {
+            let _eqs = self.hca.hold_eqs();
+            Owned::new(self.hca.cmd(), Sw2HwCq { cqn, context }, ring)
+        }?;
         let cq = Cq {
-            ring: Owned::new(self.hca.cmd(), Sw2HwCq { cqn, context }, ring)?,
+            ring,
             number,
             vector: request.vector,
         };

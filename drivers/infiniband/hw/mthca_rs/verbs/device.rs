@@ -59,8 +59,10 @@ pub(super) struct Node {
 }
 
 impl Node {
-    pub(super) fn query(hca: &Hca) -> Result<Self> {
-        let description = smp::get(hca, FIRST_PORT, attribute::NODE_DESCRIPTION, 0)?;
+    /// Asks the firmware, also for the `description` if there is none.
+    pub(super) fn query(hca: &Hca, description: Option<NodeDescription>) -> Result<Self> {
+        let firmwares = || smp::get(hca, FIRST_PORT, attribute::NODE_DESCRIPTION, 0);
+        let description = description.map_or_else(firmwares, Ok)?;
         let info = node_info(hca)?;
         Ok(Self {
             guid: info.node_guid,

@@ -42,9 +42,12 @@ use rdma::{
     },
 };
 
-use super::overrun::{
-    Consumer,
-    Overruns, //
+use super::{
+    overrun::{
+        Consumer,
+        Overruns, //
+    },
+    smp::PortInfo,
 };
 use crate::{
     family::Family,
@@ -99,6 +102,8 @@ impl<F: Family> CqEntry<F> {
 enum LastWqe {
     Far,
     Awaited,
+    /// The driver has said so in the card's place. A second event could corrupt IPoIB's lists.
+    Presumed,
     Reported,
 }
 
@@ -112,8 +117,10 @@ struct QpEntry {
 impl QpEntry {
     fn notify(&mut self, event: QpEvent) {
         self.migrated |= event == QpEvent::Migrated;
-        if event == QpEvent::LastWqeReached {
-            self.last_wqe = LastWqe::Reported;
+        if event == QpEvent::LastWqeReached
+            && core::mem::replace(&mut self.last_wqe, LastWqe::Reported) == LastWqe::Presumed
+        {
+            return;
         }
         self.handle.event(event);
     }
@@ -133,6 +140,9 @@ pub(crate) struct Events<F: Family> {
     #[pin]
     overruns: Overruns,
     device: DeviceNotifier,
+    /// [`Self::announce_end`] has been called.
+    #[pin]
+    announced: Mutex<bool>,
     /// [`Self::fatal`] has been called.
     flushing: AtomicFlag,
     /// Held while the flush has references to rings. It must not be left with a last one, whose
@@ -160,6 +170,7 @@ impl<F: Family> Events<F> {
             srqs <- new_spinlock_irq!(NumberMap::new(), "Events::srqs"),
             overruns <- Overruns::new(),
             device: DeviceNotifier::new()?,
+            announced <- new_mutex!(false, "Events::announced"),
             flushing: AtomicFlag::new(false),
             borrowing_rings <- new_mutex!((), "Events::borrowing_rings"),
             flush_alarm: Alarm::new(static_lock_class!())?,
@@ -180,10 +191,18 @@ impl<F: Family> Events<F> {
         &self.device
     }
 
+    /// Raises `DEVICE_FATAL`, unless that has been done.
+    pub(super) fn announce_end(&self) {
+        let mut announced = self.announced.lock();
+        if !core::mem::replace(&mut *announced, true) {
+            self.device.fatal();
+        }
+    }
+
     /// Tells the consumers that the card is dead, and starts completing the kernel's requests with
     /// errors so that nobody waits for it. The card must have been cut off from memory.
     pub(crate) fn fatal(&self) {
-        self.device.fatal();
+        self.announce_end();
         self.flushing.store(true, Release);
         self.flush_alarm.ring();
     }
@@ -197,6 +216,7 @@ impl<F: Family> Events<F> {
     ) -> Result {
         let cqs = self.cqs.get(vector as usize).ok_or(EINVAL)?;
         NumberMap::insert(|| self.cq_errors.lock(), cqn, notifier.errors())?;
+        let _eqs = self.hca.hold_eqs();
         NumberMap::insert(|| cqs.lock(), cqn, CqEntry { notifier, ring })
             .inspect_err(|_| drop(self.cq_errors.lock().remove(cqn)))
     }
@@ -205,10 +225,10 @@ impl<F: Family> Events<F> {
         self.cq_errors.lock().remove(cqn);
         self.report_overrun();
         // The entry outlives the lock, since dropping a ring may sleep.
-        let _entry = self
-            .cqs
-            .get(vector as usize)
-            .and_then(|cqs| cqs.lock().remove(cqn));
+        let _entry = self.cqs.get(vector as usize).and_then(|cqs| {
+            let _eqs = self.hca.hold_eqs();
+            cqs.lock().remove(cqn)
+        });
         if self.flushing.load(Acquire) {
             drop(self.borrowing_rings.lock());
         }
@@ -265,10 +285,13 @@ impl<F: Family> Events<F> {
         self.srqs.lock().remove(srqn);
     }
 
-    /// Raises the events that a dead card owes to QPs with an SRQ.
+    /// Raises the events that the kernel's QPs with an SRQ await, and that may never come.
     fn report_last_wqes(&self) {
         let report = |_, qp: &mut QpEntry| {
-            (qp.last_wqe == LastWqe::Awaited).then(|| qp.notify(QpEvent::LastWqeReached))
+            (qp.last_wqe == LastWqe::Awaited).then(|| {
+                qp.last_wqe = LastWqe::Presumed;
+                qp.handle.event(QpEvent::LastWqeReached);
+            })
         };
         NumberMap::scan(|| self.qps.lock(), report).for_each(drop);
     }
@@ -351,6 +374,36 @@ impl<F: Family> EventSink for Events<F> {
             // The card is marked dead below this layer, and recovery then calls `fatal`.
             Event::Fatal => {}
         }
+    }
+
+    /// Only a process knows whether its CQ is armed, and it must cope with an event too many.
+    fn completions_lost(&self, vector: u32, acknowledge: &dyn Fn(u32)) {
+        let Some(cqs) = self.cqs.get(vector as usize) else {
+            return;
+        };
+        let wake = |cqn, cq: &mut CqEntry<F>| {
+            cq.ring
+                .as_ref()
+                .is_none_or(|ring| ring.is_armed())
+                .then(|| {
+                    acknowledge(cqn);
+                    cq.notify();
+                })
+        };
+        // A scan misses nothing only if the table stands still.
+        let _eqs = self.hca.hold_eqs();
+        NumberMap::scan(|| cqs.lock(), wake).for_each(drop);
+    }
+
+    fn events_lost(&self) {
+        for port in 1..=self.hca.limits().num_ports {
+            // A failure has been logged.
+            if let Ok(info) = PortInfo::query(&self.hca, port) {
+                let active = info.is_active();
+                self.event(Event::Port { port, active });
+            }
+        }
+        self.report_last_wqes();
     }
 }
 

@@ -170,6 +170,11 @@ impl Header {
 }
 
 impl PortInfo {
+    pub(super) fn is_active(&self) -> bool {
+        const ACTIVE: u8 = 4;
+        self.state == ACTIVE
+    }
+
     pub(super) fn query(hca: &Hca, port: u8) -> Result<Self> {
         Ok(parse(&get(hca, port, attribute::PORT_INFO, port.into())?))
     }

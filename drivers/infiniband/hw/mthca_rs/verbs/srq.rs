@@ -122,8 +122,12 @@ impl<F: Family> SrqOps for Verbs<F> {
             // The value that firmware has always been given. Any EQ can deliver any event to us.
             eqn: hca.completion_eq(0).try_into()?,
         });
+        let ring = {
+            let _eqs = hca.hold_eqs();
+            Owned::new(hca.cmd(), Sw2HwSrq { srqn, context }, ring)
+        }?;
         let srq = Srq {
-            ring: Owned::new(hca.cmd(), Sw2HwSrq { srqn, context }, ring)?,
+            ring,
             shape,
             number,
         };

@@ -115,7 +115,7 @@ impl EventDelivery for Tavor {
         self.causes.clear.write(pending);
         for queue in queues
             .iter()
-            .filter(|queue| pending & (1 << queue.eqn()) != 0)
+            .filter(|queue| pending & (1 << queue.eqn()) != 0 && !queue.is_paused())
         {
             queue.poll();
             queue.arm();

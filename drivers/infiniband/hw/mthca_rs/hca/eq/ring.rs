@@ -23,26 +23,44 @@ use crate::{
 /// their turn in between.
 pub(super) const BUDGET: u32 = 64;
 
+/// A ring that has no more than this left is taken to have been full. By the time that software
+/// looks, it has taken a batch, and the card may not have heard of some earlier ones.
+const CROWDED_ROOM: u32 = 4 * BUDGET;
+
 pub(super) type Entry = [Be32; EQE_WORDS];
 
 /// How far software has got in a ring.
 pub(super) struct Cursor {
     mask: u32,
-    /// Counts entries modulo 2^32. Only the EQ's interrupt handler changes it.
+    /// Counts entries modulo 2^32. Only whoever serves the EQ changes it.
     consumed: Shared<u32>,
 }
 
 impl Cursor {
     /// Hands the `size` entries of `memory`, a power of two, to the card.
     pub(super) fn new(memory: &impl Entries<EQE_WORDS>, size: u32) -> Self {
-        (0..size)
-            .filter_map(|slot| memory.entry(slot))
-            .for_each(Eqe::release);
-
-        Self {
+        let cursor = Self {
             mask: size - 1,
             consumed: Shared::new(0),
-        }
+        };
+        cursor.restart(memory);
+        cursor
+    }
+
+    /// Empties a ring that the card does not own.
+    pub(super) fn restart(&self, memory: &impl Entries<EQE_WORDS>) {
+        (0..self.size())
+            .filter_map(|slot| memory.entry(slot))
+            .for_each(Eqe::release);
+        self.consumed.set(0);
+    }
+
+    /// Whether so many entries wait that the ring may have been full.
+    pub(super) fn is_crowded(&self, memory: &impl Entries<EQE_WORDS>) -> bool {
+        // A small ring is crowded at three eighths, which its lawful events never reach.
+        let far = (self.size() / 8 * 3).max(self.size().saturating_sub(CROWDED_ROOM));
+        let slot = self.consumed().wrapping_add(far) & self.mask;
+        memory.entry(slot).is_some_and(Eqe::is_ready)
     }
 
     pub(super) fn size(&self) -> u32 {
@@ -55,12 +73,13 @@ impl Cursor {
 
     /// Passes up to [`BUDGET`] new entries to `handle`, and hands them back to the card.
     ///
-    /// Returns the new consumer index, if there were any.
+    /// Returns the new consumer index, if there were any. Calls `crowded` if the rest fill the ring.
     #[inline(always)]
     pub(super) fn drain(
         &self,
         memory: &impl Entries<EQE_WORDS>,
         mut handle: impl FnMut(&Entry),
+        crowded: impl FnOnce(),
     ) -> Option<u32> {
         let first = self.consumed.get();
         let mut next = first;
@@ -73,6 +92,10 @@ impl Cursor {
 
             next = next.wrapping_add(1);
             if next.wrapping_sub(first) == BUDGET {
+                self.consumed.set(next);
+                if self.is_crowded(memory) {
+                    crowded();
+                }
                 break;
             }
         }
@@ -103,19 +126,19 @@ mod tests {
         }
     }
 
-    fn ring(consumed: u32) -> Result<(KVec<Entry>, Cursor)> {
+    fn ring(size: u32, consumed: u32) -> Result<(KVec<Entry>, Cursor)> {
         let mut memory = KVec::new();
-        for _ in 0..SIZE {
+        for _ in 0..size {
             memory.push(Entry::default(), GFP_KERNEL)?;
         }
-        let cursor = Cursor::new(&memory, SIZE);
+        let cursor = Cursor::new(&memory, size);
         cursor.consumed.set(consumed);
         Ok((memory, cursor))
     }
 
     /// Writes the entry numbered `index` as the card would, unless software still owns its slot.
     fn produce(memory: &[Entry], index: u32) -> bool {
-        let [_, subject, .., owner] = &memory[(index % SIZE) as usize];
+        let [_, subject, .., owner] = &memory[index as usize % memory.len()];
         let free = owner.get() != 0;
         subject.set(index);
         owner.set(0);
@@ -124,25 +147,49 @@ mod tests {
 
     #[test]
     fn new_ring_is_empty() -> Result {
-        let (memory, cursor) = ring(0)?;
+        let (memory, cursor) = ring(SIZE, 0)?;
 
         assert!(!memory.iter().any(Eqe::is_ready));
-        assert_eq!(cursor.drain(&memory, |_| ()), None);
+        assert_eq!(cursor.drain(&memory, |_| (), || ()), None);
         Ok(())
     }
 
     #[test]
     fn card_that_never_stops_cannot_hold_the_handler() -> Result {
-        let (memory, cursor) = ring(0)?;
+        let (memory, cursor) = ring(SIZE, 0)?;
         let mut produced = 0;
 
         assert!(produce(&memory, produced));
-        let index = cursor.drain(&memory, |_| {
-            produced += 1;
-            produce(&memory, produced);
-        });
+        let index = cursor.drain(
+            &memory,
+            |_| {
+                produced += 1;
+                produce(&memory, produced);
+            },
+            || (),
+        );
         assert_eq!(index, Some(BUDGET));
-        assert_eq!(cursor.drain(&memory, |_| ()), Some(BUDGET + 1));
+        assert_eq!(cursor.drain(&memory, |_| (), || ()), Some(BUDGET + 1));
+        Ok(())
+    }
+
+    #[test]
+    fn full_ring_is_reported_and_a_lawful_load_is_not() -> Result {
+        // The lawful loads: every CQ of the smallest EQ, two rounds of commands, and a burst.
+        for (size, lawful) in [(128, 63), (256, 128), (8192, 8000)] {
+            for (waiting, expected) in [(lawful, false), (size - 1, true)] {
+                let start = u32::MAX - 10;
+                let (memory, cursor) = ring(size, start)?;
+                assert!((0..waiting).all(|n| produce(&memory, start.wrapping_add(n))));
+
+                let mut reported = false;
+                cursor.drain(&memory, |_| (), || reported = true);
+                assert_eq!(reported, expected);
+
+                cursor.restart(&memory);
+                assert!(cursor.consumed() == 0 && !memory.iter().any(Eqe::is_ready));
+            }
+        }
         Ok(())
     }
 
@@ -151,7 +198,7 @@ mod tests {
         for seed in 0..rounds(8) as u64 {
             let mut random = Random::new(seed);
             let start = u32::MAX - random.below(3 * SIZE);
-            let (memory, cursor) = ring(start)?;
+            let (memory, cursor) = ring(SIZE, start)?;
             let (mut produced, mut seen) = (start, start);
 
             while seen.wrapping_sub(start) < 6 * SIZE {
@@ -163,10 +210,14 @@ mod tests {
 
                 let due = produced.wrapping_sub(seen).min(BUDGET);
                 let expected = (due > 0).then_some(seen.wrapping_add(due));
-                let index = cursor.drain(&memory, |entry| {
-                    assert_eq!(entry[1].get(), seen);
-                    seen = seen.wrapping_add(1);
-                });
+                let index = cursor.drain(
+                    &memory,
+                    |entry| {
+                        assert_eq!(entry[1].get(), seen);
+                        seen = seen.wrapping_add(1);
+                    },
+                    || (),
+                );
                 assert_eq!(index, expected);
                 assert_eq!(cursor.consumed(), seen);
             }

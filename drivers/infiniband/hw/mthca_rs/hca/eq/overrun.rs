@@ -1,0 +1,166 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Notices that an EQ has overrun, and gets its events flowing again.
+//!
+//! A card whose EQ is full may stop that EQ for good or only drop events, and need not say either.
+//! So the evidence is a ring that was found all but full, and the card is asked nothing until then.
+//!
+//! A process can fill the EQs for completions and asynchronous events, so those are mended without
+//! a reset. Only a broken card can fill the one for commands.
+
+use kernel::{
+    prelude::*,
+    sync::{
+        atomic::Relaxed,
+        Arc, //
+    },
+    time::Delta,
+};
+
+use super::{
+    ring::BUDGET,
+    EqDoorbell,
+    EventQueue,
+    EventSink,
+    Role, //
+};
+use crate::{
+    cmd::{
+        Cause,
+        CommandError,
+        MapEq,
+        Owned,
+        QueryEq,
+        Sw2HwEq,
+        UnmapEq, //
+    },
+    counters::Counter,
+    sys::{
+        irq::Vectors,
+        log::warn_limited,
+        work::{
+            Alarm,
+            Job, //
+        },
+    },
+};
+
+/// How often the rings are looked at. A handler reports a full one at once, but its interrupt may
+/// have been lost.
+pub(crate) const POLL_INTERVAL: Delta = Delta::from_secs(5);
+
+/// The job that mends a card's EQs.
+pub(crate) struct Monitor<D, S> {
+    pub(crate) queues: KVec<Arc<EventQueue<D, S>>>,
+    /// What sends the asynchronous events to their EQ.
+    pub(crate) route: Arc<Owned<UnmapEq>>,
+    pub(crate) vectors: Arc<Vectors>,
+    pub(crate) alarm: Arc<Alarm>,
+}
+
+impl<D: EqDoorbell, S: EventSink> Job for Monitor<D, S> {
+    fn run(&self) {
+        for queue in self.queues.iter().filter(|queue| !queue.hca.is_dead()) {
+            let reported = queue.overrun.load(Relaxed);
+            match queue.role {
+                Role::Command if reported => {
+                    queue.count_overrun();
+                    queue.hca.cmd().mark_dead(Cause::CommandEqOverrun);
+                }
+                Role::Command => {}
+                _ if reported || queue.is_crowded() => self.mend(queue),
+                _ => {}
+            }
+        }
+        self.alarm.schedule(POLL_INTERVAL);
+    }
+}
+
+impl<D: EqDoorbell, S: EventSink> Monitor<D, S> {
+    fn mend(&self, queue: &EventQueue<D, S>) {
+        queue.paused.set(1);
+        self.vectors.synchronize();
+
+        // The first look at the ring raced with its handler.
+        if queue.overrun.load(Relaxed) || queue.is_crowded() {
+            queue.count_overrun();
+            queue.empty();
+            queue.overrun.store(false, Relaxed);
+            if queue.has_stopped() && self.restart(queue).is_err() {
+                return queue.hca.cmd().mark_dead(Cause::EqLost);
+            }
+            // Newer events wait in the ring meanwhile, so they have the last word.
+            match queue.role {
+                Role::Completion(vector) => {
+                    let acknowledge = |cqn| queue.doorbell.acknowledge(cqn);
+                    queue.sink.completions_lost(vector, &acknowledge);
+                }
+                _ => queue.sink.events_lost(),
+            }
+        }
+
+        queue.paused.release(0);
+        queue.arm();
+    }
+
+    /// Takes a stopped EQ back and gives it to the card again, which is the only way to start it.
+    fn restart(&self, queue: &EventQueue<D, S>) -> Result<(), CommandError> {
+        let (eqn, context) = (queue.eqn(), queue.context);
+        let renew = || {
+            queue.memory.renew(Sw2HwEq { eqn, context }, |memory| {
+                queue.cursor.restart(memory);
+                Ok(())
+            })
+        };
+
+        let _away = queue.hca.hold_eqs();
+        match queue.role {
+            Role::Async => {
+                let events = queue.hca.async_events();
+                self.route.renew(MapEq { eqn, events }, |()| renew())
+            }
+            _ => renew(),
+        }
+    }
+}
+
+impl<D: EqDoorbell, S: EventSink> EventQueue<D, S> {
+    /// Has the [`Monitor`] look at the EQ, from any context.
+    #[cold]
+    #[inline(never)]
+    pub(super) fn report_overrun(&self) {
+        if !self.overrun.xchg(true, Relaxed) {
+            self.monitor.ring();
+        }
+    }
+
+    fn is_crowded(&self) -> bool {
+        self.cursor.is_crowded(&*self.memory)
+    }
+
+    fn count_overrun(&self) {
+        self.hca.counters().count(Counter::EqOverruns);
+        warn_limited!(
+            self.hca.dev(),
+            "EQ overrun on EQN {}: {} events may have been lost\n",
+            self.eqn(),
+            self.status().name
+        );
+    }
+
+    /// Takes what the ring holds, in its paused handler's place. Every CQ is woken afterwards.
+    fn empty(&self) {
+        for _ in 0..self.cursor.size().div_ceil(BUDGET) {
+            kernel::task::might_sleep();
+            if !self.consume(|_| ()) {
+                break;
+            }
+        }
+    }
+
+    /// An EQ of which the card says nothing is taken to have stopped.
+    fn has_stopped(&self) -> bool {
+        let context = self.hca.cmd().run(QueryEq { eqn: self.eqn() });
+        !context.is_ok_and(|context| context.status == 0)
+    }
+}
