@@ -148,5 +148,7 @@ void lose_mappings(int card, char **words);
 void sweep_verbs(int card, char **words);
 void sweep_registration(int card, char **words);
 void sweep_probe(int card, char **words);
+void lose_peers(int card, char **words);
+void await_completions(int card, char **words);
 
 #endif

@@ -19,6 +19,8 @@ static const struct {
 	{ "sweep-verbs", "command|allocation", 1, sweep_verbs },
 	{ "sweep-registration", "", 0, sweep_registration },
 	{ "sweep-probe", "command|allocation", 1, sweep_probe },
+	{ "lose-peers", "COUNT", 1, lose_peers },
+	{ "await-completions", "", 0, await_completions },
 };
 
 int main(int argc, char **argv)
