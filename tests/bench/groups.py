@@ -90,7 +90,8 @@ def probe(session: Session) -> Iterator[Figure]:
     yield Figure(
         card, "commands", "probe to registration", "commands", commands, ratio_at_most(0.5)
     )
-    saving = less_by(2048) if card == "sinai" else None
+    # The completion EQ saves 2 MiB, of which the larger EQ for asynchronous events takes 256 KiB.
+    saving = less_by(2048 - 256) if card == "sinai" else None
     yield Figure(card, "memory", "an idle card", "KiB", pick(answers, "memory"), saving)
     yield Figure(card, "memory", "the module", "KiB", pick(answers, "module"))
 
