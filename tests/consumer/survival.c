@@ -55,7 +55,8 @@ static void dead_card(struct rig *rig)
 		.type = IB_QPT_RC, .sends = 2, .receives = 2,
 		.send_cq = &managed, .recv_cq = &managed,
 	};
-	struct link link = pair_link(rig, PENDING);
+	struct link link = pair_link(rig, PENDING), finished = make_link(rig, PENDING);
+	struct link back = { finished.rx, finished.tx };
 	struct ib_port_attr port;
 	struct qp *drained;
 
@@ -63,6 +64,15 @@ static void dead_card(struct rig *rig)
 		return;
 	drained = make_qp(&rig->a, &shape);
 	connect_qps(drained, make_qp(&rig->b, &(struct qp_shape){ IB_QPT_RC, 1, 1 }));
+
+	/* A message each way, whose completions at side a are not polled. */
+	offer_buffers(finished.rx, 0, 1);
+	offer_buffers(back.rx, 2 * PENDING, 1);
+	arm(finished.tx->send_cq, IB_CQ_NEXT_COMP);
+	send_messages(finished.tx, 0, 1);
+	expect_interrupts(finished.tx->send_cq, 1);
+	send_messages(back.tx, 2 * PENDING, 1);
+	expect_sent(back.tx, 2 * PENDING, 1);
 
 	/* The receiver has no buffers, so the sends stay outstanding. */
 	link.rx->attr.min_rnr_timer = IB_RNR_TIMER_655_36;
@@ -77,11 +87,15 @@ static void dead_card(struct rig *rig)
 	expect_interrupts(link.tx->send_cq, 1);
 	expect_errors(link.tx, link.tx->send_cq, 0, PENDING, IB_WC_WR_FLUSH_ERR);
 	expect_errors(link.tx, link.tx->recv_cq, 0, PENDING, IB_WC_WR_FLUSH_ERR);
+	step(rig, "finished requests");
+	expect_errors(finished.tx, finished.tx->send_cq, 0, 1, IB_WC_WR_FLUSH_ERR);
+	expect_received(back.rx, 2 * PENDING, 1);
 	step(rig, "later requests");
 	send_messages(link.tx, PENDING, 1);
 	expect_errors(link.tx, link.tx->send_cq, PENDING, 1, IB_WC_WR_FLUSH_ERR);
 	expect_empty(link.tx->send_cq);
-	if (expect_eq(rig, ib_query_port(rig->a.device, rig->opt.port, &port), -EIO))
+	if (expect_ok(rig, ib_query_port(rig->a.device, rig->opt.port, &port)) &&
+	    expect_eq(rig, port.state, IB_PORT_DOWN))
 		ib_drain_qp(drained->ib);
 	destroy_qp(drained);
 	ib_free_cq(managed.ib);

@@ -83,8 +83,13 @@ pub(super) fn refresh_rate(hca: &Hca, port: u8) -> Result<PortInfo> {
 }
 
 impl<F: Family> PortOps for Verbs<F> {
+    /// A dead card's ports are down. The core asks each device whenever anybody on the host makes a
+    /// network namespace, and an error would fail that.
     fn query_port(&self, port: u8) -> Result<PortStatus> {
-        let info = PortInfo::query(&self.hca, port)?;
+        let info = match PortInfo::query(&self.hca, port) {
+            Err(EIO) if self.hca.is_dead() => PortInfo::disabled(self.hca.limits().mtu_cap),
+            info => info?,
+        };
         Ok(PortStatus {
             state: info.state,
             physical_state: info.physical_state,

@@ -170,9 +170,25 @@ impl Header {
 }
 
 impl PortInfo {
+    const DOWN: u8 = 1;
+    const ACTIVE: u8 = 4;
+    const PHYSICALLY_DISABLED: u8 = 3;
+
+    /// A port that is switched off. Its width and speed are the least that there are.
+    pub(super) fn disabled(mtu: u8) -> Self {
+        Self {
+            state: Self::DOWN,
+            physical_state: Self::PHYSICALLY_DISABLED,
+            active_width: 1,
+            active_speed: 1,
+            active_mtu: mtu,
+            max_mtu: mtu,
+            ..Self::default()
+        }
+    }
+
     pub(super) fn is_active(&self) -> bool {
-        const ACTIVE: u8 = 4;
-        self.state == ACTIVE
+        self.state == Self::ACTIVE
     }
 
     pub(super) fn query(hca: &Hca, port: u8) -> Result<Self> {
