@@ -137,6 +137,10 @@ void exchange(struct link *link);
 /* The commands. */
 void hold(int card, char **words);
 void churn(int card, char **words);
+void write_blocks(int card, char **words);
+void check_blocks(int card, char **words);
+void stream_blocks(int card, char **words);
+void query_peer(int card, char **words);
 void exhaust(int card, char **words);
 void misuse(int card, char **words);
 void fuzz(int card, char **words);

@@ -50,6 +50,13 @@ break_card() {
 	wait_for 120 "card $1 to come back" health_is "$1" running "$2"
 }
 
+# Makes the ports ACTIVE without waiting for OpenSM's next sweep.
+sweep_subnet() {
+	wait_for 60 "a link" ports_are 1 'INIT|ARMED|ACTIVE'
+	kill -HUP "$(</sys/fs/cgroup/sm/1/cgroup.procs)"
+	wait_active
+}
+
 # Leaves the cards to the script alone, with their ports still ACTIVE.
 quieten() {
 	rmmod ib_ipoib

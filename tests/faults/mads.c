@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Management datagrams that no subnet manager would send. */
+/* Management datagrams: a steady load, and those that no subnet manager would send. */
 #include <endian.h>
 #include <infiniband/umad.h>
 #include <infiniband/umad_sm.h>
@@ -13,6 +13,7 @@
 #define MADS_PER_ROUND 8
 #define PKEYS 64
 #define M_KEY_BYTES 8
+#define NODE_GUID_OFFSET 12
 
 static const __u8 classes[] = {
 	UMAD_CLASS_SUBN_DIRECTED_ROUTE, UMAD_CLASS_SUBN_LID_ROUTED, UMAD_CLASS_PERF_MGMT,
@@ -64,7 +65,7 @@ static struct umad_smp plain_get(struct sender *sender, enum class class, __u16 
 	};
 }
 
-/* With @answered, the answer replaces @mad.  Returns a negative errno if it cannot be sent. */
+/* With @answered, the answer replaces @mad.  Returns a negative errno if either is lost. */
 static int send_mad(struct sender *sender, enum class class, struct umad_smp *mad, bool answered)
 {
 	void *packet = umad_alloc(1, umad_size() + sizeof(*mad));
@@ -78,8 +79,10 @@ static int send_mad(struct sender *sender, enum class class, struct umad_smp *ma
 	if (umad_send(sender->file, agent, packet, length, answered ? PATIENCE_MS : 0, 0)) {
 		error = -errno;
 	} else if (answered) {
-		expect_eq(umad_recv(sender->file, packet, &length, -1), agent);
-		expect_ok(umad_status(packet));
+		int receiver = umad_recv(sender->file, packet, &length, -1);
+
+		expect(receiver < 0 || receiver == agent);
+		error = receiver < 0 ? receiver : -umad_status(packet);
 		memcpy(mad, umad_get_mad(packet), sizeof(*mad));
 	}
 	umad_free(packet);
@@ -92,6 +95,32 @@ static struct umad_smp ask(struct sender *sender, enum class class, __u16 attrib
 
 	expect_ok(send_mad(sender, class, &mad, true));
 	return mad;
+}
+
+/* Prints a line for each right answer of the other card, and ends at the first that is lost. */
+void query_peer(int card, char **)
+{
+	struct sender sender = open_sender(card, !card);
+	struct umad_smp first = ask(&sender, DIRECTED, UMAD_SM_ATTR_NODE_INFO);
+	struct text guid = read_text(format("/sys/class/infiniband/%s/node_guid",
+					    child_of(!card, "infiniband").s));
+	__be16 *parts = (__be16 *)(first.data + NODE_GUID_OFFSET);
+
+	expect_same("the GUID", format("%04x:%04x:%04x:%04x\n", be16toh(parts[0]),
+				       be16toh(parts[1]), be16toh(parts[2]), be16toh(parts[3])),
+		    guid);
+	for (enum class class = DIRECTED;; class = (class + 1) % (PERFORMANCE + 1)) {
+		bool is_smp = class != PERFORMANCE;
+		struct umad_smp mad = plain_get(&sender, class, is_smp ? UMAD_SM_ATTR_NODE_INFO :
+									 UMAD_ATTR_CLASS_PORT_INFO);
+
+		if (send_mad(&sender, class, &mad, true))
+			return;
+		expect_eq(mad.method, UMAD_METHOD_GET_RESP);
+		expect_eq((__u32)be64toh(mad.tid), sender.transaction);
+		expect(!is_smp || !memcmp(mad.data, first.data, sizeof(mad.data)));
+		printf("%u\n", sender.transaction);
+	}
 }
 
 /* The driver itself puts the P_Key into what QP1 sends. */

@@ -8,6 +8,10 @@ static const struct {
 } commands[] = {
 	{ "hold", "", 0, hold },
 	{ "churn", "SEED WEATHER_FILE", 2, churn },
+	{ "write-blocks", "DISK SERIES", 2, write_blocks },
+	{ "check-blocks", "DISK SERIES COUNT", 3, check_blocks },
+	{ "stream-blocks", "ADDRESS", 1, stream_blocks },
+	{ "query-peer", "", 0, query_peer },
 	{ "exhaust", "RESOURCE...", 1, exhaust },
 	{ "misuse", "", 0, misuse },
 	{ "fuzz", "SEED ROUNDS", 2, fuzz },

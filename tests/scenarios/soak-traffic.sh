@@ -31,12 +31,6 @@ has_played() {
 	[[ $(<"/tmp/churn-$1") == *"calm $period" ]]
 }
 
-sweep_subnet() {
-	wait_for 60 "a link" ports_are 1 'INIT|ARMED|ACTIVE'
-	kill -HUP "$(</sys/fs/cgroup/sm/1/cgroup.procs)"
-	wait_active
-}
-
 storm_cable() {
 	model cable down
 	wait_for 30 "the links to go down" ports_are 1 DOWN
