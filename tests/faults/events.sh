@@ -48,7 +48,7 @@ watch_port() {
 }
 
 overrun_everything() {
-	local manner waiter watcher
+	local manner waiter watcher port_events
 	quieten
 	model expect 1 eq-overrun
 
@@ -81,11 +81,13 @@ overrun_everything() {
 
 	echo "a pulled cable whose event is lost"
 	watch_port
+	port_events=$(counter 1 port_events)
 	model fault 1 command QUERY_EQ delay "$SLOW_MS"
 	flood "$SRQ_LIMIT" "$NO_SUCH_OBJECT"
 	model cable down
 	expect_noticed async
 	wait_for 30 "the port's event" grep -q 'IBV_EVENT_PORT_ERR.*port 1' /tmp/events
+	expect "the count of the card's own port events" "$(counter 1 port_events)" "$port_events"
 	kill "$watcher"
 	model cable up
 
