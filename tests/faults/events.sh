@@ -63,6 +63,7 @@ overrun_everything() {
 	expect_noticed completion
 	wait "$waiter" || fail "the process was not woken"
 	expect_mended
+	expect "the count of slowed queries" "$(card_says 1 .faults.struck)" 1
 
 	echo "an EQ whose handler sees nothing"
 	model fault 1 corrupt eqe "$EQE_OWNER_WORD" "$EQE_NOT_READY"

@@ -30,6 +30,8 @@ MEMFREE_COMMANDS = opcodes("""
 """)
 OPTION_COMMANDS = {"hidden-ddr": opcodes("WRITE_MTT=11"), "lam": opcodes("SYS_DIS=2")}
 C_COMMANDS = COMMON_COMMANDS | TAVOR_COMMANDS | MEMFREE_COMMANDS | OPTION_COMMANDS["hidden-ddr"]
+# Sent only after an EQ has overrun, which ib_mthca does not survive. See events-overrun.
+BEYOND_PARITY = opcodes("QUERY_EQ=15")
 
 SENDS = opcodes("SEND=a SEND_WITH_IMM=b")
 WRITES = opcodes("RDMA_WRITE=8 RDMA_WRITE_WITH_IMM=9")
@@ -77,7 +79,7 @@ def required(card: str, commands: dict[int, str]) -> Coverage:
     due = COMMON_COMMANDS | (TAVOR_COMMANDS if kind in TAVOR_KINDS else MEMFREE_COMMANDS)
     for option in options:
         due |= OPTION_COMMANDS[option]
-    due |= {code: name for code, name in commands.items() if code not in C_COMMANDS}
+    due |= {code: commands[code] for code in commands.keys() - (C_COMMANDS | BEYOND_PARITY).keys()}
     transitions = {
         f"{name} of {service} in {state}"
         for service in OPCODES_OF
