@@ -33,5 +33,7 @@ void rdma_rs_put_net(struct net *net);
 
 /* For the driver's sys module. */
 bool rdma_rs_fatal_signal_pending(void);
+unsigned int rdma_rs_noio_save(void);
+void rdma_rs_noio_restore(unsigned int flags);
 
 #endif

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 
 #include <linux/mm.h>
+#include <linux/sched/mm.h>
 #include <linux/sched/signal.h>
 
 #include <rdma_rs/shims.h>
@@ -90,4 +91,14 @@ void rdma_rs_put_net(struct net *net)
 bool rdma_rs_fatal_signal_pending(void)
 {
 	return fatal_signal_pending(current);
+}
+
+unsigned int rdma_rs_noio_save(void)
+{
+	return memalloc_noio_save();
+}
+
+void rdma_rs_noio_restore(unsigned int flags)
+{
+	memalloc_noio_restore(flags);
 }

@@ -15,9 +15,8 @@ use kernel::{
     ModuleMetadata, //
 };
 
-#[cfg(CONFIG_DEBUG_FS)]
-use crate::debugfs;
 use crate::{
+    debugfs,
     hca::Chip,
     hw::{
         id,
@@ -89,7 +88,6 @@ pub(crate) struct Driver;
 struct Parts<'bound> {
     _sleep: Pin<KBox<sleep::Notifier>>,
     supervisor: Supervisor,
-    #[cfg(CONFIG_DEBUG_FS)]
     _debugfs: debugfs::Folder,
     _binding: Binding<'bound>,
 }
@@ -108,7 +106,6 @@ impl<'bound> Parts<'bound> {
 
         Ok(Self {
             _sleep: sleep::Notifier::new(supervisor.card().clone())?,
-            #[cfg(CONFIG_DEBUG_FS)]
             _debugfs: debugfs::folder(supervisor.card()),
             supervisor,
             _binding: binding,
@@ -186,14 +183,22 @@ impl pci_driver::Driver for Driver {
     /// Even an error that is not fatal has lost a transaction, which may have been anything. The
     /// driver resets the chip itself, so it asks for no reset of other devices on the bus.
     fn error_detected(this: Pin<&BoundCard<'_>>, state: ChannelState) -> ErsResult {
-        this.with_card(|card| card.stop(Reason::BusError));
         match state {
-            ChannelState::Normal => ErsResult::CanRecover,
-            ChannelState::Frozen => ErsResult::NeedReset,
+            ChannelState::Normal => {
+                this.with_card(|card| card.stop(Reason::BusError));
+                ErsResult::CanRecover
+            }
+            ChannelState::Frozen => {
+                this.with_card(Card::stop_frozen);
+                ErsResult::NeedReset
+            }
+            // Recovery also fails if a neighbour's driver has no callbacks, and the card then
+            // works. One that is really lost never answers, and so is not started.
             ChannelState::PermFailure => {
-                // Recovery also fails if a neighbour's driver has no callbacks. A card that is
-                // really cut off stays offline, and is not touched.
-                this.with_card(|card| card.resume(Reason::BusError));
+                this.with_card(|card| {
+                    card.stop(Reason::BusError);
+                    card.resume(Reason::BusError);
+                });
                 ErsResult::Disconnect
             }
         }

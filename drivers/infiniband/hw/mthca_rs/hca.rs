@@ -49,7 +49,6 @@ use kernel::{
 
 use self::{
     buddy::Buddy,
-    limits::MAX_PORTS,
     multicast::Multicast,
     numbers::Numbers,
     uar::KernelUar, //
@@ -67,7 +66,10 @@ pub(crate) use self::{
         Link, //
     },
     key::KeyFormat,
-    limits::Limits,
+    limits::{
+        Limits,
+        MAX_PORTS, //
+    },
     mr::{
         Access,
         Extent,

@@ -25,7 +25,6 @@
 
 mod cmd;
 mod counters;
-#[cfg(CONFIG_DEBUG_FS)]
 mod debugfs;
 mod driver;
 mod family;

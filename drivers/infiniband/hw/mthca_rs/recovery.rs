@@ -30,11 +30,9 @@ use kernel::{
     },
 };
 
-use self::streak::{
-    Streak,
-    MAX_RESETS_IN_A_ROW, //
-};
+use self::streak::Streak;
 use crate::{
+    cmd::Cause,
     counters::{
         Counter,
         Counters, //
@@ -100,7 +98,6 @@ pub(crate) enum State {
 #[derive(Clone, Copy, PartialEq)]
 enum Occasion {
     Request,
-    /// The PCI core decides when there have been too many.
     BusError,
     Failure,
 }
@@ -108,7 +105,8 @@ enum Occasion {
 /// What stopping and starting a card needs to know.
 struct Control {
     occasion: Occasion,
-    streak: Streak,
+    failures: Streak,
+    bus_errors: Streak,
     started: Instant<Monotonic>,
     silent_since: Option<Instant<Monotonic>>,
     /// The failed device is left as it is, at the administrator's wish.
@@ -162,6 +160,15 @@ impl Card {
         });
     }
 
+    /// The same after a bus error that forbids any access, so that the card is not closed.
+    pub(crate) fn stop_frozen(&self) {
+        self.reasons[Reason::BusError as usize].store(true, Relaxed);
+        if let State::Running(device) = &*self.state() {
+            device.hca().cmd().mark_dead(Cause::Offline);
+        }
+        self.stop(Reason::BusError);
+    }
+
     /// Has the card started soon, unless another reason holds. Does nothing if this one did not.
     pub(crate) fn resume(&self, reason: Reason) {
         if self.reasons[reason as usize].xchg(false, Relaxed) {
@@ -183,6 +190,10 @@ impl Card {
     fn retire(&self, control: &mut Control, next: State) {
         let last = core::mem::replace(&mut *self.state(), next);
         if let State::Running(mut device) = last {
+            let uptime = control.started.elapsed();
+            control.failures.ended_after(uptime);
+            control.bus_errors.ended_after(uptime);
+
             let commands = device.hca().cmd().clone();
             control.config = Some(device.withdraw());
             drop(device);
@@ -194,7 +205,7 @@ impl Card {
     /// Whether the card answers on the bus. It gets back a configuration that it has lost.
     fn reach(&self) -> bool {
         let pci = self.pci();
-        if pci.is_offline() {
+        if pci.is_disconnected() {
             return false;
         }
         self.settings_at_probe.repair(pci);
@@ -210,7 +221,6 @@ impl Card {
             control.kept = true;
             return;
         }
-        control.streak.failed_after(control.started.elapsed());
         control.occasion = Occasion::Failure;
         self.retire(control, State::Resetting);
     }
@@ -235,15 +245,21 @@ impl Card {
             return self.note_silence(control);
         }
         control.silent_since = None;
-        if control.occasion == Occasion::Failure && !control.streak.allow_reset() {
-            dev_err!(
-                dev,
-                "still failing after {MAX_RESETS_IN_A_ROW} resets; giving up until it is rebound\n"
-            );
-            *self.state() = State::GivenUp;
-            return;
-        }
-        if control.occasion != Occasion::Request {
+        let streak = match control.occasion {
+            Occasion::Request => None,
+            Occasion::BusError => Some(&mut control.bus_errors),
+            Occasion::Failure => Some(&mut control.failures),
+        };
+        if let Some(streak) = streak {
+            if !streak.allow_reset() {
+                let resets = streak.limit;
+                *self.state() = State::GivenUp;
+                dev_err!(
+                    dev,
+                    "still failing after {resets} resets; giving up until it is rebound\n"
+                );
+                return;
+            }
             *self.state() = State::Resetting;
             self.counters().count(Counter::Resets);
         }
@@ -304,7 +320,8 @@ impl Supervisor {
         let state = State::Running(board.start(None)?);
         let control = Control {
             occasion: Occasion::Request,
-            streak: Streak::default(),
+            failures: Streak::OF_FAILURES,
+            bus_errors: Streak::OF_BUS_ERRORS,
             started: Instant::now(),
             silent_since: None,
             kept: false,

@@ -11,7 +11,6 @@
 pub(crate) mod completion;
 pub(crate) mod config;
 pub(crate) mod coredump;
-#[cfg(CONFIG_DEBUG_FS)]
 pub(crate) mod debugfs;
 pub(crate) mod descriptors;
 pub(crate) mod dma;

@@ -115,7 +115,8 @@ impl<F: Family> Watch<F> {
         if cmd.is_dead() {
             return;
         }
-        if pci.is_offline() {
+        // A reset of a bus switches the bridges on it off before it tells the devices behind them.
+        if pci.is_disconnected() || !pci.is_routed() {
             return cmd.mark_dead(Cause::Offline);
         }
         // The error buffer of a card that has been reset is as empty as a healthy one's.

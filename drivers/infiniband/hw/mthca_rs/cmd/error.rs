@@ -111,7 +111,7 @@ pub(crate) enum Cause {
     NotReleased(&'static str),
     /// The card's registers read as all ones.
     Gone,
-    /// The PCI core has reported a fatal bus error or a removal.
+    /// The way to the card is cut, by a fatal bus error, a removal or a bridge that is off.
     Offline,
     /// Something has reset the card, or switched off its bus mastering, without telling the driver.
     Unconfigured,

@@ -10,8 +10,7 @@ use kernel::{
     prelude::*,
     sync::{
         atomic::AtomicFlag,
-        Arc,
-        MutexGuard, //
+        Arc, //
     },
 };
 
@@ -44,6 +43,7 @@ use crate::{
         irq_lock::IrqLock,
         log::warn_limited,
         order::Shared,
+        task,
         work::Alarm, //
     },
     trace,
@@ -150,8 +150,11 @@ impl Hca {
     }
 
     /// Holds off the mending of EQs, for a command that names one or a change of the CQs on one.
-    pub(crate) fn hold_eqs(&self) -> MutexGuard<'_, ()> {
-        self.eqs.lock()
+    ///
+    /// I/O may be waiting for that mending, so `work` must not wait for I/O.
+    pub(crate) fn with_eqs<R>(&self, work: impl FnOnce() -> R) -> R {
+        let _eqs = self.eqs.lock();
+        task::without_io(work)
     }
 
     pub(super) fn async_events(&self) -> EventMask {

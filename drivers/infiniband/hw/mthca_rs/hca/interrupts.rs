@@ -275,7 +275,7 @@ impl<F: EventDelivery, S: EventSink> Interrupts<F, S> {
         let monitor = Arc::new(monitor, GFP_KERNEL)?;
         queues.iter().for_each(|queue| queue.arm());
         let event_mode = hca.cmd().use_events(hca.firmware());
-        let monitor = Worker::start(&alarm, monitor)?;
+        let monitor = Worker::start_urgent(&alarm, monitor, c"mthca_eq")?;
         alarm.schedule(POLL_INTERVAL);
 
         Ok(Self {

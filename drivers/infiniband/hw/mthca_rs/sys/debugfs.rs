@@ -7,6 +7,13 @@
 
 use core::ptr::NonNull;
 
+#[cfg(CONFIG_DEBUG_FS)]
+use kernel::bindings::{
+    debugfs_create_devm_seqfile,
+    debugfs_create_dir,
+    debugfs_lookup,
+    debugfs_remove, //
+};
 use kernel::{
     bindings,
     fmt::{
@@ -18,6 +25,8 @@ use kernel::{
     sync::Arc, //
 };
 
+#[cfg(not(CONFIG_DEBUG_FS))]
+use self::stubs::*;
 use super::pci::{
     raw_device,
     Function, //
@@ -51,9 +60,9 @@ impl<T: Send + Sync> Folder<T> {
     pub(crate) fn new(parent: &CStr, function: &Arc<Function>, data: Arc<T>) -> Self {
         // SAFETY: The names are C strings. The parent is null or a dentry whose reference we hold.
         let dentry = unsafe {
-            let parent = bindings::debugfs_lookup(parent.as_char_ptr(), core::ptr::null_mut());
+            let parent = debugfs_lookup(parent.as_char_ptr(), core::ptr::null_mut());
             let name = function.dev().name().as_char_ptr();
-            let dentry = (!parent.is_null()).then(|| bindings::debugfs_create_dir(name, parent));
+            let dentry = (!parent.is_null()).then(|| debugfs_create_dir(name, parent));
             bindings::dput(parent);
             dentry
         };
@@ -77,7 +86,7 @@ impl<T: Send + Sync> Folder<T> {
         // SAFETY: The device stays bound until the folder is removed, the name is a C string, and
         // the folder is what `read` requires by the type invariant.
         unsafe {
-            bindings::debugfs_create_devm_seqfile(
+            debugfs_create_devm_seqfile(
                 raw_device(self.function.dev()),
                 name.as_char_ptr(),
                 dentry.as_ptr(),
@@ -116,7 +125,37 @@ impl<T> Drop for Folder<T> {
     fn drop(&mut self) {
         if let Some(dentry) = self.dentry {
             // SAFETY: By the type invariant the folder is ours.
-            unsafe { bindings::debugfs_remove(dentry.as_ptr()) };
+            unsafe { debugfs_remove(dentry.as_ptr()) };
         }
     }
+}
+
+/// What C has as inline functions in a kernel without debugfs.
+#[cfg(not(CONFIG_DEBUG_FS))]
+#[allow(clippy::missing_safety_doc)]
+mod stubs {
+    use kernel::{
+        bindings::{
+            dentry,
+            device,
+            seq_file, //
+        },
+        prelude::*,
+    };
+
+    pub(super) unsafe fn debugfs_lookup(_: *const c_char, _: *mut dentry) -> *mut dentry {
+        core::ptr::null_mut()
+    }
+
+    pub(super) use debugfs_lookup as debugfs_create_dir;
+
+    pub(super) unsafe fn debugfs_create_devm_seqfile(
+        _: *mut device,
+        _: *const c_char,
+        _: *mut dentry,
+        _: Option<unsafe extern "C" fn(*mut seq_file, *mut c_void) -> c_int>,
+    ) {
+    }
+
+    pub(super) unsafe fn debugfs_remove(_: *mut dentry) {}
 }

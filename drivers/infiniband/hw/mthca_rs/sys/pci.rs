@@ -135,11 +135,22 @@ impl Function {
         unsafe { bindings::pci_intx(self.as_raw(), 0) };
     }
 
-    /// Whether the kernel forbids access, after a bus error or a removal: `pci_channel_offline()`.
-    pub(crate) fn is_offline(&self) -> bool {
+    /// Whether the kernel knows that the function has gone for good: `pci_dev_is_disconnected()`.
+    ///
+    /// `pci_channel_offline()` would not do. It stays true for a function that works, after a
+    /// recovery that has failed only because some driver on the bus had no callbacks.
+    pub(crate) fn is_disconnected(&self) -> bool {
         // SAFETY: The device is valid. The field is one word, which the PCI core changes atomically.
         let state = unsafe { (&raw const (*self.as_raw()).error_state).read_volatile() };
-        state != bindings::pci_channel_io_normal
+        state == bindings::pci_channel_io_perm_failure
+    }
+
+    /// Whether every bridge on the way to the function passes on accesses to memory.
+    pub(crate) fn is_routed(&self) -> bool {
+        core::iter::successors(self.config().parent_bridge(), Config::parent_bridge).all(|bridge| {
+            let command = bridge.read(bindings::PCI_COMMAND);
+            command.is_ok_and(|command| command & bindings::PCI_COMMAND_MEMORY != 0)
+        })
     }
 
     /// Runs `let_go`, for which the kernel is waiting, with [`Self::is_hurried`] true.

@@ -127,7 +127,8 @@ impl<T: Driver> Adapter<T> {
     /// # Safety
     ///
     /// `dev` must be locked during `'a`, by somebody who has then found it bound to this driver. The
-    /// cores call each function below in that way.
+    /// cores call each function below in that way. Xen's `pcifront` does not: it reports errors
+    /// without the lock, and so races with the probe and the removal of any driver.
     unsafe fn data<'a>(dev: *mut bindings::device) -> Pin<&'a T::Data<'a>> {
         // SAFETY: The device is valid and locked.
         // CAST: `Device` is a transparent wrapper of the C structure.

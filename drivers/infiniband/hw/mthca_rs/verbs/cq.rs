@@ -167,10 +167,9 @@ impl<F: Family> CqOps for Verbs<F> {
             None => self.kernel_ring(size, &mut context)?,
             Some(user) => Self::user_ring(user, size, &mut context)?,
         };
-        let ring = {
-            let _eqs = self.hca.hold_eqs();
-            Owned::new(self.hca.cmd(), Sw2HwCq { cqn, context }, ring)
-        }?;
+        let ring = self
+            .hca
+            .with_eqs(|| Owned::new(self.hca.cmd(), Sw2HwCq { cqn, context }, ring))?;
         let cq = Cq {
             ring,
             number,

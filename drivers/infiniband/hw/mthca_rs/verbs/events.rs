@@ -14,6 +14,7 @@ use kernel::{
         atomic::{
             Acquire,
             AtomicFlag,
+            Relaxed,
             Release, //
         },
         Arc,
@@ -53,7 +54,8 @@ use crate::{
     family::Family,
     hca::{
         EventSink,
-        Hca, //
+        Hca,
+        MAX_PORTS, //
     },
     hw::eqe::{
         self,
@@ -80,6 +82,9 @@ use crate::{
 /// How often the queues of a dead card are looked at. Looking, unlike being told by each post,
 /// costs the data path of a healthy card nothing.
 const FLUSH_PERIOD: Delta = Delta::from_millis(20);
+
+/// How long a QP waits for its last event from a card that has lost some.
+const LAST_WQE_PATIENCE: Delta = Delta::from_secs(1);
 
 /// A CQ, as its completion events need it.
 pub(crate) struct CqEntry<F: Family> {
@@ -140,6 +145,10 @@ pub(crate) struct Events<F: Family> {
     #[pin]
     overruns: Overruns,
     device: DeviceNotifier,
+    /// What the card has last said of each port.
+    active_ports: [AtomicFlag; MAX_PORTS as usize],
+    /// Asynchronous events have been lost at some time.
+    lossy: AtomicFlag,
     /// [`Self::announce_end`] has been called.
     #[pin]
     announced: Mutex<bool>,
@@ -170,6 +179,8 @@ impl<F: Family> Events<F> {
             srqs <- new_spinlock_irq!(NumberMap::new(), "Events::srqs"),
             overruns <- Overruns::new(),
             device: DeviceNotifier::new()?,
+            active_ports: core::array::from_fn(|_| AtomicFlag::new(false)),
+            lossy: AtomicFlag::new(false),
             announced <- new_mutex!(false, "Events::announced"),
             flushing: AtomicFlag::new(false),
             borrowing_rings <- new_mutex!((), "Events::borrowing_rings"),
@@ -216,8 +227,8 @@ impl<F: Family> Events<F> {
     ) -> Result {
         let cqs = self.cqs.get(vector as usize).ok_or(EINVAL)?;
         NumberMap::insert(|| self.cq_errors.lock(), cqn, notifier.errors())?;
-        let _eqs = self.hca.hold_eqs();
-        NumberMap::insert(|| cqs.lock(), cqn, CqEntry { notifier, ring })
+        self.hca
+            .with_eqs(|| NumberMap::insert(|| cqs.lock(), cqn, CqEntry { notifier, ring }))
             .inspect_err(|_| drop(self.cq_errors.lock().remove(cqn)))
     }
 
@@ -225,10 +236,10 @@ impl<F: Family> Events<F> {
         self.cq_errors.lock().remove(cqn);
         self.report_overrun();
         // The entry outlives the lock, since dropping a ring may sleep.
-        let _entry = self.cqs.get(vector as usize).and_then(|cqs| {
-            let _eqs = self.hca.hold_eqs();
-            cqs.lock().remove(cqn)
-        });
+        let _entry = self
+            .cqs
+            .get(vector as usize)
+            .and_then(|cqs| self.hca.with_eqs(|| cqs.lock().remove(cqn)));
         if self.flushing.load(Acquire) {
             drop(self.borrowing_rings.lock());
         }
@@ -275,6 +286,10 @@ impl<F: Family> Events<F> {
                 (_, known) => known,
             };
         }
+        // The card may have stopped the QP itself, and have said so in an event that was lost.
+        if state == QpState::Err && self.lossy.load(Relaxed) {
+            self.overrun_alarm.schedule(LAST_WQE_PATIENCE);
+        }
     }
 
     pub(super) fn add_srq(&self, srqn: u32, notifier: SrqNotifier) -> Result {
@@ -285,15 +300,16 @@ impl<F: Family> Events<F> {
         self.srqs.lock().remove(srqn);
     }
 
-    /// Raises the events that the kernel's QPs with an SRQ await, and that may never come.
-    fn report_last_wqes(&self) {
+    /// Raises the events that the kernel's QPs with an SRQ await, and that may never come. Tells
+    /// whether there were any.
+    fn report_last_wqes(&self) -> bool {
         let report = |_, qp: &mut QpEntry| {
             (qp.last_wqe == LastWqe::Awaited).then(|| {
                 qp.last_wqe = LastWqe::Presumed;
                 qp.handle.event(QpEvent::LastWqeReached);
             })
         };
-        NumberMap::scan(|| self.qps.lock(), report).for_each(drop);
+        NumberMap::scan(|| self.qps.lock(), report).count() != 0
     }
 
     /// Has the kernel's CQs among `cqs` flush their requests, and wakes the consumers that wait.
@@ -364,6 +380,9 @@ impl<F: Family> EventSink for Events<F> {
                 None => self.unclaimed("SRQ", srqn),
             },
             Event::Port { port, active } => {
+                if let Some(reported) = self.active_ports.get(usize::from(port).wrapping_sub(1)) {
+                    reported.store(active, Relaxed);
+                }
                 let event = if active {
                     PortEvent::Active
                 } else {
@@ -376,7 +395,7 @@ impl<F: Family> EventSink for Events<F> {
         }
     }
 
-    /// Only a process knows whether its CQ is armed, and it must cope with an event too many.
+    /// Only a process knows whether its CQ is armed, so each of those gets an event.
     fn completions_lost(&self, vector: u32, acknowledge: &dyn Fn(u32)) {
         let Some(cqs) = self.cqs.get(vector as usize) else {
             return;
@@ -391,27 +410,34 @@ impl<F: Family> EventSink for Events<F> {
                 })
         };
         // A scan misses nothing only if the table stands still.
-        let _eqs = self.hca.hold_eqs();
-        NumberMap::scan(|| cqs.lock(), wake).for_each(drop);
+        self.hca
+            .with_eqs(|| NumberMap::scan(|| cqs.lock(), wake).for_each(drop));
     }
 
+    /// An event for a port that has not changed would make IPoIB drop its paths and groups.
     fn events_lost(&self) {
-        for port in 1..=self.hca.limits().num_ports {
+        for (port, reported) in (1..=self.hca.limits().num_ports).zip(&self.active_ports) {
             // A failure has been logged.
-            if let Ok(info) = PortInfo::query(&self.hca, port) {
-                let active = info.is_active();
+            let active = PortInfo::query(&self.hca, port).map(|info| info.is_active());
+            if let Some(active) = active.ok().filter(|&it| it != reported.load(Relaxed)) {
                 self.event(Event::Port { port, active });
             }
         }
-        self.report_last_wqes();
+        self.lossy.store(true, Relaxed);
+        self.overrun_alarm.schedule(LAST_WQE_PATIENCE);
     }
 }
 
+/// Follows up the overruns of CQs and EQs.
 struct OverrunReporter<F: Family>(Arc<Events<F>>);
 
 impl<F: Family> Job for OverrunReporter<F> {
     fn run(&self) {
         self.0.report_overrun();
+        // A scan can miss a QP while others are destroyed, as those that it finds will be.
+        if self.0.lossy.load(Relaxed) && self.0.report_last_wqes() {
+            self.0.overrun_alarm.schedule(LAST_WQE_PATIENCE);
+        }
     }
 }
 

@@ -122,10 +122,7 @@ impl<F: Family> SrqOps for Verbs<F> {
             // The value that firmware has always been given. Any EQ can deliver any event to us.
             eqn: hca.completion_eq(0).try_into()?,
         });
-        let ring = {
-            let _eqs = hca.hold_eqs();
-            Owned::new(hca.cmd(), Sw2HwSrq { srqn, context }, ring)
-        }?;
+        let ring = hca.with_eqs(|| Owned::new(hca.cmd(), Sw2HwSrq { srqn, context }, ring))?;
         let srq = Srq {
             ring,
             shape,

@@ -38,6 +38,7 @@ use crate::{
     sys::{
         irq::Vectors,
         log::warn_limited,
+        task,
         work::{
             Alarm,
             Job, //
@@ -68,7 +69,7 @@ impl<D: EqDoorbell, S: EventSink> Job for Monitor<D, S> {
                     queue.hca.cmd().mark_dead(Cause::CommandEqOverrun);
                 }
                 Role::Command => {}
-                _ if reported || queue.is_crowded() => self.mend(queue),
+                _ if reported || queue.is_crowded() => task::without_io(|| self.mend(queue)),
                 _ => {}
             }
         }
@@ -86,8 +87,13 @@ impl<D: EqDoorbell, S: EventSink> Monitor<D, S> {
             queue.count_overrun();
             queue.empty();
             queue.overrun.store(false, Relaxed);
-            if queue.has_stopped() && self.restart(queue).is_err() {
-                return queue.hca.cmd().mark_dead(Cause::EqLost);
+            match queue.hca.cmd().run(QueryEq { eqn: queue.eqn() }) {
+                Ok(context) if context.status == 0 => {}
+                // The next poll tries again.
+                Err(CommandError::NoMemory) => queue.overrun.store(true, Relaxed),
+                // An EQ of which the card will say nothing is taken to have stopped too.
+                _ if self.restart(queue).is_ok() => {}
+                _ => return queue.hca.cmd().mark_dead(Cause::EqLost),
             }
             // Newer events wait in the ring meanwhile, so they have the last word.
             match queue.role {
@@ -113,14 +119,13 @@ impl<D: EqDoorbell, S: EventSink> Monitor<D, S> {
             })
         };
 
-        let _away = queue.hca.hold_eqs();
-        match queue.role {
+        queue.hca.with_eqs(|| match queue.role {
             Role::Async => {
                 let events = queue.hca.async_events();
                 self.route.renew(MapEq { eqn, events }, |()| renew())
             }
             _ => renew(),
-        }
+        })
     }
 }
 
@@ -156,11 +161,5 @@ impl<D: EqDoorbell, S: EventSink> EventQueue<D, S> {
                 break;
             }
         }
-    }
-
-    /// An EQ of which the card says nothing is taken to have stopped.
-    fn has_stopped(&self) -> bool {
-        let context = self.hca.cmd().run(QueryEq { eqn: self.eqn() });
-        !context.is_ok_and(|context| context.status == 0)
     }
 }
