@@ -90,6 +90,12 @@ class Kernel:
         return self.folder / "image"
 
     @property
+    def packed_image(self) -> Path:
+        """What kexec can load. Debian's `image` has been unpacked, which makes it boot sooner."""
+        debian = self.modules / "vmlinuz.unsigned"
+        return debian if debian.exists() else self.image
+
+    @property
     def modules(self) -> Path:
         return next((self.folder / "lib/modules").iterdir())
 
@@ -176,6 +182,10 @@ def extra_modules(machine: Machine) -> list[Path]:
     # The consumer works between two cards of one kernel.
     if len(machine.slots) == 2:
         modules.append(module(target, "ib_consumer", paths.SOURCE / "tests/consumer"))
+    if machine.root_ports:
+        modules.append(module(target, "lab_slot", paths.SOURCE / "tests/guest/slot"))
+    if machine.sleep:
+        modules.append(module(target, "lab_awake", paths.SOURCE / "tests/guest/awake"))
     return modules
 
 

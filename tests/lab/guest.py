@@ -15,7 +15,7 @@ from typing import BinaryIO, Self
 
 from . import build, paths, reports
 from .errors import LabError, Status
-from .machine import CONTROL_SOCKET, SHARED, Machine, card_socket
+from .machine import CONTROL_SOCKET, SHARED, SWAP_BYTES, SWAP_DISK, Machine, card_socket
 from .model import Model
 from .watch import (
     EXIT_SECONDS,
@@ -63,6 +63,7 @@ class Guest:
             (self.work / "lab/steps").mkdir(parents=True)
             build.install_modules(kernel, modules, self.work / "lab")
             build.write_initramfs(kernel, self.machine.root, self.work / "initramfs")
+            self._prepare_restarts(kernel.packed_image)
             (self.logs / "steps").mkdir(parents=True, exist_ok=True)
             self.model_change_mark.unlink(missing_ok=True)
             self.loss_mark.unlink(missing_ok=True)
@@ -90,6 +91,16 @@ class Guest:
     def model_change_mark(self) -> Path:
         """Exists once a script has done to a card what only a new model undoes."""
         return self.logs / "steps/model-changed"
+
+    def _prepare_restarts(self, image: Path) -> None:
+        """Provides what kexec and hibernation need."""
+        boot = self.work / "lab/boot"
+        boot.mkdir()
+        (boot / "image").symlink_to(image)
+        (boot / "initramfs").hardlink_to(self.work / "initramfs")
+        if self.machine.sleep:
+            with (self.work / SWAP_DISK).open("wb") as disk:
+                disk.truncate(SWAP_BYTES)
 
     def _plug_in(self, stack: ExitStack) -> None:
         cards = [self.machine.card] * 2

@@ -32,17 +32,25 @@ SECOND_CPU_ARGUMENTS = ("cpuhp.parallel=0", "lpj=8000000")
 # The folder that two hosts share, beside those of their logs.
 SHARED = "shared"
 CONTROL_SOCKET = "control.sock"
+SWAP_DISK = "swap"
+SWAP_BYTES = 2 << 30
+# The guest's own drivers get hot-plug and error reporting only if ACPI does not claim the slots.
+NATIVE_HOT_PLUG = "ICH9-LPC.acpi-pci-hotplug-with-bridge-support=off"
+# QEMU would unplug the card of a slot whose power goes off, and aborts when it unplugs ours.
+ROOT_PORT = "pcie-root-port,power_controller_present=off"
 
 
 def card_socket(card: int) -> str:
     return f"card{card}.sock"
 
 
-def card_options(card: int, sockets: Path) -> list[str]:
-    """Makes QEMU plug in a card."""
+def card_options(card: int, sockets: Path, root_port: bool = False) -> list[str]:
+    """Makes QEMU plug in a card. A root port takes the card's place on the first bus."""
     socket = {"type": "unix", "path": str(sockets / card_socket(card))}
-    device = {"driver": "vfio-user-pci", "addr": SLOTS[card], "socket": socket}
-    return ["-device", json.dumps(device)]
+    place = {"bus": f"port{card}"} if root_port else {"addr": SLOTS[card]}
+    device = {"driver": "vfio-user-pci", **place, "socket": socket}
+    port = f"{ROOT_PORT},id=port{card},addr={SLOTS[card]},slot={card + 1}"
+    return [*(["-device", port] if root_port else []), "-device", json.dumps(device)]
 
 
 def option(path: Path) -> str:
@@ -77,13 +85,19 @@ class Machine:
     counting: bool = False
     # One of two hosts has one CPU, and only the card with this number.
     host: int | None = None
+    root_ports: bool = False
+    # It has a swap disk, and the module that lets its files outlast a sleep.
+    sleep: bool = False
 
     def __post_init__(self) -> None:
         if self.is_arm64 and self.iommu:
             raise LabError("an arm64 guest has no IOMMU")
+        if self.is_arm64 and (self.root_ports or self.sleep):
+            raise LabError("an arm64 guest has no root ports and cannot sleep")
 
     def __str__(self) -> str:
-        words = (self.kernel, self.card, self.driver, "iommu" if self.iommu else "")
+        extras = {"iommu": self.iommu, "root-ports": self.root_ports, "sleep": self.sleep}
+        words = (self.kernel, self.card, self.driver, *filter(extras.get, extras))
         return "/".join(filter(None, words))
 
     @property
@@ -102,12 +116,17 @@ class Machine:
     def environment(self) -> dict[str, str]:
         """The variables that tell a script where it runs."""
         addresses = [f"0000:00:{slot}" for slot in self.slots.values()]
+        ports = {}
+        if self.root_ports:
+            ports = {"LAB_PORT0": addresses[0], "LAB_PORT1": addresses[-1]}
+            addresses = [f"0000:{bus + 1:02x}:00.0" for bus in range(len(addresses))]
         return {
             "LAB_KERNEL": self.kernel,
             "LAB_DRIVER": self.driver,
             "LAB_MODULE": "ib_mthca" if self.driver == "c" else "ib_mthca_rs",
             "LAB_CARD": self.card,
             **({"LAB_PCI0": addresses[0], "LAB_PCI1": addresses[-1]} if addresses else {}),
+            **ports,
         }
 
     def kernel_arguments(self) -> list[str]:
@@ -131,6 +150,7 @@ class Machine:
             # ib_mthca hands ib_core a user's region that it has not zeroed. Debian's kernel hides
             # that in this way.
             *(["init_on_alloc=1"] if self.is_arm64 and self.driver != "rs" else []),
+            *(["hibernate=nocompress", "no_console_suspend"] if self.sleep else []),
             f"LAB_ROOT={self.root}",
             *([] if self.host is None else [f"LAB_HOST={self.host}"]),
         ]
@@ -185,6 +205,11 @@ class Machine:
         if terminal:
             command += ["-chardev", "stdio,id=terminal,signal=off"]
             command += ["-device", "virtconsole,chardev=terminal"]
+        if self.root_ports:
+            command += ["-global", NATIVE_HOT_PLUG]
+        if self.sleep:
+            disk = f"if=virtio,format=raw,cache=unsafe,file={option(work / SWAP_DISK)}"
+            command += ["-drive", disk]
         for card in self.slots:
-            command += card_options(card, work)
+            command += card_options(card, work, self.root_ports)
         return command

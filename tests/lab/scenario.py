@@ -22,6 +22,8 @@ DEFAULTS = {
     "params": "",
     "tables": "default",
     "iommu": "no",
+    "root-ports": "no",
+    "sleep": "no",
     "start": "up",
     "suite": "test",
     "timeout": "120",
@@ -134,11 +136,20 @@ def parse(path: Path, text: str) -> set[Case]:
         raise ValueError("the header leaves it nowhere to run")
     if not re.fullmatch(r"[1-9][0-9]*", value["timeout"]):
         raise ValueError(f"'{value['timeout']}' is not a number of seconds")
-    iommu = one_of(("yes", "no"), value["iommu"]) == "yes"
+    iommu, root_ports, sleep = (
+        one_of(("yes", "no"), value[key]) == "yes" for key in ("iommu", "root-ports", "sleep")
+    )
     tables = TABLES[one_of(list(TABLES), value["tables"])].split()
     return {
         Case(
-            Machine(one_of(KERNELS, kernel), one_of(DRIVERS, driver), check_card(card), iommu),
+            Machine(
+                one_of(KERNELS, kernel),
+                one_of(DRIVERS, driver),
+                check_card(card),
+                iommu,
+                root_ports=root_ports,
+                sleep=sleep,
+            ),
             one_of(("up", "unloaded"), value["start"]),
             (*tables, *map(check_parameter, parameters.split())),
             path,

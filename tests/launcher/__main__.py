@@ -8,6 +8,7 @@ import random
 import signal
 import sys
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from bench import figures, suite
@@ -101,6 +102,8 @@ def add_guest_options(parser: argparse.ArgumentParser) -> None:
     add("--kernel", choices=KERNELS, default="stock", help="(default: stock)")
     add_parameter_option(parser, "a module parameter")
     add("--iommu", action="store_true", help="put the cards behind a strict IOMMU")
+    add("--root-ports", action="store_true", help="give each card a hot-plug root port with AER")
+    add("--sleep", action="store_true", help="let the guest suspend and hibernate")
     add("--no-bring-up", action="store_true", help="load no driver and start no OpenSM")
     add("--pcap", type=file, metavar="FILE", help="capture the cable's traffic")
     add("--transcript", type=file, metavar="FILE", help="record what the cards see")
@@ -174,13 +177,20 @@ def make_parser() -> argparse.ArgumentParser:
 
 
 def machines(options: argparse.Namespace) -> list[Machine]:
+    machine = partial(
+        Machine,
+        options.kernel,
+        iommu=options.iommu,
+        root_ports=options.root_ports,
+        sleep=options.sleep,
+    )
     if options.hosts == 1:
         if options.peer_card or options.peer_driver:
             raise LabError("--peer-card and --peer-driver need --hosts 2")
-        return [Machine(options.kernel, options.driver, options.card, options.iommu)]
+        return [machine(options.driver, options.card)]
     own, peer = ("c", "rs") if options.driver == "mixed" else (options.driver, options.driver)
     ends = (own, options.card), (options.peer_driver or peer, options.peer_card or options.card)
-    return [Machine(options.kernel, driver, card, options.iommu) for driver, card in ends]
+    return [machine(driver, card) for driver, card in ends]
 
 
 def launch(options: argparse.Namespace) -> Launch:

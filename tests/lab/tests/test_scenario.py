@@ -37,6 +37,18 @@ def test_an_arm64_card_may_name_its_driver():
     assert {case.suite for case in cases(header)} == {"arm64"}
 
 
+def test_root_ports_move_the_cards_to_buses_of_their_own():
+    (case,) = cases("# drivers: c\n# root-ports: yes\n# sleep: yes\n")
+    assert str(case) == "x stock/sinai/c/root-ports/sleep"
+    variables = case.machine.environment()
+    assert [variables[f"LAB_{name}"] for name in ("PORT0", "PCI0", "PORT1", "PCI1")] == [
+        "0000:00:10.0",
+        "0000:01:00.0",
+        "0000:00:14.0",
+        "0000:02:00.0",
+    ]
+
+
 def test_each_params_line_is_a_variant():
     header = "# drivers: c\n# params:\n# params: a=1 b=2\n"
     assert [case.state for case in cases(header)] == [("up",), ("up", "a=1", "b=2")]
