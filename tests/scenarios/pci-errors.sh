@@ -1,0 +1,31 @@
+# SPDX-License-Identifier: GPL-2.0
+# A busy card comes back from an error that its root port reports, fatal or not.
+# cards: sinai tavor
+# drivers: rs
+# also: debug/sinai
+# tables: small
+# root-ports: yes
+# suite: wide
+# timeout: 240
+# shellcheck source=tests/guest/outage.sh
+. /src/tests/guest/outage.sh
+
+# suffer non-fatal|fatal RESETS
+suffer() {
+	start_load
+	forget_log
+	inject_error 1 "$1"
+	expect_back "$2" 1
+	expect_logged "$LAB_PORT1: AER: device recovery successful"
+	expect_traffic_again 1
+}
+
+personalize
+note_tallies 1
+suffer non-fatal 1
+expect_closed_in_order 1
+
+# The link cannot be trusted, so the card need not be closed.
+resets=$(card_says 1 .bus_resets)
+suffer fatal 2
+expect "the count of bus resets" "$(card_says 1 .bus_resets)" $((resets + 1))
