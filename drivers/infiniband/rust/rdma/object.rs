@@ -124,7 +124,7 @@ resources! {
     ib_cq: destroy_cq, crate::cq::silence;
     ib_mr: dereg_mr;
     ib_pd: dealloc_pd;
-    ib_qp: destroy_qp, Counted::shut_gate;
+    ib_qp: destroy_qp, crate::qp::silence;
     ib_srq: destroy_srq, Counted::shut_gate;
 }
 

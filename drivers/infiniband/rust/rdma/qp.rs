@@ -40,6 +40,7 @@ use crate::{
 };
 
 mod attr;
+mod ipoib;
 
 pub use attr::{
     AlternatePath,
@@ -287,6 +288,18 @@ unsafe extern "C" fn query<P: QpOps>(
     })
 }
 
+/// Ends the events of a leaked QP, and forgets the name of its consumer, which may be unloaded.
+///
+/// # Safety
+///
+/// `raw` must be fully created, and this task must be about to destroy it.
+pub(crate) unsafe fn silence(raw: *mut bindings::ib_qp) {
+    // SAFETY: By the safety requirements.
+    unsafe { Counted::shut_gate(raw) };
+    // SAFETY: The device is unregistered, so nobody lists its objects any more.
+    unsafe { (*raw).res.kern_name = core::ptr::null() };
+}
+
 /// # Safety
 ///
 /// Only the core may call this, as `destroy_qp` of a `P`.
@@ -294,6 +307,8 @@ unsafe extern "C" fn destroy<P: QpOps>(
     raw: *mut bindings::ib_qp,
     _udata: *mut bindings::ib_udata,
 ) -> c_int {
+    // SAFETY: The QP is alive. Either its consumer is the caller, or `silence` has cleared the name.
+    unsafe { ipoib::await_connections(raw) };
     // SAFETY: This is the last call on a QP that `create` initialised.
     unsafe { Qp::<P>::destroy(raw, P::destroy_qp) };
     0
