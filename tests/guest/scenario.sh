@@ -187,11 +187,13 @@ has_carrier() {
 # ipoib_attach CARD datagram|connected [PORT]: makes the card's interface "ib" in its namespace,
 # with the addresses 192.0.2.1 and 2001:db8::1 on card 0, and those that end in 2 on card 1.
 ipoib_attach() {
-	local mtu=2044
+	local mtu=2044 interface
 	[[ $2 == datagram ]] || mtu=65520
-	ip link set "$(interface_of "$1" "${3:-1}")" netns "card$1" name ib
+	interface=$(interface_of "$1" "${3:-1}")
+	# Asked through netlink, IPoIB lets go of the RTNL and may fail to take it back.
+	echo "$2" >"/sys/class/net/$interface/mode"
+	ip link set "$interface" netns "card$1" name ib
 	ip -n "card$1" -batch - <<-END
-		link set ib type ipoib mode $2
 		link set ib mtu $mtu up
 		address add 192.0.2.$(($1 + 1))/24 dev ib
 		address add 2001:db8::$(($1 + 1))/64 dev ib nodad
