@@ -20,6 +20,15 @@ personalize() {
 	ipoib_up connected
 }
 
+# during_stop COMMAND...: for a command that ends when card 1 has been closed under start_load.
+# uverbs destroys a process's queues before it takes the process's doorbell page away, so the
+# perftest may ring for a queue that has gone. No driver can order those two.
+during_stop() {
+	model expect 1 doorbell >/dev/null
+	"$@"
+	model expect 1 nothing >/dev/null
+}
+
 # tally CARD: how often it has been closed, and how often it has lost its state without that.
 tally() {
 	card_says "$1" '"\(.commands.by_name.CLOSE_HCA // 0) \(.lost_while_open)"'
@@ -83,7 +92,7 @@ expect_survival() {
 	read -ra cards <<<"$1"
 	start_load
 	note_tallies "${cards[@]}"
-	within "$PROMPTLY" "${*:2}" "${@:2}"
+	during_stop within "$PROMPTLY" "${*:2}" "${@:2}"
 	expect_back 0 "${cards[@]}"
 	expect_closed_in_order "${cards[@]}"
 	expect_traffic_again "${cards[@]}"

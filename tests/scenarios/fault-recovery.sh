@@ -3,8 +3,8 @@
 # drivers: rs
 # wide: debug/sinai debug/tavor
 # timeout: 240
-# shellcheck source=tests/faults/lib.sh
-. /src/tests/faults/lib.sh
+# shellcheck source=tests/guest/outage.sh
+. /src/tests/guest/outage.sh
 
 # The runs on the debug kernel are against the clock, and need a host with cores to spare.
 recovery_seconds=$PROMPTLY unbind_seconds=$PROMPTLY
@@ -24,7 +24,7 @@ readdress 1 connected
 expect_ping 0 -s 60000 192.0.2.2
 
 start_load
-within "$unbind_seconds" "unbinding" unbind 1
+during_stop within "$unbind_seconds" "unbinding" unbind 1
 expect_released 1
 expect_holder_cut_off
 stop_load

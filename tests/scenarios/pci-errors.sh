@@ -12,20 +12,22 @@
 
 # suffer non-fatal|fatal RESETS
 suffer() {
-	start_load
 	forget_log
 	inject_error 1 "$1"
 	expect_back "$2" 1
 	expect_logged "$LAB_PORT1: AER: device recovery successful"
-	expect_traffic_again 1
 }
 
 personalize
+start_load
 note_tallies 1
-suffer non-fatal 1
+during_stop suffer non-fatal 1
 expect_closed_in_order 1
+expect_traffic_again 1
 
 # The link cannot be trusted, so the card need not be closed.
+start_load
 resets=$(card_says 1 .bus_resets)
 suffer fatal 2
 expect "the count of bus resets" "$(card_says 1 .bus_resets)" $((resets + 1))
+expect_traffic_again 1

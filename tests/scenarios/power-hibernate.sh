@@ -14,7 +14,7 @@ personalize
 start_load
 forget_log
 note_tallies 0 1
-hibernate
+during_stop hibernate
 expect_back 0 0 1
 # The kernel's own log has gone back in time with the rest of its memory.
 grep -q "PM: Image successfully loaded" /var/log/lab/console.log || fail "no image was restored"

@@ -35,9 +35,11 @@ case $LAB_KEXECS in
 	ipoib_up connected
 	start_load
 	note_tallies 0 1
-	kexec_again
+	during_stop kexec_again
 	;;
 1)
+	# The last kernel did not get to the end of during_stop.
+	model expect 1 nothing
 	expect_closed_in_order 0 1
 	expect_silent 0
 	expect_silent 1

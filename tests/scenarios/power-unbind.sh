@@ -25,7 +25,7 @@ note_tallies 1
 echo auto >"$control"
 : >$tracing/trace
 trace 1
-within "$PROMPTLY" "unbinding" unbind 1
+during_stop within "$PROMPTLY" "unbinding" unbind 1
 wait_for 10 "the suspend" grep -q suspended "${control%/*}/runtime_status"
 trace 0
 
