@@ -87,10 +87,12 @@ static int open_connection(int card, const char *address)
 
 static void receive_blocks(int fd, int sender)
 {
-	for (long number = 0;; number++) {
-		ssize_t got = recv(fd, block, BLOCK_BYTES, MSG_WAITALL);
+	FILE *stream = fdopen(fd, "r");
 
-		if (!got)
+	for (long number = 0;; number++) {
+		size_t got = fread(block, 1, BLOCK_BYTES, stream);
+
+		if (!got && feof(stream))
 			return;
 		expect_eq(got, BLOCK_BYTES);
 		verify(sender, 0, number);

@@ -80,13 +80,22 @@ expect_progress() {
 
 # --- SRP. CARD is the initiator.
 
+# A card that was reset reuses QP numbers. A peer that still has a connection to such a number ends
+# it and refuses the new one as stale, which asks for another request. Any other refusal is wrong.
+is_admitted() {
+	forget_log
+	! srp_log_in "$@" 2>/dev/null || return 0
+	expect_logged "giving up on stale connection"
+	return 1
+}
+
 log_in() {
-	local service gid
+	local service gid options=pkey=ffff,queue_size=16,ch_count=2,tl_retry_count=2
 	service=$(</sys/module/ib_srpt/parameters/srpt_service_guid)
 	service=${service#0x}
 	gid=$(<"$(sysfs_of $((1 - $1)))/ports/1/gids/0")
-	srp_log_in "$1" "id_ext=$service,ioc_guid=$service,service_id=$service,dgid=${gid//:/},$(
-		)pkey=ffff,queue_size=16,ch_count=2,tl_retry_count=2"
+	wait_for 60 "card $1's login" is_admitted "$1" \
+		"id_ext=$service,ioc_guid=$service,service_id=$service,dgid=${gid//:/},$options"
 	wait_for 60 "card $1's disk" has_disk "$1"
 }
 
@@ -97,13 +106,17 @@ shorten_time_outs() {
 	echo 2 >"${port[0]}/fast_io_fail_tmo"
 }
 
+read_from_cpu0() {
+	taskset --cpu-list 0 dd if="$(disk_of "$1")" of=/dev/null bs=4K count=1 iflag=direct status=none
+}
+
 # Each CPU has a channel. SRP polls for a send's completion only at the channel's next command, so
 # the read leaves one behind for a dead card to deliver late.
 start_writer() {
 	local disk
 	disk=$(disk_of "$1")
 	((round == ${PATIENT_ROUND:--1})) || shorten_time_outs "$1"
-	taskset --cpu-list 0 dd if="$disk" of=/dev/null bs=4K count=1 iflag=direct status=none
+	read_from_cpu0 "$1"
 	series[$1]=$((${series[$1]:-0} + 1))
 	start_worker "writer$1" taskset --cpu-list 1 /lab/faults write-blocks "$1" "$disk" "${series[$1]}"
 }
@@ -154,6 +167,8 @@ is_connected() {
 target_resume() {
 	srp_withdraw "$(port_guid 1)"
 	srp_export 1 "$DISK_MIB"
+	# With nothing to send, the initiator would notice only after SCSI's time-out of 30 s.
+	read_from_cpu0 0 2>/dev/null || true
 	stop_writer 0
 	wait_for 120 "the initiator to reconnect" is_connected
 	check_disk 0
@@ -166,20 +181,17 @@ uses() {
 	[[ " ${loads[*]} " == *" $1 "* ]]
 }
 
-# attach CARD: if both modes are wanted, a second interface is the connected one.
+# attach CARD: if both modes are wanted, a second interface is the one for datagrams.
 attach() {
-	local name=ib
-	ipoib_attach "$1" datagram
-	uses connected || return 0
-	if uses datagram; then
-		name=second
+	local mode=datagram
+	! uses connected || mode=connected
+	ipoib_attach "$1" "$mode"
+	if uses connected && uses datagram; then
 		ip -n "card$1" -batch - <<-END
-			link add link ib name $name type ipoib
-			address add 192.0.2.$(($1 + 129))/25 dev $name
+			link add link ib name second up type ipoib
+			address add 192.0.2.$(($1 + 129))/25 dev second
 		END
 	fi
-	# By netlink, IPoIB loses the RTNL lock if another task is waiting for it.
-	on "$1" sh -c "echo connected >/sys/class/net/$name/mode && ip link set $name mtu 65520 up"
 }
 
 needs_network() {
@@ -227,18 +239,18 @@ expect_no_bad_checksum() {
 	expect_match "card $1's counters" "$(on "$1" nstat -asz TcpInCsumErrors)" 'Errors +0 '
 }
 
-datagram_begin() { begin_stream datagram 192.0.2.1; }
-datagram_resume() { :; }
-datagram_end() { end_stream datagram; }
-
-connected_begin() {
-	if uses datagram; then
-		begin_stream connected 192.0.2.129
+datagram_begin() {
+	if uses connected; then
+		begin_stream datagram 192.0.2.129
 	else
-		begin_stream connected 192.0.2.1
+		begin_stream datagram 192.0.2.1
 	fi
 }
 
+datagram_resume() { :; }
+datagram_end() { end_stream datagram; }
+
+connected_begin() { begin_stream connected 192.0.2.1; }
 connected_resume() { :; }
 
 connected_end() {
