@@ -24,7 +24,10 @@ use rdma::{
 
 use super::Qp;
 use crate::{
-    cmd::QueryQp,
+    cmd::{
+        CommandError,
+        QueryQp, //
+    },
     family::Family,
     hw::qp::{
         self as card,
@@ -51,7 +54,14 @@ impl<F: Family> Verbs<F> {
         }
 
         let qpn = state.qpn;
-        let context = self.hca.cmd().run(QueryQp { qpn })?.context;
+        let context = match self.hca.cmd().run(QueryQp { qpn }) {
+            // A dead card serves no QP. An error would fail the whole of `rdma resource show qp`.
+            Err(CommandError::Dead) => {
+                status.state = QpState::Err;
+                return Ok(status);
+            }
+            answer => answer?.context,
+        };
         let Some(described) = describe(&context, status) else {
             warn_limited!(
                 self.hca.dev(),
