@@ -150,6 +150,8 @@ class Machine:
             # ib_mthca hands ib_core a user's region that it has not zeroed. Debian's kernel hides
             # that in this way.
             *(["init_on_alloc=1"] if self.is_arm64 and self.driver != "rs" else []),
+            # A kernel without ASPM, like the debug one, does not ask ACPI for hot-plug and AER.
+            *(["pcie_ports=native"] if self.root_ports else []),
             *(["hibernate=nocompress", "no_console_suspend"] if self.sleep else []),
             f"LAB_ROOT={self.root}",
             *([] if self.host is None else [f"LAB_HOST={self.host}"]),
