@@ -1,8 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0
 # A busy card that is pulled out is let go at once, and works when it is plugged in again.
+# Not on the debug kernel: at any removal, lockdep objects to the order in which pciehp itself takes
+# its reset_lock and pci_rescan_remove_lock.
 # cards: sinai tavor
 # drivers: rs
-# also: debug/sinai
 # tables: small
 # root-ports: yes
 # suite: wide
