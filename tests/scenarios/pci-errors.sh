@@ -31,3 +31,14 @@ resets=$(card_says 1 .bus_resets)
 suffer fatal 2
 expect "the count of bus resets" "$(card_says 1 .bus_resets)" $((resets + 1))
 expect_traffic_again 1
+
+# With no driver to recover it, the kernel leaves the card without its BARs and marked as frozen.
+stop_sm
+unbind 1
+forget_log
+inject_error 1 fatal
+wait_for 30 "the end of the recovery" is_logged "$LAB_PORT1: AER: device recovery failed"
+bind 1
+expect_logged "$LAB_PCI1: restoring the PCI configuration"
+break_card 1 1 event
+declare_recovered

@@ -63,6 +63,18 @@ pub(super) fn raw_device(dev: &Device) -> *mut bindings::device {
     ptr::from_ref(dev).cast_mut().cast()
 }
 
+/// After a bus error the PCI core resets the bus, but leaves it to a bound driver to put a function's
+/// configuration back.
+fn has_lost_its_bars(pdev: &pci::Device) -> bool {
+    const ADDRESS: u32 = !0xf;
+
+    let config = Config::new(pdev.into());
+    let low = config.read(bindings::PCI_BASE_ADDRESS_0);
+    let high = config.read(bindings::PCI_BASE_ADDRESS_1);
+    let assigned = pdev.resource_start(Bar::Control as u32);
+    assigned.is_ok_and(|start| start != 0) && low.map(|low| low & ADDRESS) == Ok(0) && high == Ok(0)
+}
+
 /// An enabled PCI function whose BARs the driver has claimed.
 ///
 /// # Invariants
@@ -203,6 +215,15 @@ impl<'bound> Binding<'bound> {
             .inspect_err(|_| dev_err!(pdev, "cannot set the DMA mask\n"))?;
         // SAFETY: As above.
         unsafe { pdev.dma_set_max_seg_size(MAX_SEGMENT_SIZE) };
+
+        if has_lost_its_bars(pdev) {
+            dev_warn!(
+                pdev,
+                "restoring the PCI configuration, which has been lost\n"
+            );
+            // SAFETY: The device is valid and locked. The PCI core saved its state when it found it.
+            unsafe { bindings::pci_restore_state(raw) };
+        }
 
         // SAFETY: `raw` is valid.
         to_result(unsafe { bindings::pci_enable_device(raw) })
