@@ -250,4 +250,8 @@ void arm(struct cq *cq, enum ib_cq_notify_flags flags);
 void expect_interrupts(struct cq *cq, int count);
 void transfer(struct link link, u32 first, u32 count);
 
+/* gate.c */
+int gate_init(struct dentry *directory);
+void gate_exit(void);
+
 #endif

@@ -8,6 +8,7 @@
  * result  What the last case reported, and why it failed.
  * cases   The names of all cases.
  * steps   The instructions that the bench has stepped through.
+ * gate    See gate.c.
  */
 #include <linux/debugfs.h>
 #include <linux/module.h>
@@ -271,13 +272,19 @@ static int __init consumer_init(void)
 	debugfs_create_file("result", 0400, directory, NULL, &result_fops);
 	debugfs_create_file("cases", 0400, directory, NULL, &cases_fops);
 	debugfs_create_file("steps", 0400, directory, NULL, &steps_fops);
-	return 0;
+	err = gate_init(directory);
+	if (err) {
+		debugfs_remove(directory);
+		ib_unregister_client(&client);
+	}
+	return err;
 }
 module_init(consumer_init);
 
 static void __exit consumer_exit(void)
 {
 	debugfs_remove(directory);
+	gate_exit();
 	ib_unregister_client(&client);
 }
 module_exit(consumer_exit);

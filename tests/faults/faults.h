@@ -131,11 +131,15 @@ struct link {
 	struct end ends[2];
 };
 
+struct ibv_context *open_card(int card);
+void await_change(void);
 struct link open_link(void);
 void exchange(struct link *link);
 
 /* The commands. */
 void hold(int card, char **words);
+void keep_files(int card, char **paths);
+void keep_devices(int card, char **words);
 void churn(int card, char **words);
 void write_blocks(int card, char **words);
 void check_blocks(int card, char **words);

@@ -24,7 +24,7 @@ sleep() {
 	read -rt "$1" -u "$silence" || true
 }
 
-# debug_file CARD NAME: waits for a restart in progress.
+# debug_file CARD NAME
 debug_file() {
 	echo "$(<"/sys/kernel/debug/ib_mthca_rs/$(address_of "$1")/$2")"
 }

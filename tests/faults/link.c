@@ -28,15 +28,22 @@ static void need_at(bool truth, const char *what)
 		err(VERB_FAILED, "%s", what);
 }
 
-static struct end open_end(struct ibv_device **devices, int card)
+struct ibv_context *open_card(int card)
+{
+	struct ibv_device **devices = ibv_get_device_list(NULL);
+	struct text name = child_of(card, "infiniband");
+
+	for (; devices && *devices; devices++)
+		if (!strcmp(ibv_get_device_name(*devices), name.s))
+			return ibv_open_device(*devices);
+	return NULL;
+}
+
+static struct end open_end(int card)
 {
 	struct ibv_qp_init_attr init = { .cap = { DEPTH, DEPTH, 1, 1 }, .qp_type = IBV_QPT_RC };
-	struct text name = child_of(card, "infiniband");
-	struct end end = {};
+	struct end end = { open_card(card) };
 
-	for (; *devices; devices++)
-		if (!strcmp(ibv_get_device_name(*devices), name.s))
-			end.context = ibv_open_device(*devices);
 	need(end.context);
 	end.pd = ibv_alloc_pd(end.context);
 	need(end.pd);
@@ -79,14 +86,12 @@ static void connect_end(struct end *end, struct end *peer, __u32 psn)
 /* It lasts until the process ends. */
 struct link open_link(void)
 {
-	struct ibv_device **devices = ibv_get_device_list(NULL);
 	/* A card that was reset reuses numbers, for which its peer may still have packets. */
 	__u32 psn = random() & PSN_MASK;
 	struct link link;
 
-	need(devices);
 	for (int card = 0; card < 2; card++)
-		link.ends[card] = open_end(devices, card);
+		link.ends[card] = open_end(card);
 	for (int card = 0; card < 2; card++)
 		connect_end(&link.ends[card], &link.ends[!card], psn);
 	return link;
@@ -154,6 +159,18 @@ void exchange(struct link *link)
 	expect_ok(memcmp(to->mr->addr, data, length));
 }
 
+/* Tells the script that this process is ready, and waits for its SIGUSR1. */
+void await_change(void)
+{
+	sigset_t change;
+
+	sigemptyset(&change);
+	sigaddset(&change, SIGUSR1);
+	expect_ok(sigprocmask(SIG_BLOCK, &change, NULL));
+	puts("holding");
+	expect_eq(sigwaitinfo(&change, NULL), SIGUSR1);
+}
+
 /* Keeps the device open.  Once SIGUSR1 says that the device has gone, it must get errors. */
 void hold(int card, char **)
 {
@@ -162,14 +179,9 @@ void hold(int card, char **)
 	struct ibv_send_wr *bad, send = { .opcode = IBV_WR_SEND };
 	struct ibv_port_attr port;
 	long pinned = pinned_pages();
-	sigset_t gone;
 
-	sigemptyset(&gone);
-	sigaddset(&gone, SIGUSR1);
-	expect_ok(sigprocmask(SIG_BLOCK, &gone, NULL));
 	exchange(&link);
-	puts("holding");
-	expect_eq(sigwaitinfo(&gone, NULL), SIGUSR1);
+	await_change();
 
 	expect(has_died(end, 0));
 	expect_eq(ibv_query_port(end->context, PORT, &port), EIO);

@@ -7,6 +7,8 @@ static const struct {
 	void (*run)(int card, char **words);
 } commands[] = {
 	{ "hold", "", 0, hold },
+	{ "keep-files", "PATH...", 1, keep_files },
+	{ "keep-devices", "", 0, keep_devices },
 	{ "churn", "SEED WEATHER_FILE", 2, churn },
 	{ "write-blocks", "DISK SERIES", 2, write_blocks },
 	{ "check-blocks", "DISK SERIES COUNT", 3, check_blocks },
