@@ -96,7 +96,7 @@ def test_the_cards_together_need_every_command_of_both_drivers():
     ours = coverage.rust_commands(suite.OPCODE_TABLE.read_text())
     due = set().union(*(coverage.required(card, ours).commands for card in suite.CARDS))
     assert len(coverage.C_COMMANDS) == 51
-    assert set((coverage.C_COMMANDS | ours).values()) - due == {"QUERY_EQ"}
+    assert set((ours | coverage.C_COMMANDS).values()) - due == {"QUERY_EQ"}
 
 
 def test_a_new_command_becomes_due():
