@@ -17,7 +17,7 @@ use card_model::{
     server::{self, Shared},
     Bench, Category, Outputs, Variant,
 };
-use clap::Parser;
+use clap::{value_parser, Parser};
 use fabric::Capture;
 
 /// A vfio-user model of one or two cabled InfiniHost cards.
@@ -26,6 +26,9 @@ struct Arguments {
     /// A card and the socket to serve it on: sinai, sinai-old, arbel, arbel-compat or tavor
     #[arg(long = "card", value_name = "KIND[,OPTION]...=SOCKET", required = true, value_parser = card)]
     cards: Vec<(Variant, PathBuf)>,
+    /// What decides when and how the cards take their liberties
+    #[arg(long, value_name = "N", default_value_t = 0, value_parser = value_parser!(u32).range(..=1 << 31))]
+    seed: u32,
     /// Where to append a line for each broken rule
     #[arg(long, value_name = "FILE")]
     violations: PathBuf,
@@ -69,11 +72,14 @@ fn append(path: &Path) -> Result<File> {
 }
 
 fn main() -> Result<()> {
-    let arguments = Arguments::parse();
+    let mut arguments = Arguments::parse();
     ensure!(
         arguments.cards.len() <= 2,
         "a cable joins at most two cards"
     );
+    for (variant, _) in &mut arguments.cards {
+        variant.seed = arguments.seed;
+    }
     let outputs = Outputs {
         violations: append(&arguments.violations)?,
         log: arguments.log.as_deref().map(append).transpose()?,

@@ -63,6 +63,8 @@ impl Card {
             "state": format!("{:?}", self.firmware.phase).to_lowercase(),
             "fatal": self.firmware.fatal.is_some(),
             "firmware": format!("{major}.{minor}.{subminor}"),
+            "worst_case": self.variant.worst_case,
+            "seed": self.variant.seed,
             "bus_master": self.config.bus_master(),
             "power": if self.config.in_d3() { "D3hot" } else { "D0" },
             "resets": counters.resets,

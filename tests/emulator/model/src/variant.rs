@@ -116,6 +116,10 @@ pub struct Variant {
     pub ddr_hidden: bool,
     /// The size of BAR0 and BAR2, which only a broken card changes.
     pub bar_sizes: [u64; 2],
+    /// Whether the card takes every liberty.
+    pub worst_case: bool,
+    /// What decides when and how it takes them.
+    pub seed: u32,
 }
 
 impl Variant {
@@ -132,6 +136,8 @@ impl Variant {
             ddr: 0,
             ddr_hidden: false,
             bar_sizes: [REGISTERS_SIZE, UARS_SIZE],
+            worst_case: false,
+            seed: 0,
         };
         // The other descriptions are assumed.
         Ok(match kind {
@@ -291,6 +297,7 @@ impl FromStr for Variant {
                 "lam" if variant.memfree() => variant.ddr = 128 * MIB,
                 "topspin" => variant.vendor = 0x1867,
                 "one-port" => variant.ports = 1,
+                "worst-case" => variant.worst_case = true,
                 "bad-bar0" => variant.bar_sizes[0] *= 2,
                 "no-bar2" => variant.bar_sizes[1] = 0,
                 _ => match option.strip_prefix("firmware-") {

@@ -54,7 +54,8 @@ fn first_line(stream: impl std::io::Read) -> String {
 fn it_serves_a_card_until_the_host_leaves() {
     let folder = TempDir::new().unwrap();
     let path = |name| folder.as_path().join(name);
-    let child = model(&folder, "arbel=a card")
+    let child = model(&folder, "arbel,worst-case=a card")
+        .args(["--seed", "2147483648"])
         .stdout(Stdio::piped())
         .spawn();
     let mut running = Running(child.unwrap());
@@ -93,6 +94,8 @@ fn it_serves_a_card_until_the_host_leaves() {
     control.write_all(b"status 0\n").unwrap();
     let status: serde_json::Value = serde_json::from_str(&first_line(control)).unwrap();
     assert_eq!(status["commands"]["by_name"]["QUERY_FW"], 1);
+    assert_eq!(status["worst_case"], true);
+    assert_eq!(status["seed"], 1u32 << 31);
 
     host.region_write(BAR0, 0x100, &[0; 4]).unwrap();
     assert!(fs::read_to_string(path("violations"))
@@ -141,5 +144,16 @@ fn it_refuses_a_card_that_does_not_exist() {
         let output = model(&folder, card).output().unwrap();
         assert!(!output.status.success());
         assert!(String::from_utf8(output.stderr).unwrap().contains(mistake));
+    }
+}
+
+#[test]
+fn it_refuses_a_seed_out_of_range() {
+    let folder = TempDir::new().unwrap();
+    for seed in ["2147483649", "-1", "one"] {
+        let mut command = model(&folder, "sinai=socket");
+        let output = command.arg(format!("--seed={seed}")).output().unwrap();
+        assert!(!output.status.success());
+        assert!(String::from_utf8(output.stderr).unwrap().contains(seed));
     }
 }
