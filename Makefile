@@ -21,7 +21,8 @@ guest_options = $(call option,driver,DRIVER) $(call option,card,CARD) $(kernel_o
 test_names = $(foreach name,$(TEST),$(call quote,$(name)))
 
 # Each is `scripts/lab test --suite NAME`.
-suite_targets := $(addprefix test-,more wide arm64 configs in-tree from-source dkms launcher boots)
+suite_targets := $(addprefix test-,more wide worst-case arm64 configs in-tree from-source dkms \
+	launcher boots)
 every_test := test $(suite_targets) test-package conformance witnesses soak bench
 
 .PHONY: module consumer install uninstall in-tree in-tree-undo deb demo $(every_test) test-all \
@@ -110,6 +111,8 @@ Testing
   make test TEST=X       Run only X: a scenario's name, kunit, compile-fail, model or lab.
   make test-more         Run the rest of what CI runs, the debug kernel included.
   make test-wide         Run the scenarios and cards for which CI has no time.
+  make test-worst-case   Run the scenarios of both drivers on cards that take every liberty.
+                         LAB_SEED=N varies how they do.
   make test-arm64        Run scenarios on arm64, and check the barriers in its object code.
   make test-configs      Build and run on other kernel configurations, and the newest rustc.
   make test-in-tree      Build and run the driver as part of the kernel's tree.

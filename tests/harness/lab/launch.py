@@ -17,6 +17,7 @@ from .guest import Guest, Outcome, Problem
 from .hosts import Hosts
 from .logs import Logs
 from .machine import Machine
+from .model import say_seed
 
 type Job = Callable[[Guest], Outcome]
 
@@ -50,10 +51,11 @@ class Launch:
     bring_up: bool
     model_options: Sequence[str]
     logs: Path | None
+    seed: int
 
     @property
     def variables(self) -> dict[str, str]:
-        return {"LAB_PARAMS": " ".join(self.parameters)}
+        return {"LAB_PARAMS": " ".join(self.parameters), "LAB_SEED": str(self.seed)}
 
     def script(self, name: str, text: bytes, seconds: float, arguments: Sequence[str] = ()) -> int:
         def job(guest: Guest) -> Outcome:
@@ -90,17 +92,21 @@ class Launch:
 
     def _launch(self, job: Job, terminal: bool) -> int:
         logs = Logs(self.logs)
+        options = [f"--seed={self.seed}", *self.model_options]
         if len(self.machines) == 1:
-            with Guest(self.machines[0], logs.folder, self.model_options, terminal) as guest:
+            with Guest(self.machines[0], logs.folder, options, terminal) as guest:
                 status, problems = self._steps(lambda step: [step(guest)], job)
                 problems += guest.shut_down()
         else:
-            with Hosts(self.machines, logs.folder, self.model_options) as hosts:
+            with Hosts(self.machines, logs.folder, options) as hosts:
                 status, problems = self._steps(hosts.each, job)
                 problems += hosts.shut_down()
         for problem in problems:
             say(f"FAILED: {problem}")
-        logs.close(failed=bool(problems or status))
+        failed = bool(problems or status)
+        if failed and any(machine.is_worst_case for machine in self.machines):
+            say_seed(self.seed)
+        logs.close(failed=failed)
         return problems[0].status if problems else status
 
     def _steps(self, each: Callable[[Job], list[Outcome]], job: Job) -> tuple[int, list[Problem]]:

@@ -14,6 +14,8 @@ from .parts import prepare
 DRIVERS = ("rs", "c", "mixed")
 KERNELS = ("stock", "small", "debug", "strict", "arm64")
 CARDS = ("sinai", "sinai-old", "arbel", "arbel-compat", "tavor")
+# The option of a card that takes every liberty, and the suite that runs on such cards.
+WORST_CASE = "worst-case"
 # These slots share an interrupt line, so that INTx is always tested shared.
 SLOTS = ("10.0", "14.0")
 BARE = ("-nodefaults", "-no-user-config", "-no-reboot", "-display", "none", "-nic", "none")
@@ -130,6 +132,10 @@ class Machine:
     @property
     def is_arm64(self) -> bool:
         return self.kernel == "arm64"
+
+    @property
+    def is_worst_case(self) -> bool:
+        return WORST_CASE in self.card.split(",")
 
     @property
     def is_parallel(self) -> bool:

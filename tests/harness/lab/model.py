@@ -16,6 +16,10 @@ from .machine import CONTROL_SOCKET, card_socket
 from .watch import EXIT_SECONDS, SHOWN_PROBLEMS, STEP_SECONDS, Problem, Tail, stop
 
 
+def say_seed(seed: int) -> None:
+    build.say(f"the worst-case card had --seed {seed}")
+
+
 class Model:
     """Entering starts it, with its sockets in the folder `sockets`, and leaving ends it."""
 

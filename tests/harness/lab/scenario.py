@@ -3,12 +3,12 @@
 
 import itertools
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from .errors import LabError
-from .machine import DRIVERS, KERNELS, Machine, check_card, check_parameter
+from .machine import CARDS, DRIVERS, KERNELS, WORST_CASE, Machine, check_card, check_parameter
 
 SUITES = ("test", "more", "wide", "conformance", "soak", "witness", "arm64")
 DEFAULTS = {
@@ -18,6 +18,7 @@ DEFAULTS = {
     "also": "",
     "wide": "",
     "arm64": "",
+    WORST_CASE: "sinai arbel arbel-compat tavor",
     "params": "",
     "tables": "default",
     "iommu": "no",
@@ -41,6 +42,9 @@ QUICK = {("stock", "sinai", "rs"), ("stock", "tavor", "rs")}
 # The suites that have the time to give each guest both cores.
 THREADED = ("wide", "conformance", "soak")
 HEADER_LINE = re.compile(r"# ([a-z][a-z0-9-]*):(?: (.*))?")
+
+# A kernel, a card and a driver.
+type Place = tuple[str, str, str]
 
 
 @dataclass(frozen=True, order=True)
@@ -83,8 +87,8 @@ def read_header(text: str) -> dict[str, list[str]]:
     return {key: header.get(key, [default]) for key, default in DEFAULTS.items()}
 
 
-def read_places(text: str, drivers: Sequence[str]) -> Iterator[tuple[str, str, str]]:
-    """The kernel, card and driver of each run that a list of KERNEL/CARD[/DRIVER] asks for."""
+def read_places(text: str, drivers: Sequence[str]) -> Iterator[Place]:
+    """Each run that a list of KERNEL/CARD[/DRIVER] asks for."""
     for place in text.split():
         match place.split("/"):
             case [kernel, card]:
@@ -95,9 +99,19 @@ def read_places(text: str, drivers: Sequence[str]) -> Iterator[tuple[str, str, s
                 raise ValueError(f"'{place}' is not of the form KERNEL/CARD[/DRIVER]")
 
 
-def parse(path: Path, text: str) -> set[Case]:
-    header = read_header(text)
-    value = {key: " ".join(lines) for key, lines in header.items()}
+def worst_cases(places: Mapping[Place, str], kinds: str) -> list[Place]:
+    """A scenario that both drivers run on the stock kernel also runs on the worst-case cards."""
+    cards = [f"{one_of(CARDS, kind)},{WORST_CASE}" for kind in kinds.split()]
+    drivers = {
+        driver
+        for (kernel, _, driver), suite in places.items()
+        if kernel == "stock" and suite != "soak"
+    }
+    both = ("rs", "c")
+    return list(itertools.product(["stock"], cards, both)) if drivers.issuperset(both) else []
+
+
+def suites_by_place(value: Mapping[str, str]) -> dict[Place, str]:
     drivers = value["drivers"].split()
     usual = [
         *itertools.product(value["kernels"].split(), value["cards"].split(), drivers),
@@ -109,6 +123,13 @@ def parse(path: Path, text: str) -> set[Case]:
     places |= dict.fromkeys(usual, one_of(SUITES, value["suite"]))
     if not places:
         raise ValueError("the header leaves it nowhere to run")
+    return dict.fromkeys(worst_cases(places, value[WORST_CASE]), WORST_CASE) | places
+
+
+def parse(path: Path, text: str) -> set[Case]:
+    header = read_header(text)
+    value = {key: " ".join(lines) for key, lines in header.items()}
+    places = suites_by_place(value)
     if not re.fullmatch(r"[1-9][0-9]*", value["timeout"]):
         raise ValueError(f"'{value['timeout']}' is not a number of seconds")
     iommu, root_ports, sleep, threads = (
@@ -125,7 +146,9 @@ def parse(path: Path, text: str) -> set[Case]:
                 iommu,
                 root_ports=root_ports,
                 sleep=sleep,
-                threads=kernel != "arm64" and (threads or suite in THREADED),
+                threads=kernel != "arm64"
+                and suite != WORST_CASE
+                and (threads or suite in THREADED),
             ),
             one_of(("up", "fresh", "unloaded"), value["start"]),
             (*tables, *map(check_parameter, parameters.split())),

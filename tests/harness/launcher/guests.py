@@ -14,7 +14,15 @@ from lab.errors import LabError
 from lab.launch import Launch
 from lab.machine import CARDS, DRIVERS, KERNELS, MEMORY_MIB, Machine, check_card
 
-from .options import Parser, add_logs_option, add_parameter_option, checked, output_file
+from .options import (
+    Parser,
+    add_logs_option,
+    add_parameter_option,
+    add_seed_option,
+    checked,
+    given_seed,
+    output_file,
+)
 
 DEFAULT_SECONDS = 900
 
@@ -48,6 +56,7 @@ def add_guest_options(parser: argparse.ArgumentParser) -> None:
         metavar="KIND[,OPTION...]",
         help=f"{', '.join(CARDS)} (default: sinai)",
     )
+    add_seed_option(parser, "0")
     add("--kernel", choices=KERNELS, default="stock", help="(default: stock)")
     add_parameter_option(parser, "a module parameter")
     add("--iommu", action="store_true", help="put the cards behind a strict IOMMU")
@@ -172,6 +181,7 @@ def machines(options: argparse.Namespace) -> list[Machine]:
 
 def launch(options: argparse.Namespace) -> Launch:
     bare = machines(options)
+    seed = given_seed(options) or 0
     layer = packages.install(options.package, arm64=bare[0].is_arm64)
     if options.transcript:
         # The model appends.
@@ -187,6 +197,7 @@ def launch(options: argparse.Namespace) -> Launch:
         bring_up=not options.no_bring_up,
         model_options=[f"--{name}={value}" for name, value in passed_on.items() if value],
         logs=options.logs,
+        seed=seed,
     )
 
 

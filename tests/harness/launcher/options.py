@@ -2,12 +2,16 @@
 """What the commands of scripts/lab share in reading their options."""
 
 import argparse
+import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 from lab import paths
+from lab.errors import LabError
 from lab.machine import check_parameter
+
+SEEDS = 2**31
 
 
 class Parser(argparse.ArgumentParser):
@@ -48,6 +52,32 @@ def output_folder(name: str) -> Path:
     path = paths.from_host(name)
     path.mkdir(parents=True, exist_ok=True)
     return path
+
+
+def seed(text: str) -> int:
+    if not text.strip().isdecimal() or int(text) >= SEEDS:
+        raise ValueError(f"'{text}' is not a number from 0 to {SEEDS - 1}")
+    return int(text)
+
+
+def given_seed(options: argparse.Namespace) -> int | None:
+    """That of --seed, or else that of LAB_SEED."""
+    if options.seed is not None:
+        return int(options.seed)
+    text = os.environ.get("LAB_SEED", "").strip()
+    try:
+        return seed(text) if text else None
+    except ValueError as error:
+        raise LabError(f"LAB_SEED: {error}") from None
+
+
+def add_seed_option(parser: argparse.ArgumentParser, default: str) -> None:
+    parser.add_argument(
+        "--seed",
+        type=checked(seed),
+        metavar="N",
+        help=f"for a worst-case card and for scripts (default: $LAB_SEED, or {default})",
+    )
 
 
 def add_logs_option(parser: argparse.ArgumentParser) -> None:

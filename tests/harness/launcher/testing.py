@@ -10,21 +10,15 @@ from lab import paths
 from lab.build import say
 from lab.errors import LabError
 from lab.logs import Logs
-from lab.machine import DRIVERS, KERNELS, check_card
+from lab.machine import DRIVERS, KERNELS, WORST_CASE, check_card
+from lab.model import say_seed
 from lab.parts import prepare
 from lab.results import Result, tally
 
-from .options import add_logs_option, checked, output_file
+from .options import SEEDS, add_logs_option, add_seed_option, checked, given_seed, output_file
 
-SEEDS = 2**31
 # More guests than that give false time-outs on two cores.
 JOBS = min(2, os.process_cpu_count() or 1)
-
-
-def seed(text: str) -> int:
-    if not 0 <= int(text) < SEEDS:
-        raise ValueError(f"'{text}' is not a number from 0 to {SEEDS - 1}")
-    return int(text)
 
 
 def jobs(text: str) -> int:
@@ -40,9 +34,9 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add("--driver", choices=DRIVERS, help="only with this driver")
     add("--card", type=checked(check_card), help="only on this card")
     add("--kernel", choices=KERNELS, help="only on this kernel")
-    add("--suite", help="test (the default), more, wide, conformance, soak, witness, arm64...")
+    add("--suite", help="test (the default), more, wide, worst-case, conformance, soak, arm64...")
     add("-k", dest="keywords", metavar="EXPRESSION", help="only tests that match, as in pytest")
-    add("--seed", type=checked(seed), help="(default: 0, or a random one with --suite soak)")
+    add_seed_option(parser, "0, or a random one with --suite soak")
     add("--jobs", type=checked(jobs), default=JOBS, help=f"guests at once (default: {JOBS})")
     add("--junit-xml", type=checked(output_file), metavar="FILE", help="write a JUnit report")
     add("--verbose", action="store_true", help="show the output of scenarios that pass too")
@@ -52,8 +46,9 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 
 def choose_seed(options: argparse.Namespace) -> int:
-    if options.seed is not None or options.suite != "soak":
-        return options.seed or 0
+    given = given_seed(options)
+    if given is not None or options.suite != "soak" or options.list:
+        return given or 0
     chosen = random.randrange(SEEDS)
     say(f"the seed is {chosen}")
     return chosen
@@ -73,6 +68,7 @@ def pytest_arguments(options: argparse.Namespace) -> list[str]:
 
 
 def run(options: argparse.Namespace) -> int:
+    seed = choose_seed(options)
     xdist = str(prepare("xdist"))
     sys.path.append(xdist)
     os.environ["PYTHONPATH"] += f":{xdist}"
@@ -87,7 +83,7 @@ def run(options: argparse.Namespace) -> int:
     if options.list:
         arguments += ["--collect-only"]
     else:
-        arguments += [f"--logs={logs.folder}", f"--seed={choose_seed(options)}"]
+        arguments += [f"--logs={logs.folder}", f"--seed={seed}"]
         arguments += [f"--numprocesses={options.jobs}", "--max-worker-restart=0"]
         arguments += ["--dist=loadgroup", "--no-loadscope-reorder"]
     status = pytest.main(arguments, plugins=[report])
@@ -96,6 +92,8 @@ def run(options: argparse.Namespace) -> int:
         print(Result(f"lab: {report.own} tests", True))
     if report.failed:
         print("\nFailed:", *report.failed, sep="\n  ", flush=True)
+    if any(WORST_CASE in title for title in report.failed):
+        say_seed(seed)
     logs.close(failed=bool(report.failed))
     if report.errors:
         raise LabError("\n".join(report.errors))

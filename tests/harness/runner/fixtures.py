@@ -43,6 +43,12 @@ def seed(pytestconfig: pytest.Config) -> int:
     return int(pytestconfig.getoption("seed"))
 
 
+@pytest.fixture(scope="session")
+def model_options(seed: int) -> list[str]:
+    """What the user's options mean for the model."""
+    return [f"--seed={seed}"]
+
+
 @dataclass(frozen=True)
 class Verdicts:
     """For a test that has many verdicts from one run. It fails if any of them does."""

@@ -39,6 +39,7 @@ class Berth:
     """The one guest that a worker has at a time."""
 
     logs: Path
+    model_options: Sequence[str]
     guest: Guest | None = None
     # Whether the last scenario left it fit for another.
     sound: bool = False
@@ -55,7 +56,7 @@ class Berth:
         folders = (self.logs / f"{name}-{boot}" for boot in itertools.count(1))
         with ExitStack() as stack:
             folder = next(folder for folder in folders if not folder.exists())
-            guest = stack.enter_context(Guest(case.machine, folder))
+            guest = stack.enter_context(Guest(case.machine, folder, self.model_options))
             expect_none(guest.boot().problems)
             self.hopeless.remove(case.machine)
             expect_none(guest.set_state(*case.state).problems)
@@ -69,8 +70,8 @@ class Berth:
 
 
 @pytest.fixture(scope="session")
-def berth(run_logs: Path) -> Iterator[Berth]:
-    berth = Berth(run_logs)
+def berth(run_logs: Path, model_options: list[str]) -> Iterator[Berth]:
+    berth = Berth(run_logs, model_options)
     yield berth
     berth.clear()
 

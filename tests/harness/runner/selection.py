@@ -11,11 +11,14 @@ import pytest
 
 from lab import paths
 from lab.errors import LabError
-from lab.machine import Machine
+from lab.machine import WORST_CASE, Machine
 from lab.results import count_declared
 
 # What .ci/run runs: `make test`, and what that has no time for.
 CI_SUITES = ("test", "more")
+# A name chooses its runs in these only if no others are left. arm64 takes a kernel and a root of
+# its own, and the worst case takes eight boots.
+ON_REQUEST = ("arm64", WORST_CASE)
 FILTERS = ("driver", "card", "kernel", "suite")
 # The longest jobs begin first, so that the workers end together.
 SLOW_KERNELS = ("debug", "strict", "arm64", "small")
@@ -88,9 +91,11 @@ class Selection:
         """Refuses a selection of which any part chooses nothing."""
         admitted = list(filter(self.admits, places))
         if not self.last_failed:
-            # arm64 takes a kernel and a root of its own, so a name alone does not ask for it.
-            elsewhere = {place.called for place in admitted if place.suite != "arm64"}
-            admitted = [it for it in admitted if it.suite != "arm64" or it.called not in elsewhere]
+            for suite in ON_REQUEST:
+                elsewhere = {place.called for place in admitted if place.suite != suite}
+                admitted = [
+                    it for it in admitted if it.suite != suite or it.called not in elsewhere
+                ]
         known, chosen = ({place.called for place in group} for group in (places, admitted))
         suites = {place.suite for place in places}
         if self.suite and self.suite not in suites:

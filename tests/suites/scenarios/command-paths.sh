@@ -3,6 +3,7 @@
 # The parameter acts at load time and at run time.
 # cards: sinai
 # wide: stock/arbel
+# worst-case: sinai arbel
 # params:
 # params: fw_cmd_doorbell=1
 # shellcheck source=tests/guest/scenario.sh

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 # Tavor completes the first sends of a list while the rest are being posted, and none is lost.
 # cards: tavor
+# worst-case: arbel-compat tavor
 # tables: small
 # suite: more
 # shellcheck source=tests/guest/diagnosis.sh

@@ -2,6 +2,7 @@
 # The second port carries verbs and IPoIB, and a connection can migrate to it.
 # cards: arbel
 # wide: stock/tavor
+# worst-case: arbel arbel-compat tavor
 # shellcheck source=tests/guest/scenario.sh
 . /src/tests/guest/scenario.sh
 

@@ -7,7 +7,11 @@ from lab.scenario import parse
 
 
 def cases(header):
-    return sorted(parse(Path("x.sh"), header))
+    return sorted(it for it in parse(Path("x.sh"), header) if not it.machine.is_worst_case)
+
+
+def worst_cases(header: str) -> list[str]:
+    return sorted(str(it) for it in parse(Path("x.sh"), header) if it.suite == "worst-case")
 
 
 def names(header):
@@ -36,6 +40,29 @@ def test_make_test_leaves_the_other_drivers_cards_and_kernels_to_more():
     quick = [str(case) for case in cases(header) if case.suite == "test"]
     assert quick == ["x stock/sinai/rs", "x stock/tavor/rs"]
     assert {case.suite for case in cases(header)} == {"test", "more"}
+
+
+@pytest.mark.parametrize(
+    ("header", "runs"),
+    [
+        ("", 8),
+        ("# drivers: rs\n# wide: stock/tavor/c\n", 8),
+        ("# params:\n# params: a=1\n", 16),
+        ("# drivers: rs mixed\n", 0),
+        ("# drivers: rs\n# also: debug/sinai/c\n", 0),
+        ("# suite: soak\n", 0),
+        ("# worst-case:\n", 0),
+    ],
+)
+def test_what_both_drivers_run_also_runs_in_the_worst_case(header: str, runs: int) -> None:
+    assert len(worst_cases(header)) == runs
+
+
+def test_the_worst_case_has_the_named_cards_and_no_threads() -> None:
+    assert worst_cases("# worst-case: arbel\n# threads: yes\n# iommu: yes\n") == [
+        "x stock/arbel,worst-case/c/iommu",
+        "x stock/arbel,worst-case/rs/iommu",
+    ]
 
 
 def test_an_arm64_card_may_name_its_driver():
@@ -86,6 +113,7 @@ def test_the_debug_kernel_gets_more_time():
         ("card: sinai", "'card'"),
         ("cards: hermon", "'hermon'"),
         ("cards:", "nowhere"),
+        ("worst-case: no", "'no'"),
         ("drivers: rust", "'rust'"),
         ("also: debug", "'debug'"),
         ("params: -r", "'-r'"),

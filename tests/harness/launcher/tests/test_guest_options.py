@@ -146,6 +146,10 @@ REFUSALS = [
         ([f"--memory={size}"], f"'{size}' is not a size")
         for size in ("", "G", "lots", "-1G", "4X", "1,5G", "1e3", "4096B")
     ),
+    *(
+        ([f"--seed={seed}"], f"'{seed}' is not a number from 0 to 2147483647")
+        for seed in ("", "-1", "1.5", "one", "2147483648")
+    ),
     (["--memory=0"], "0 MiB is too little"),
     (["--memory=4"], "4 MiB is too little"),
     (["--memory=300M", "--kernel=debug"], "the debug kernel needs"),

@@ -4,6 +4,7 @@
 import os
 import shutil
 import subprocess
+from collections.abc import Callable
 from xml.etree import ElementTree
 
 import pytest
@@ -37,7 +38,8 @@ def lab_test(tmp_path):
     environment |= {"PYTHONPATH": path, "LAB_BUILD": str(tmp_path), "LAB_HOST_CWD": "/"}
     environment |= {"LAB_HOST_CHECKOUT": "/"}
 
-    def run(*arguments, suite=SUITE):
+    def run(*arguments, suite=SUITE, seed=""):
+        environment["LAB_SEED"] = seed
         text = f"import os, pytest\nfrom lab.results import Result\n{suite}"
         (tmp_path / "tests/suites/test_known.py").write_text(text.replace("DEF", "def"))
         command = ["python3", "-m", "launcher", "test", "--jobs=1", "--logs=/logs", *arguments]
@@ -55,6 +57,13 @@ def test_failures_and_skips_are_counted_and_run_again(lab_test, tmp_path):
     )
     assert len(ElementTree.parse(tmp_path / "report.xml").findall(".//failure")) == 3
     assert lab_test("--lf") == (1, "1 passed, 3 failed")
+
+
+def test_the_seed_is_the_option_or_else_the_variable(lab_test: Callable[..., object]) -> None:
+    suite = "DEF test_seed(model_options): assert model_options == ['--seed=7']"
+    assert lab_test(suite=suite, seed="7") == (0, "1 passed, 0 failed")
+    assert lab_test("--seed=7", suite=suite, seed="8") == (0, "1 passed, 0 failed")
+    assert lab_test(seed="-1") == (125, "lab: LAB_SEED: '-1' is not a number from 0 to 2147483647")
 
 
 def test_a_mistyped_name_is_not_a_failure_to_run_again(lab_test):

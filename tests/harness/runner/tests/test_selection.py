@@ -17,6 +17,7 @@ PLACES = [
     place("wide", "ping", "stock/c/arbel,lam"),
     place("arm64", "ping", "arm64/rs/sinai"),
     place("arm64", "barriers", "arm64/rs/"),
+    place("worst-case", "ping", "stock/c/arbel,worst-case"),
 ]
 
 
@@ -32,12 +33,14 @@ def chosen(**options):
         ({"kernel": "debug"}, [2]),
         ({"driver": "rs"}, [1, 2]),
         ({"keywords": True}, [0, 1, 2]),
-        ({"last_failed": True}, [0, 1, 2, 3, 4, 5]),
+        ({"last_failed": True}, [0, 1, 2, 3, 4, 5, 6]),
         ({"names": ["p*"]}, [1, 2, 3]),
         ({"names": ["ping"], "card": "arbel"}, [3]),
         ({"names": ["ping"], "kernel": "arm64"}, [4]),
         ({"names": ["barriers"]}, [5]),
         ({"suite": "arm64"}, [4, 5]),
+        ({"suite": "worst-case"}, [6]),
+        ({"names": ["ping"], "card": "arbel,worst-case"}, [6]),
     ],
 )
 def test_what_is_chosen(options, expected):
