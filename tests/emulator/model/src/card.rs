@@ -3,7 +3,7 @@
 //! One card: its state, and what reaches it from the bus.
 
 use std::{
-    cell::Cell,
+    cell::RefCell,
     collections::{BTreeMap, HashMap, HashSet},
     time::{Duration, Instant},
 };
@@ -12,6 +12,7 @@ use fabric::Node;
 use serde_json::json;
 
 use crate::{
+    checksum,
     command::{Commands, Profile},
     config::{self, Config},
     cq::Cq,
@@ -25,6 +26,7 @@ use crate::{
     report::{Category, Reporter, Rule},
     ring::Debts,
     srq::Srq,
+    tally::Tally,
     tpt::Region,
     variant::Variant,
 };
@@ -88,9 +90,8 @@ pub struct Counters {
     pub bus_resets: u64,
     /// How often the card has lost its state between `INIT_HCA` and `CLOSE_HCA`.
     pub lost_while_open: u64,
-    /// Of host memory.
-    pub dma_reads: Cell<u64>,
-    pub dma_writes: u64,
+    pub dma: RefCell<Tally>,
+    pub checksums: checksum::Counters,
 }
 
 /// What exists between `INIT_HCA` and `CLOSE_HCA`. Objects are keyed by their table index.

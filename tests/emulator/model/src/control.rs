@@ -219,9 +219,9 @@ impl Bench {
         let card = self.chosen(words)?;
         words.end()?;
         // An answer may need a look at host memory, which is not the card's doing.
-        let dma_reads = card.counters.dma_reads.get();
+        let tally = card.counters.dma.clone();
         let answer = question(card);
-        card.counters.dma_reads.set(dma_reads);
+        card.counters.dma = tally;
         Ok(answer)
     }
 

@@ -12,6 +12,7 @@ use crate::{
     layout::{self, record, Layout},
     memory::Abort,
     report::{Category, Rule},
+    tally::Purpose,
     variant::{limit, PAGE},
 };
 
@@ -164,7 +165,11 @@ impl Card {
     /// Reads a record that software may not have labelled yet.
     pub fn peek_record(&self, place: Record) -> Result<[u8; record::SIZE], Abort> {
         let mut bytes = [0; record::SIZE];
-        self.context_read(place.address, &mut bytes)?;
+        self.dma_read(
+            Purpose::Record,
+            self.context_to_bus(place.address)?,
+            &mut bytes,
+        )?;
         Ok(bytes)
     }
 

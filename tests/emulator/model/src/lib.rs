@@ -10,6 +10,7 @@
 
 mod bench;
 mod card;
+mod checksum;
 mod command;
 mod config;
 mod control;
@@ -31,6 +32,7 @@ mod ring;
 pub mod server;
 mod srq;
 mod status;
+mod tally;
 mod tpt;
 mod variant;
 

@@ -11,6 +11,7 @@ use crate::{
     card::Card,
     host::Unmapped,
     report::Rule,
+    tally::Purpose,
     variant::{limit, PAGE},
 };
 
@@ -71,26 +72,28 @@ impl Card {
         Abort
     }
 
-    pub fn dma_read(&self, address: u64, buffer: &mut [u8]) -> Result<(), Abort> {
+    pub fn dma_read(&self, purpose: Purpose, address: u64, buffer: &mut [u8]) -> Result<(), Abort> {
         if let Some(range) = self.in_ddr(address, buffer.len()) {
             buffer.copy_from_slice(&self.firmware.ddr[range]);
             return Ok(());
         }
         self.masters().then_some(()).ok_or(Abort)?;
-        let reads = &self.counters.dma_reads;
-        reads.set(reads.get() + 1);
+        self.counters
+            .dma
+            .borrow_mut()
+            .count(purpose, address, false);
         self.host
             .read(address, buffer)
             .map_err(|error| self.unmapped("read", error))
     }
 
-    pub fn dma_write(&mut self, address: u64, data: &[u8]) -> Result<(), Abort> {
+    pub fn dma_write(&mut self, purpose: Purpose, address: u64, data: &[u8]) -> Result<(), Abort> {
         if let Some(range) = self.in_ddr(address, data.len()) {
             self.firmware.ddr[range].copy_from_slice(data);
             return Ok(());
         }
         self.masters().then_some(()).ok_or(Abort)?;
-        self.counters.dma_writes += 1;
+        self.counters.dma.get_mut().count(purpose, address, true);
         self.host
             .write(address, data)
             .map_err(|error| self.unmapped("write", error))
@@ -106,7 +109,7 @@ impl Card {
         }
     }
 
-    fn context_to_bus(&self, address: u64) -> Result<u64, Abort> {
+    pub fn context_to_bus(&self, address: u64) -> Result<u64, Abort> {
         let bus = if self.variant.memfree() {
             let page = self.firmware.icm.pages.get(&(address & !(PAGE - 1)));
             page.map(|page| page + address % PAGE)
@@ -121,13 +124,15 @@ impl Card {
     }
 
     pub fn context_read(&self, address: u64, buffer: &mut [u8]) -> Result<(), Abort> {
-        split(address, buffer.len(), PAGE)
-            .try_for_each(|(at, part)| self.dma_read(self.context_to_bus(at)?, &mut buffer[part]))
+        split(address, buffer.len(), PAGE).try_for_each(|(at, part)| {
+            self.dma_read(Purpose::Icm, self.context_to_bus(at)?, &mut buffer[part])
+        })
     }
 
     pub fn context_write(&mut self, address: u64, data: &[u8]) -> Result<(), Abort> {
-        split(address, data.len(), PAGE)
-            .try_for_each(|(at, part)| self.dma_write(self.context_to_bus(at)?, &data[part]))
+        split(address, data.len(), PAGE).try_for_each(|(at, part)| {
+            self.dma_write(Purpose::Icm, self.context_to_bus(at)?, &data[part])
+        })
     }
 
     /// Checks that `ranges` are backed, and notes that they must stay so.

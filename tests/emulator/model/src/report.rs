@@ -65,7 +65,8 @@ pub enum Category {
     Error,
 }
 
-fn name(value: &impl ValueEnum) -> String {
+/// How a value is spelt in requests and answers.
+pub fn name(value: &impl ValueEnum) -> String {
     value
         .to_possible_value()
         .map(|value| value.get_name().into())

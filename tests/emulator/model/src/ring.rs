@@ -9,7 +9,7 @@ use std::{
 
 use fabric::Access;
 
-use crate::{card::Card, layout::cqe, memory::Abort, report::Rule, tpt::Key};
+use crate::{card::Card, layout::cqe, memory::Abort, report::Rule, tally::Purpose, tpt::Key};
 
 pub const ENTRY: usize = cqe::SIZE;
 /// The word with the owner bit, which is written last.
@@ -120,6 +120,13 @@ impl Ring {
         (index.wrapping_sub(self.consumer()) & self.index_mask(memfree)).into()
     }
 
+    fn purpose(&self) -> Purpose {
+        match self.owner {
+            Owner::Cq(_) => Purpose::Cq,
+            Owner::Eq(_) => Purpose::Eq,
+        }
+    }
+
     fn address(&self, position: u32) -> u64 {
         self.start
             .wrapping_add(u64::from(position & self.mask()) * ENTRY as u64)
@@ -148,10 +155,14 @@ impl Card {
         let mut entry = [0; ENTRY];
         let address = ring.address(position).wrapping_add(LAST_WORD as u64);
         match ring.key {
-            Some(key) => {
-                self.read_by_key(key, address, &mut entry[LAST_WORD..], Access::LocalWrite)
-            }
-            None => self.dma_read(address, &mut entry[LAST_WORD..]),
+            Some(key) => self.read_by_key(
+                ring.purpose(),
+                key,
+                address,
+                &mut entry[LAST_WORD..],
+                Access::LocalWrite,
+            ),
+            None => self.dma_read(ring.purpose(), address, &mut entry[LAST_WORD..]),
         }?;
         Ok(cqe::OWNER.is_set(&entry))
     }
@@ -168,8 +179,10 @@ impl Card {
         ] {
             let address = address.wrapping_add(offset);
             match ring.key {
-                Some(key) => self.write_by_key(key, address, part, Access::LocalWrite),
-                None => self.dma_write(address, part),
+                Some(key) => {
+                    self.write_by_key(ring.purpose(), key, address, part, Access::LocalWrite)
+                }
+                None => self.dma_write(ring.purpose(), address, part),
             }?;
         }
         ring.position = ring.position.wrapping_add(1);

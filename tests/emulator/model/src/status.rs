@@ -56,7 +56,7 @@ impl Card {
 
     pub fn status(&mut self) -> Value {
         let ports = self.describe_ports();
-        let dma_reads = self.counters.dma_reads.get();
+        let dma = self.counters.dma.borrow().describe();
         let (counters, icm, profile) = (&self.counters, &self.firmware.icm, &self.hca.profile);
         let Version(major, minor, subminor) = self.variant.firmware;
         json!({
@@ -70,7 +70,12 @@ impl Card {
             "resets": counters.resets,
             "bus_resets": counters.bus_resets,
             "lost_while_open": counters.lost_while_open,
-            "dma": {"reads": dma_reads, "writes": counters.dma_writes},
+            "dma": dma,
+            "checksums": {
+                "inserted": counters.checksums.inserted,
+                "good": counters.checksums.good,
+                "bad": counters.checksums.bad,
+            },
             "ports": ports,
             "objects": Value::from_iter(self.objects()),
             "translations": self.count_translations(),

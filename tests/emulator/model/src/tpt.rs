@@ -12,6 +12,7 @@ use crate::{
     layout::{mpt, mtt, write_mtt},
     memory::{split, Abort, Footprint},
     report::{Category, Rule},
+    tally::Purpose,
     variant::{Chip, PAGE_SHIFT},
 };
 
@@ -130,30 +131,42 @@ impl Card {
 
     pub fn read_by_key(
         &self,
+        purpose: Purpose,
         key: Key,
         address: u64,
         buffer: &mut [u8],
         access: Access,
     ) -> Result<(), Abort> {
         let Some(pages) = self.authorize(key, address, buffer.len() as u64, access)? else {
-            return self.dma_read(address, buffer);
+            return self.dma_read(purpose, address, buffer);
         };
-        split(address, buffer.len(), 1 << pages.shift)
-            .try_for_each(|(at, part)| self.dma_read(self.translate(pages, at)?, &mut buffer[part]))
+        split(address, buffer.len(), 1 << pages.shift).try_for_each(|(at, part)| {
+            self.dma_read(
+                purpose.translated(),
+                self.translate(pages, at)?,
+                &mut buffer[part],
+            )
+        })
     }
 
     pub fn write_by_key(
         &mut self,
+        purpose: Purpose,
         key: Key,
         address: u64,
         data: &[u8],
         access: Access,
     ) -> Result<(), Abort> {
         let Some(pages) = self.authorize(key, address, data.len() as u64, access)? else {
-            return self.dma_write(address, data);
+            return self.dma_write(purpose, address, data);
         };
-        split(address, data.len(), 1 << pages.shift)
-            .try_for_each(|(at, part)| self.dma_write(self.translate(pages, at)?, &data[part]))
+        split(address, data.len(), 1 << pages.shift).try_for_each(|(at, part)| {
+            self.dma_write(
+                purpose.translated(),
+                self.translate(pages, at)?,
+                &data[part],
+            )
+        })
     }
 
     /// Checks that `count` MTT entries from `address` are the host's to use.

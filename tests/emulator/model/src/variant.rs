@@ -22,6 +22,7 @@ pub const INTERRUPT_PIN: u32 = 63;
 pub mod limit {
     pub const FLAGS: u32 = 0x0037_0347;
     pub const FLAG_SRQ: u32 = 1 << 6;
+    pub const FLAG_CHECKSUM: u32 = 1 << 7;
     pub const LOG_QPS: u32 = 24;
     pub const LOG_CQS: u32 = 24;
     pub const LOG_EQS: u32 = 6;
@@ -116,6 +117,7 @@ pub struct Variant {
     pub ddr_hidden: bool,
     /// The size of BAR0 and BAR2, which only a broken card changes.
     pub bar_sizes: [u64; 2],
+    pub checksums: bool,
     /// Whether the card takes every liberty.
     pub worst_case: bool,
     /// What decides when and how it takes them.
@@ -136,6 +138,7 @@ impl Variant {
             ddr: 0,
             ddr_hidden: false,
             bar_sizes: [REGISTERS_SIZE, UARS_SIZE],
+            checksums: false,
             worst_case: false,
             seed: 0,
         };
@@ -295,6 +298,7 @@ impl FromStr for Variant {
             match option {
                 "hidden-ddr" if variant.ddr != 0 => variant.ddr_hidden = true,
                 "lam" if variant.memfree() => variant.ddr = 128 * MIB,
+                "checksum" if variant.memfree() => variant.checksums = true,
                 "topspin" => variant.vendor = 0x1867,
                 "one-port" => variant.ports = 1,
                 "worst-case" => variant.worst_case = true,

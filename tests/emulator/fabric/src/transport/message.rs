@@ -129,7 +129,10 @@ impl Message {
         base.solicited = request.solicited && position.ends() && takes_receive;
         base.ack_request =
             context.is_reliable() && (position.ends() || (index + 1) % ACK_INTERVAL == 0);
-        let payload = gather(context.backend, &request.data, offset, size)?;
+        let mut payload = gather(context.backend, &request.data, offset, size)?;
+        if matches!(body, Body::Datagram { .. }) {
+            context.backend.finish_datagram(request.id, &mut payload);
+        }
         context.send(address, base, body, &payload);
         Ok(sequence + 1)
     }

@@ -33,6 +33,9 @@ pub trait Backend {
         access: Access,
     ) -> Result<(), AccessError>;
 
+    /// Lets the card change the payload of the UD send with this `id` before it leaves.
+    fn finish_datagram(&mut self, _id: u64, _payload: &mut [u8]) {}
+
     /// Writes a completion. Each queue completes in order; a send that succeeds without being
     /// signalled is not reported.
     fn complete(&mut self, completion: Completion);

@@ -8,6 +8,7 @@ use crate::{
     layout::mapping,
     memory::Abort,
     report::Rule,
+    tally::Purpose,
     variant::{limit, PAGE},
 };
 
@@ -50,9 +51,9 @@ fn out_of_order(text: &str) -> Refusal {
 }
 
 impl Card {
-    fn is_zero(&self, bus: u64) -> Result<bool, Abort> {
+    fn is_zero(&self, purpose: Purpose, bus: u64) -> Result<bool, Abort> {
         let mut page = [0; PAGE as usize];
-        self.dma_read(bus, &mut page)?;
+        self.dma_read(purpose, bus, &mut page)?;
         Ok(page == [0; PAGE as usize])
     }
 
@@ -60,12 +61,12 @@ impl Card {
     fn take_private(&mut self, request: &Request, what: &str) -> Result<u64, Refusal> {
         let pages = mapped_pages(request)?;
         for &(_, bus) in &pages {
-            if !self.is_zero(bus)? {
+            if !self.is_zero(Purpose::Firmware, bus)? {
                 let text = format!("the {what} page at {bus:#x} is not zero");
                 self.report.violation(Rule::IcmNotZero, text);
             }
             // The firmware leaves its mark, so a page that is given twice is noticed.
-            self.dma_write(bus, what.as_bytes())?;
+            self.dma_write(Purpose::Firmware, bus, what.as_bytes())?;
         }
         Ok(pages.len() as u64)
     }
@@ -139,7 +140,7 @@ impl Card {
                 .violation(Rule::Command, format_args!("MAP_ICM: {text}"));
         }
         for (page, bus) in pages {
-            if !self.is_zero(bus)? {
+            if !self.is_zero(Purpose::Icm, bus)? {
                 self.firmware.icm.dirty.insert(page);
             }
             // The C driver maps a process's records again, which is harmless as the page is the same.

@@ -24,6 +24,7 @@ use crate::{
     fault::{Mishap, Target},
     layout::{hcr, put, Field},
     report::{Category, Rule},
+    tally::Purpose,
 };
 
 /// How long a command takes, so that a driver can find the card busy and have several in flight.
@@ -266,7 +267,11 @@ impl Card {
         }
         request.input = vec![0; command.input.size(self, request)?];
         if !request.input.is_empty() {
-            self.dma_read(mailbox(request.in_param)?, &mut request.input)?;
+            self.dma_read(
+                Purpose::Mailbox,
+                mailbox(request.in_param)?,
+                &mut request.input,
+            )?;
         }
         Ok(command)
     }
@@ -287,7 +292,7 @@ impl Card {
             }
             Reply::Mailbox(mut bytes) => {
                 self.faults.corrupt(Target::Result(name), &mut bytes);
-                self.dma_write(mailbox(request.out_param)?, &bytes)?;
+                self.dma_write(Purpose::Mailbox, mailbox(request.out_param)?, &bytes)?;
                 Ok(None)
             }
         }

@@ -6,6 +6,7 @@ use std::{collections::HashMap, ops::Range};
 
 use super::{Refusal, Status};
 use crate::{
+    checksum::Offload,
     layout::{init_hca, mgm, mtt, Field},
     report::Rule,
     variant::{limit, Variant, PAGE_SHIFT, UARS_SIZE},
@@ -91,6 +92,7 @@ pub struct Profile {
     pub key_optimization: bool,
     pub check_av_port: bool,
     pub big_endian_host: bool,
+    pub offload: Option<Offload>,
 }
 
 impl Profile {
@@ -166,8 +168,13 @@ impl Profile {
             key_optimization: init_hca::KEY_OPTIMIZATION.is_set(input),
             check_av_port: init_hca::UDP.is_set(input),
             big_endian_host: init_hca::HE.is_set(input),
+            offload: Offload::parse(input),
             ..Self::default()
         };
+        if profile.offload.is_some() && !variant.checksums {
+            let text = "this card has no checksum offload";
+            return Err(Refusal::bad_parameter(Rule::Command, text));
+        }
         if variant.has_srq() {
             profile.srqs = table(
                 init_hca::SRQC_BASE_ADDR,

@@ -122,7 +122,8 @@ impl Card {
         put!(
             &mut out,
             query_dev_lim {
-                FLAGS: limit::FLAGS & !missing,
+                FLAGS: limit::FLAGS & !missing
+                    | (u32::from(variant.checksums) * limit::FLAG_CHECKSUM),
                 LOG_MAX_QP: limit::LOG_QPS,
                 LOG2_RSVD_QPS: limit::LOG_RESERVED_QPS,
                 LOG_MAX_QP_SZ: variant.log_queue_size(),

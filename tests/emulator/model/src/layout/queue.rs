@@ -175,10 +175,13 @@ layout! {
     /// A completion. One with an error has `SYNDROME` and `DB_CNT` in place of `IMMEDIATE`.
     cqe[0x20] {
         MY_QPN: bits(0x00, 0, 24),
+        CHECKSUM_15_8: bits(0x04, 24, 8),
         RQPN: bits(0x08, 0, 24),
+        CHECKSUM_7_0: bits(0x08, 24, 8),
         RLID: bits(0x0c, 0, 16),
         ML_PATH: bits(0x0c, 16, 7),
         G: flag(0x0c, 23),
+        IPOK: flag(0x0c, 24),
         SL: bits(0x0c, 28, 4),
         IMMEDIATE: word(0x10),
         PKEY_INDX: bits(0x10, 16, 16),

@@ -3,8 +3,8 @@
 //! What the card does for a QP's transport: it supplies requests and memory, and writes CQEs.
 
 use fabric::{
-    Access, AccessError, Completion, Event, Outcome, Queue, ReceiveRequest, Received, Segment,
-    SendRequest, Service, Status,
+    packet::Packet, Access, AccessError, Completion, Event, Outcome, Queue, ReceiveRequest,
+    Received, Segment, SendRequest, Service, Status,
 };
 
 use super::{receive::ReceiveQueue, wqe::Tag, Queues};
@@ -14,6 +14,7 @@ use crate::{
     layout::{cqe, put, qpc},
     liberty::Liberty,
     report::Category,
+    tally::Purpose,
     tpt::Key,
 };
 
@@ -72,11 +73,21 @@ fn syndrome(status: Status) -> u8 {
 }
 
 pub struct Backend<'a> {
-    pub card: &'a mut Card,
-    pub queues: &'a mut Queues,
+    card: &'a mut Card,
+    queues: &'a mut Queues,
+    /// The packet that the QP is taking.
+    arrived: Option<&'a Packet>,
 }
 
-impl Backend<'_> {
+impl<'a> Backend<'a> {
+    pub fn new(card: &'a mut Card, queues: &'a mut Queues, arrived: Option<&'a Packet>) -> Self {
+        Self {
+            card,
+            queues,
+            arrived,
+        }
+    }
+
     fn key(&self, key: u32, access: Access) -> Key {
         // An SRQ's buffers are in its own domain. A QP that has one may also scatter reads.
         let own = Key {
@@ -99,7 +110,7 @@ impl Backend<'_> {
         }
     }
 
-    fn describe_message(&self, entry: &mut [u8], message: Received) {
+    fn describe_message(&mut self, entry: &mut [u8], message: Received) {
         let gsi = self.queues.service == Service::Gsi;
         put!(
             entry,
@@ -116,6 +127,9 @@ impl Backend<'_> {
         match message.immediate.filter(|_| !gsi) {
             Some(immediate) => cqe::IMMEDIATE.set(entry, immediate),
             None => cqe::PKEY_INDX.set(entry, message.pkey_index),
+        }
+        if let (Service::Ud, Some(packet)) = (self.queues.service, self.arrived) {
+            self.card.report_checksums(packet.payload(), entry);
         }
     }
 
@@ -193,14 +207,19 @@ impl fabric::Backend for Backend<'_> {
         access: Access,
     ) -> Result<(), AccessError> {
         self.card
-            .read_by_key(self.key(key, access), at, data, access)
+            .read_by_key(Purpose::Data, self.key(key, access), at, data, access)
             .map_err(|_| AccessError)
     }
 
     fn write(&mut self, key: u32, at: u64, data: &[u8], access: Access) -> Result<(), AccessError> {
         self.card
-            .write_by_key(self.key(key, access), at, data, access)
+            .write_by_key(Purpose::Data, self.key(key, access), at, data, access)
             .map_err(|_| AccessError)
+    }
+
+    fn finish_datagram(&mut self, id: u64, payload: &mut [u8]) {
+        self.card
+            .insert_checksums(Tag::unpack(id).checksums, payload);
     }
 
     fn complete(&mut self, completion: Completion) {

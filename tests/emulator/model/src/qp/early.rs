@@ -94,7 +94,7 @@ impl Card {
                 self.fetch_chain(queues, rest);
             }
             if let Some(failure) = failure {
-                Backend { card: self, queues }.complete(failure);
+                Backend::new(self, queues, None).complete(failure);
             }
         }
         found.is_some()

@@ -157,14 +157,10 @@ impl Card {
         let now = self.now;
         qp.scheduled = false;
         let next_look = self.look_ahead(qp);
-        if qp.transport.run(
-            &mut Backend {
-                card: self,
-                queues: &mut qp.queues,
-            },
-            node,
-            now,
-        ) {
+        if qp
+            .transport
+            .run(&mut Backend::new(self, &mut qp.queues, None), node, now)
+        {
             self.schedule(qp);
         }
         let failed = qp.transport.state() == State::Error;
@@ -221,10 +217,7 @@ impl Card {
             }
             for qpn in recipients {
                 self.with_qp(qpn, |card, qp| {
-                    let mut backend = Backend {
-                        card,
-                        queues: &mut qp.queues,
-                    };
+                    let mut backend = Backend::new(card, &mut qp.queues, Some(&delivery.packet));
                     qp.transport.receive(&delivery, &mut backend, node, now);
                 });
             }

@@ -11,12 +11,14 @@ use serde_json::{json, Value};
 use super::{context, Queues};
 use crate::{
     card::Card,
+    checksum::Wanted,
     layout::{
         self, address_vector, atomic, control, data, link, memfree_datagram, mlx_control, qpc,
         remote_address, tavor_datagram, Layout,
     },
     memory::Abort,
     report::{Category, Rule},
+    tally::Purpose,
     tpt::Key,
 };
 
@@ -64,6 +66,7 @@ pub struct Tag {
     /// In units.
     pub size: u8,
     pub opcode: u8,
+    pub checksums: Wanted,
     /// Tavor's count of doorbells, or of receives, when this WQE was posted.
     pub batch: u32,
 }
@@ -71,9 +74,12 @@ pub struct Tag {
 impl Tag {
     pub const BATCH_MASK: u32 = (1 << 24) - 1;
     const SIZE_MASK: u32 = SMALLEST_STRIDE as u32 - 1;
+    const OPCODE_MASK: u8 = 0x1f;
 
     fn pack(self) -> u64 {
-        let high = (self.batch << 8) | u32::from(self.opcode);
+        let Wanted { header, segment } = self.checksums;
+        let checksums = (u32::from(header) << 6) | (u32::from(segment) << 7);
+        let high = (self.batch << 8) | checksums | u32::from(self.opcode);
         (u64::from(high) << 32) | u64::from(self.address | u32::from(self.size) & Self::SIZE_MASK)
     }
 
@@ -81,7 +87,11 @@ impl Tag {
         Self {
             address: id as u32 & !Self::SIZE_MASK,
             size: (id as u32 & Self::SIZE_MASK) as u8,
-            opcode: (id >> 32) as u8,
+            opcode: (id >> 32) as u8 & Self::OPCODE_MASK,
+            checksums: Wanted {
+                header: (id >> 38) & 1 != 0,
+                segment: (id >> 39) & 1 != 0,
+            },
             batch: (id >> 40) as u32,
         }
     }
@@ -131,6 +141,7 @@ impl ReceiveWqe {
             address: self.address,
             size: self.size,
             opcode: 0,
+            checksums: Wanted::default(),
             batch,
         };
         ReceiveRequest {
@@ -216,6 +227,7 @@ impl Card {
     fn read_wqe(&self, place: Descriptors, address: u32, size: usize) -> Result<Vec<u8>, Abort> {
         let mut bytes = vec![0; size];
         self.read_by_key(
+            Purpose::Wqe,
             place.key,
             place.address(address),
             &mut bytes,
@@ -316,6 +328,7 @@ impl Card {
                 address,
                 size,
                 opcode,
+                checksums: Wanted::default(),
                 batch,
             }
             .pack(),
@@ -367,6 +380,11 @@ impl Card {
         }
         request.signalled = qpc::SSC.is_set(context) || control::C.is_set(flags);
         request.solicited = control::S.is_set(flags);
+        request.id = Tag {
+            checksums: Wanted::parse(flags),
+            ..Tag::unpack(request.id)
+        }
+        .pack();
         let immediate = matches!(opcode, SEND_IMMEDIATE | WRITE_IMMEDIATE);
         request.immediate = immediate.then(|| control::IMMEDIATE.get(flags));
         let operation = match (opcode, queues.service) {
@@ -416,7 +434,7 @@ impl Card {
             };
             let mut bytes = vec![0; length as usize];
             let address = from.address.wrapping_add(offset.into());
-            self.read_by_key(key, address, &mut bytes, Access::LocalRead)
+            self.read_by_key(Purpose::Data, key, address, &mut bytes, Access::LocalRead)
                 .map_or(Err(Flaw::Refused(Status::LocalProtection)), |()| Ok(bytes))
         };
         let headers = read(first, 0, first.length.min(LONGEST_HEADERS))?;
@@ -468,8 +486,14 @@ impl Card {
                 pd,
             };
             let address = tavor_datagram::AV_ADDRESS.get64(segment);
-            self.read_by_key(key, address, &mut vector, Access::LocalRead)
-                .map_err(|_| NOT_ALLOWED)?;
+            self.read_by_key(
+                Purpose::AddressVector,
+                key,
+                address,
+                &mut vector,
+                Access::LocalRead,
+            )
+            .map_err(|_| NOT_ALLOWED)?;
             reader.note("address_vector", || address_vector::LAYOUT.decode(&vector));
             segment
         };

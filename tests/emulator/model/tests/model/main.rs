@@ -14,6 +14,8 @@ macro_rules! build {
     }};
 }
 
+mod addresses;
+mod checksums;
 mod early;
 mod faults;
 mod liberties;

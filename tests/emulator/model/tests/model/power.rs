@@ -103,10 +103,10 @@ fn dma_is_counted_but_not_the_asking() {
     assert!(reads > 0);
     rig.control("cqs 0");
     rig.must(QUERY_FW, 0, &[]);
-    assert_eq!(
-        rig.control("status 0")["dma"],
-        json!({"reads": reads, "writes": writes + 1})
-    );
+    let mut after = before.clone();
+    after["writes"] = json!(writes + 1);
+    after["low"]["mailbox"] = json!(before["low"]["mailbox"].as_u64().unwrap() + 1);
+    assert_eq!(rig.control("status 0")["dma"], after);
 }
 
 #[test]

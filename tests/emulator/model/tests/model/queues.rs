@@ -43,6 +43,8 @@ pub struct Qp {
     pub qpn: u32,
     pub cqn: u32,
     pub cq: Ring,
+    /// Whether its sends ask for checksums.
+    pub checksums: bool,
     send_start: u64,
     receive_start: u64,
     sent: u32,
@@ -72,6 +74,7 @@ impl Rig {
             cq: self.ring(LOG_CQ_SIZE),
             send_start: self.allocate(STRIDE << LOG_DEPTH),
             receive_start: self.allocate(STRIDE << LOG_DEPTH),
+            checksums: false,
             sent: 0,
             offered: 0,
         };
@@ -135,6 +138,7 @@ impl Rig {
             RSC: 1,
             RETRY_COUNT: 2,
             REMOTE_QPN: peer,
+            WQE_BASE_ADR_H: qp.send_start >> 32,
             WQE_LKEY: self.key(REGION),
             RA_BUFF_INDX: self.table(Table::Rdb),
             CQN_SND: qp.cqn,
@@ -180,6 +184,29 @@ impl Rig {
         })
     }
 
+    /// The segment that sends a datagram to a QP of the same port.
+    pub fn datagram_to(&mut self, b: &Qp) -> Vec<u8> {
+        let vector = build!(address_vector {
+            PD: PD,
+            PORT_NUMBER: 1,
+            RLID: 1,
+            SL: 3,
+            RGID_L: 2
+        });
+        let place = self.allocate(PAGE);
+        self.poke(place, &vector);
+        let mut segment = build!(tavor_datagram {
+            L_KEY: self.key(REGION),
+            AV_ADDRESS: place,
+            DESTINATION_QP: b.qpn,
+            Q_KEY: QKEY,
+        });
+        if self.memfree {
+            segment[..vector.len()].copy_from_slice(&vector);
+        }
+        segment
+    }
+
     /// An RDMA write.
     pub fn copy(&self, from: u64, to: u64, length: u32) -> Request {
         let target = build!(remote_address {
@@ -205,7 +232,12 @@ impl Rig {
     pub fn link(&self, qp: &mut Qp, requests: &[Request], first: u32) {
         for request in requests {
             let address = qp.send_wqe(qp.sent);
-            let control = build!(control { ALWAYS1: 1, C: 1 });
+            let control = build!(control {
+                ALWAYS1: 1,
+                C: 1,
+                IP: qp.checksums,
+                TCP_UDP: qp.checksums
+            });
             self.poke(
                 address,
                 &[&[0; link::SIZE], &control[..], &request.1].concat(),

@@ -86,9 +86,12 @@ pub struct Rig {
     pub memfree: bool,
     /// The card that the methods address.
     pub card: usize,
+    offload: bool,
     /// The bus address of each card's ICM.
     icm: [u64; 2],
     eqs: [Ring; 2],
+    /// The bus address of the host's memory.
+    base: u64,
     free: u64,
     memory: TempFile,
     violations: TempFile,
@@ -98,6 +101,10 @@ pub struct Rig {
 impl Rig {
     /// Both cards are configured on the bus, and no more.
     pub fn new(kind: &str) -> Self {
+        Self::with_memory_at(kind, MEMORY)
+    }
+
+    pub fn with_memory_at(kind: &str, base: u64) -> Self {
         let [memory, violations, transcript] = [(); 3].map(|()| TempFile::new().unwrap());
         let handle = |file: &TempFile| file.as_file().try_clone().unwrap();
         memory.as_file().set_len(MEMORY_SIZE).unwrap();
@@ -113,7 +120,7 @@ impl Rig {
         for card in 0..2 {
             bench
                 .memory(card)
-                .map(MEMORY, MEMORY_SIZE, handle(&memory), 0, true)
+                .map(base, MEMORY_SIZE, handle(&memory), 0, true)
                 .unwrap();
         }
         let mut rig = Self {
@@ -121,9 +128,11 @@ impl Rig {
             now,
             memfree: !kind.starts_with("tavor") && !kind.starts_with("arbel-compat"),
             card: 0,
+            offload: kind.contains("checksum"),
             icm: [0; 2],
             eqs: Default::default(),
-            free: MEMORY,
+            base,
+            free: base,
             memory,
             violations,
             transcript,
@@ -209,6 +218,9 @@ impl Rig {
     pub fn profile(&self) -> Vec<u8> {
         build!(init_hca {
             KEY_OPTIMIZATION: self.memfree,
+            CE: self.offload,
+            SPH: self.offload,
+            RPH: self.offload,
             QPC_BASE_ADDR: self.table(Table::Qp),
             LOG_NUM_OF_QP: 11,
             EQPC_BASE_ADDR: self.table(Table::ExtendedQp),
@@ -301,7 +313,7 @@ impl Rig {
     pub fn poke(&self, address: u64, bytes: &[u8]) {
         self.memory
             .as_file()
-            .write_all_at(bytes, address - MEMORY)
+            .write_all_at(bytes, address - self.base)
             .unwrap();
     }
 
@@ -309,7 +321,7 @@ impl Rig {
         let mut bytes = vec![0; length];
         self.memory
             .as_file()
-            .read_exact_at(&mut bytes, address - MEMORY)
+            .read_exact_at(&mut bytes, address - self.base)
             .unwrap();
         bytes
     }

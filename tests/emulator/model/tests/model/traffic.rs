@@ -45,36 +45,13 @@ fn sends_arrive_while_all_rings_wrap() {
     }
 }
 
-/// The segment that sends a datagram to a QP of the same port.
-fn datagram_to(rig: &mut Rig, b: &Qp) -> Vec<u8> {
-    let vector = build!(address_vector {
-        PD: PD,
-        PORT_NUMBER: 1,
-        RLID: 1,
-        SL: 3,
-        RGID_L: 2
-    });
-    let place = rig.allocate(PAGE);
-    rig.poke(place, &vector);
-    let mut segment = build!(tavor_datagram {
-        L_KEY: rig.key(REGION),
-        AV_ADDRESS: place,
-        DESTINATION_QP: b.qpn,
-        Q_KEY: QKEY,
-    });
-    if rig.memfree {
-        segment[..vector.len()].copy_from_slice(&vector);
-    }
-    segment
-}
-
 #[test]
 fn a_datagram_names_its_sender() {
     for kind in FAMILIES {
         let mut rig = Rig::up(kind);
         let (mut a, mut b) = rig.pair(UD);
         let ((from, bytes), to) = (noise(&mut rig, 100), rig.allocate(PAGE));
-        let segment = datagram_to(&mut rig, &b);
+        let segment = rig.datagram_to(&b);
         rig.offer(&mut b, to, 140);
         rig.send(&mut a, &[(SEND, [segment, rig.data(from, 100)].concat())]);
 
@@ -92,7 +69,7 @@ fn only_so_many_packets_wait_for_a_receive_doorbell() {
     for (later, length) in [(MOST_HELD_UP - 1, 1), (MOST_HELD_UP, 2)] {
         let mut rig = Rig::up("tavor");
         let (mut a, mut b) = rig.pair(UD);
-        let (segment, buffer) = (datagram_to(&mut rig, &b), rig.allocate(PAGE));
+        let (segment, buffer) = (rig.datagram_to(&b), rig.allocate(PAGE));
         for size in std::iter::once(1).chain(vec![2; later]) {
             let request = [segment.clone(), rig.data(buffer, size)].concat();
             rig.send(&mut a, &[(SEND, request)]);
