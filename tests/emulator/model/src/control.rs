@@ -21,11 +21,11 @@ use crate::{
     liberty::Liberty,
     report::Rule,
     ring::Failure,
-    variant::{limit, PAGE},
+    variant::{LOG_EQ_SIZE, PAGE},
 };
 
 /// Enough to overrun the largest EQ.
-const LONGEST_BURST: u32 = 1 << limit::LOG_EQ_SIZE;
+const LONGEST_BURST: u32 = 1 << LOG_EQ_SIZE;
 
 /// The words of a request. It is read to its end before anything is changed.
 struct Words<'a>(Peekable<SplitWhitespace<'a>>);

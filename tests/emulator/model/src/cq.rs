@@ -8,12 +8,11 @@ use crate::{
     doorbell::{Doorbell, Record, RecordKind},
     eq::{self, event},
     fault::Target,
-    layout::{cq_doorbell, cqc, eqe, put, record, resize_cq, Field},
+    layout::{cq_doorbell, cqc, eqe, put, query_dev_lim, record, resize_cq, Field},
     memory::Footprint,
     report::{Category, Rule},
     ring::{Failure, Owner, Ring, ENTRY},
     tpt::Key,
-    variant::limit,
 };
 
 const TAVOR_CONSUME: u32 = 1;
@@ -280,7 +279,7 @@ impl Card {
         let index = table.claim(number, &self.hca.cqs)?;
         let (uar, log_size) = (cqc::USR_PAGE.get(&context), cqc::LOG_CQ_SIZE.get(&context));
         self.check_uar(uar)?;
-        if log_size > limit::LOG_CQ_SIZE {
+        if log_size > self.variant.limit(query_dev_lim::LOG_MAX_CQ_SZ) {
             return Err(Refusal::BAD_PARAMETER);
         }
         let memfree = self.variant.memfree();
@@ -380,7 +379,7 @@ impl Card {
         ring.key = ring.key.map(|old| Key { key, ..old });
         ring.start = resize_cq::START_ADDRESS.get64(&request.input);
         ring.log_size = resize_cq::LOG_CQ_SIZE.get(&request.input);
-        if ring.log_size > limit::LOG_CQ_SIZE {
+        if ring.log_size > self.variant.limit(query_dev_lim::LOG_MAX_CQ_SZ) {
             return Err(Refusal::BAD_PARAMETER);
         }
         if ring.outstanding() > ring.mask().into() {

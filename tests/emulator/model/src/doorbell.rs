@@ -9,11 +9,11 @@ use serde_json::json;
 use crate::{
     card::{Card, Phase},
     command::Refusal,
-    layout::{self, record, Layout},
+    layout::{self, query_dev_lim::NUM_RSVD_UARS, record, Layout},
     memory::Abort,
     report::{Category, Rule},
     tally::Purpose,
-    variant::{limit, PAGE},
+    variant::PAGE,
 };
 
 const SEND: u64 = 0x10;
@@ -56,9 +56,11 @@ type Handler = fn(&mut Card, Doorbell);
 
 impl Card {
     pub fn write_uar(&mut self, offset: u64, data: &[u8]) {
-        // The firmware keeps the first page for commands.
-        if offset < PAGE {
-            return self.write_command_doorbell(offset, data);
+        // The reserved pages have no doorbell but that for commands.
+        let reserved = offset / PAGE < self.variant.limit(NUM_RSVD_UARS).into();
+        let places = self.variant.command_doorbell();
+        if let Some(places) = places.filter(|places| reserved || places.contains(&offset)) {
+            return self.write_command_doorbell(places, offset, data);
         }
         let shift = self.hca.profile.uar_shift;
         let (uar, place) = ((offset >> shift) as u32, offset & ((1 << shift) - 1));
@@ -128,7 +130,7 @@ impl Card {
 
     /// Checks the UAR that a context names.
     pub fn check_uar(&self, uar: u32) -> Result<(), Refusal> {
-        if (limit::RESERVED_UARS..self.hca.profile.uars).contains(&uar) {
+        if (self.variant.limit(NUM_RSVD_UARS)..self.hca.profile.uars).contains(&uar) {
             Ok(())
         } else {
             Err(Refusal::bad_parameter(

@@ -12,14 +12,12 @@ use crate::{
     cq::Cq,
     doorbell::Doorbell,
     fault::{Overrun, Target},
-    interrupt,
     layout::{eq_doorbell, eqc, eqe, put},
     liberty::Liberty,
     memory::Footprint,
     report::{Category, Rule},
     ring::{Failure, Owner, Ring, ENTRY},
     tpt::Key,
-    variant::limit,
 };
 
 /// The types of event.
@@ -208,7 +206,7 @@ impl Card {
         if self.addressed_eq(eqn).is_none() {
             return;
         }
-        if !interrupt::is_valid(self.hca.events.eqs[&eqn].interrupt()) {
+        if !self.has_interrupt(self.hca.events.eqs[&eqn].interrupt()) {
             return self.bad_doorbell(format_args!("EQ {eqn} is armed but has no interrupt"));
         }
         self.update_eq(eqn, |eq| eq.state = ARMED);
@@ -274,13 +272,13 @@ impl Card {
             eqc::LOG_EQ_SIZE.get(&context),
             eqc::ST.get(&context) & STATE_MASK,
         );
-        if !(1..=limit::LOG_EQ_SIZE).contains(&log_size) {
+        if !(1..=self.variant.log_eq_size()).contains(&log_size) {
             return Err(Refusal::BAD_PARAMETER);
         }
         let indices = eqc::CONSUMER_INDX.is_set(&context) || eqc::PRODUCER_INDX.is_set(&context);
         // An EQ that starts fired and is never armed needs no interrupt.
         let polled = state == FIRED && self.variant.memfree();
-        let interrupts = polled || interrupt::is_valid(eqc::INTR.get(&context));
+        let interrupts = polled || self.has_interrupt(eqc::INTR.get(&context));
         if eqn != request.modifier || state == 0 || indices || !interrupts {
             let text = "the number, state, indices or interrupt of the EQ make no sense";
             return Err(Refusal::bad_parameter(Rule::Command, text));

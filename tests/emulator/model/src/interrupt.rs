@@ -4,22 +4,12 @@
 
 use std::{fs::File, io::Write};
 
-use crate::{
-    card::Card,
-    report::Category,
-    variant::{INTERRUPT_PIN, MSIX_VECTORS},
-};
+use crate::{card::Card, report::Category, variant::MSIX_VECTORS};
 
 /// An EQ's interrupt number from this one up is an MSI-X vector.
 const FIRST_VECTOR: u32 = 0x80;
 /// The interrupt number of an EQ that is only polled.
 const NO_INTERRUPT: u32 = 60;
-
-/// Whether an EQ may have this interrupt number.
-pub fn is_valid(number: u32) -> bool {
-    let vectors = FIRST_VECTOR..FIRST_VECTOR + MSIX_VECTORS as u32;
-    vectors.contains(&number) || number == INTERRUPT_PIN || number == NO_INTERRUPT
-}
 
 /// The event files through which the host takes interrupts.
 #[derive(Debug, Default)]
@@ -50,6 +40,13 @@ impl Interrupts {
 }
 
 impl Card {
+    /// Whether an EQ may have this interrupt number.
+    pub fn has_interrupt(&self, number: u32) -> bool {
+        let vectors = FIRST_VECTOR..FIRST_VECTOR + MSIX_VECTORS as u32;
+        let pins = [self.variant.interrupt_pin(), NO_INTERRUPT];
+        vectors.contains(&number) || number < FIRST_VECTOR && pins.contains(&number)
+    }
+
     /// Raises an EQ's interrupt.
     pub fn interrupt(&mut self, number: u32) {
         self.report
@@ -62,9 +59,9 @@ impl Card {
                 }
                 _ => self.interrupts.lost += 1,
             }
-        } else if number == INTERRUPT_PIN && self.faults.lose_pin {
+        } else if number == self.variant.interrupt_pin() && self.faults.lose_pin {
             self.interrupts.lost += 1;
-        } else if number == INTERRUPT_PIN {
+        } else if number == self.variant.interrupt_pin() {
             self.interrupts.asserted = true;
             self.update_pin();
         }

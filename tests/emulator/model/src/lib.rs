@@ -8,6 +8,7 @@
 
 #![forbid(unsafe_code)]
 
+mod answers;
 mod bench;
 mod card;
 mod checksum;
@@ -27,6 +28,7 @@ mod multicast;
 mod port;
 mod qp;
 mod registers;
+mod replay;
 mod report;
 mod ring;
 pub mod server;
@@ -40,5 +42,6 @@ pub use bench::Bench;
 pub use card::Space;
 pub use host::HostMemory;
 pub use interrupt::Interrupts;
+pub use replay::Recording;
 pub use report::{Category, Outputs, Rule};
 pub use variant::Variant;

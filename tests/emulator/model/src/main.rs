@@ -15,7 +15,7 @@ use std::{
 use anyhow::{anyhow, ensure, Context, Result};
 use card_model::{
     server::{self, Shared},
-    Bench, Category, Outputs, Variant,
+    Bench, Category, Outputs, Recording, Variant,
 };
 use clap::{value_parser, Parser};
 use fabric::Capture;
@@ -29,6 +29,9 @@ struct Arguments {
     /// What decides when and how the cards take their liberties
     #[arg(long, value_name = "N", default_value_t = 0, value_parser = value_parser!(u32).range(..=1 << 31))]
     seed: u32,
+    /// A hardware report, whose cards' answers the cards are to give
+    #[arg(long, value_name = "FILE")]
+    replay: Option<PathBuf>,
     /// Where to append a line for each broken rule
     #[arg(long, value_name = "FILE")]
     violations: PathBuf,
@@ -71,14 +74,23 @@ fn append(path: &Path) -> Result<File> {
         .with_context(|| cannot("write", path))
 }
 
+fn recording(path: &Path) -> Result<Recording> {
+    let bytes = fs::read(path).with_context(|| cannot("read", path))?;
+    Recording::parse(&path.to_string_lossy(), &String::from_utf8_lossy(&bytes))
+}
+
 fn main() -> Result<()> {
     let mut arguments = Arguments::parse();
     ensure!(
         arguments.cards.len() <= 2,
         "a cable joins at most two cards"
     );
-    for (variant, _) in &mut arguments.cards {
+    let recording = arguments.replay.as_deref().map(recording).transpose()?;
+    for (index, (variant, _)) in arguments.cards.iter_mut().enumerate() {
         variant.seed = arguments.seed;
+        if let Some(recording) = &recording {
+            recording.apply(index, variant)?;
+        }
     }
     let outputs = Outputs {
         violations: append(&arguments.violations)?,

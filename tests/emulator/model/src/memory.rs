@@ -8,11 +8,7 @@ use std::{
 };
 
 use crate::{
-    card::Card,
-    host::Unmapped,
-    report::Rule,
-    tally::Purpose,
-    variant::{limit, PAGE},
+    card::Card, host::Unmapped, layout::query_fw, report::Rule, tally::Purpose, variant::PAGE,
 };
 
 /// An access failed. If the driver is to blame, that has been reported.
@@ -99,13 +95,18 @@ impl Card {
             .map_err(|error| self.unmapped("write", error))
     }
 
+    /// The bus address of the last byte of the card's own memory.
+    pub fn ddr_end(&self) -> u64 {
+        self.firmware.ddr_start + self.variant.ddr - 1
+    }
+
     /// The addresses that context tables may have.
     pub fn context_space(&self) -> Range<u64> {
         if self.variant.memfree() {
             0..self.firmware.icm.size
         } else {
-            let start = self.firmware.ddr_start;
-            start..start + self.variant.ddr - limit::FIRMWARE_IN_DDR
+            let firmware = self.variant.firmware_value(query_fw::FW_BASE_ADDR);
+            self.firmware.ddr_start..self.ddr_end() - firmware
         }
     }
 

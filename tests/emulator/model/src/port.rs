@@ -8,9 +8,9 @@ use crate::{
     card::Card,
     command::{Outcome, Refusal, Reply, Request, Status},
     eq::{self, event},
-    layout::{init_ib, put, set_ib},
+    layout::{init_ib, put, query_dev_lim, set_ib},
     report::Rule,
-    variant::{limit, Chip, Variant},
+    variant::{Chip, Variant},
 };
 
 /// Mellanox's prefix. Each card takes four GUIDs: its own, its ports' and its system's.
@@ -32,7 +32,18 @@ pub fn has_mad_info(request: &Request) -> bool {
     request.op_modifier & HAS_INFO != 0
 }
 
-fn limits(mtu: u32, widths: u32, vl_cap: u8, gids: u32, pkeys: u32) -> PortLimits {
+/// The most that a port can be opened with, in the order of [`limits`].
+fn most(variant: &Variant) -> [u32; 5] {
+    [
+        variant.limit(query_dev_lim::MAX_MTU),
+        variant.limit(query_dev_lim::MAX_PORT_WIDTH),
+        variant.limit(query_dev_lim::MAX_VL),
+        1 << variant.limit(query_dev_lim::LOG_MAX_GID),
+        1 << variant.limit(query_dev_lim::LOG_MAX_PKEY),
+    ]
+}
+
+fn limits([mtu, widths, vl_cap, gids, pkeys]: [u32; 5]) -> PortLimits {
     PortLimits {
         mtu: mtu as u8,
         widths: widths as u8,
@@ -43,7 +54,6 @@ fn limits(mtu: u32, widths: u32, vl_cap: u8, gids: u32, pkeys: u32) -> PortLimit
 }
 
 pub fn new_node(index: usize, variant: &Variant) -> Node {
-    let (gids, pkeys) = (1 << limit::LOG_GIDS, 1 << limit::LOG_PKEYS);
     Node::new(NodeConfig {
         node_guid: FIRST_GUID + index as u64 * GUID_STRIDE,
         ports: variant.ports,
@@ -55,7 +65,7 @@ pub fn new_node(index: usize, variant: &Variant) -> Node {
         } else {
             SDR | DDR
         },
-        limits: limits(limit::MTU, limit::WIDTHS, variant.vl_cap(), gids, pkeys),
+        limits: limits(most(variant)),
     })
 }
 
@@ -74,24 +84,21 @@ impl Card {
     pub fn init_ib(&mut self, request: &Request) -> Outcome {
         let input = &request.input;
         let asked = [
-            (init_ib::MTU_CAP, limit::MTU),
-            (init_ib::PORT_WIDTH_CAP, limit::WIDTHS),
-            (init_ib::VL_CAP, self.variant.vl_cap().into()),
-            (init_ib::MAX_GID, 1 << limit::LOG_GIDS),
-            (init_ib::MAX_PKEY, 1 << limit::LOG_PKEYS),
-        ];
-        if !asked
-            .iter()
-            .all(|&(field, most)| (1..=most).contains(&field.get(input)))
-        {
+            init_ib::MTU_CAP,
+            init_ib::PORT_WIDTH_CAP,
+            init_ib::VL_CAP,
+            init_ib::MAX_GID,
+            init_ib::MAX_PKEY,
+        ]
+        .map(|field| field.get(input));
+        let mut pairs = asked.iter().zip(most(&self.variant));
+        if !pairs.all(|(asked, most)| (1..=most).contains(asked)) {
             return Err(Refusal::bad_parameter(
                 Rule::Command,
                 "a limit is zero or too high",
             ));
         }
-        let [mtu, widths, vl_cap, gids, pkeys] = asked.map(|(field, _)| field.get(input));
-        self.port(request.modifier)?
-            .open(limits(mtu, widths, vl_cap as u8, gids, pkeys));
+        self.port(request.modifier)?.open(limits(asked));
         if init_ib::SIG.is_set(input) {
             self.node()
                 .set_system_image_guid(init_ib::SYSTEM_IMAGE_GUID.get64(input));

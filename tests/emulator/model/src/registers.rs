@@ -9,9 +9,9 @@ use serde_json::json;
 use crate::{
     card::Card,
     config,
-    layout::hcr,
+    layout::{hcr, query_dev_lim, query_fw, Field},
     report::{Category, Rule},
-    variant::{limit, INTERRUPT_PIN, MSIX_VECTORS},
+    variant::{Variant, MSIX_VECTORS},
 };
 
 const HCR: Range<u64> = 0x80680..0x80680 + hcr::SIZE as u64;
@@ -20,16 +20,51 @@ const RESET_VALUE: u32 = 1;
 const HARDWARE_ID: u64 = 0xf0014;
 const MSIX: Range<u64> =
     config::MSIX_TABLE as u64..config::MSIX_PENDING as u64 + MSIX_VECTORS as u64 / 4;
-pub const ERROR_BUFFER: Range<u64> = 0x82a50..0x82a90;
 
 // These hold 64 bits, one for each pin or EQ.
-pub const CLEAR_INTERRUPT: Range<u64> = 0xf00d8..0xf00e0;
+pub const CLEAR_INTERRUPT: u64 = 0xf00d8;
 const EVENT_CAUSE: Range<u64> = 0x80700..0x80708;
 const CLEAR_EVENT_CAUSE: Range<u64> = 0x80708..0x80710;
-pub const EQ_ARM: Range<u64> = 0x61748..0x61750;
 
 const EQ_INDEX_STRIDE: u64 = 8;
-pub const EQ_INDEX: Range<u64> = 0x72000..0x72000 + (EQ_INDEX_STRIDE << limit::LOG_EQS);
+
+/// The registers whose places no firmware changes.
+pub const FIXED: [Range<u64>; 4] = [
+    HCR,
+    EVENT_CAUSE.start..CLEAR_EVENT_CAUSE.end,
+    MSIX,
+    RESET..HARDWARE_ID + 4,
+];
+
+impl Variant {
+    fn register(&self, address: Field, size: u64) -> Range<u64> {
+        let start = self.firmware_value(address);
+        start..start + size
+    }
+
+    pub fn error_buffer(&self) -> Range<u64> {
+        let words = self.firmware_value(query_fw::ERROR_BUF_SIZE);
+        self.register(query_fw::ERROR_BUF_START, 4 * words)
+    }
+
+    pub fn clear_interrupt(&self) -> Range<u64> {
+        if self.memfree() {
+            self.register(query_fw::CLR_INT_BASE_ADDR, 8)
+        } else {
+            CLEAR_INTERRUPT..CLEAR_INTERRUPT + 8
+        }
+    }
+
+    /// Only mem-free cards have this and [`Self::eq_indices`].
+    pub fn eq_arm(&self) -> Range<u64> {
+        self.register(query_fw::EQ_ARM_BASE_ADDR, 8)
+    }
+
+    pub fn eq_indices(&self) -> Range<u64> {
+        let size = EQ_INDEX_STRIDE << self.limit(query_dev_lim::LOG_MAX_EQ);
+        self.register(query_fw::EQ_SET_CI_BASE_ADDR, size)
+    }
+}
 
 /// The place of the word at `offset` within a 64-bit register.
 fn half(offset: u64) -> u32 {
@@ -59,12 +94,13 @@ impl Card {
     }
 
     fn read_register(&mut self, offset: u64) -> u32 {
+        let errors = self.variant.error_buffer();
         if HCR.contains(&offset) {
             self.read_hcr((offset - HCR.start) as usize)
-        } else if ERROR_BUFFER.contains(&offset) {
+        } else if errors.contains(&offset) {
             self.firmware
                 .fatal
-                .map_or(0, |fatal| fatal.word((offset - ERROR_BUFFER.start) / 4))
+                .map_or(0, |fatal| fatal.word((offset - errors.start) / 4))
         } else if EVENT_CAUSE.contains(&offset) && !self.variant.memfree() {
             (self.hca.events.causes >> half(offset)) as u32
         } else if offset == HARDWARE_ID {
@@ -103,22 +139,29 @@ impl Card {
         if offset == RESET && value == RESET_VALUE {
             saw(self, "reset");
             self.reset();
-        } else if CLEAR_INTERRUPT.contains(&offset) {
+        } else if self.variant.clear_interrupt().contains(&offset) {
             saw(self, "clear_interrupt");
-            if (bits >> INTERRUPT_PIN) & 1 != 0 {
+            if bits
+                .checked_shr(self.variant.interrupt_pin())
+                .is_some_and(|rest| rest & 1 != 0)
+            {
                 self.interrupts.lower();
             }
         } else if CLEAR_EVENT_CAUSE.contains(&offset) && !memfree {
             saw(self, "clear_event_cause");
             self.hca.events.causes &= !bits;
-        } else if EQ_ARM.contains(&offset) && memfree {
+        } else if memfree && self.variant.eq_arm().contains(&offset) {
             saw(self, "eq_arm");
             (0..u64::BITS)
                 .filter(|eqn| (bits >> eqn) & 1 != 0)
                 .for_each(|eqn| self.arm_eq(eqn));
-        } else if EQ_INDEX.contains(&offset) && offset % EQ_INDEX_STRIDE == 0 && memfree {
+        } else if memfree
+            && self.variant.eq_indices().contains(&offset)
+            && offset % EQ_INDEX_STRIDE == 0
+        {
             saw(self, "eq_set_ci");
-            self.set_eq_index(((offset - EQ_INDEX.start) / EQ_INDEX_STRIDE) as u32, value);
+            let eqn = (offset - self.variant.eq_indices().start) / EQ_INDEX_STRIDE;
+            self.set_eq_index(eqn as u32, value);
         } else {
             let text = format!("{value:#x} is written to BAR0+{offset:#x}, no such register");
             self.report.violation(Rule::Register, text);

@@ -14,7 +14,6 @@ use crate::{
     qp::{Descriptors, Posted, SMALLEST_STRIDE, UNIT},
     report::Rule,
     tpt::Key,
-    variant::limit,
 };
 
 #[derive(Debug)]
@@ -163,7 +162,7 @@ impl Card {
                 format!("a stride of {stride}"),
             ));
         }
-        let stored = &context[..limit::SRQC_ENTRY as usize];
+        let stored = &context[..tavor_srqc::SIZE];
         let held = record.iter().map(Record::range).collect();
         let srq = Srq {
             context: context.clone(),

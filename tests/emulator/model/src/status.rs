@@ -4,7 +4,7 @@
 
 use serde_json::{json, Value};
 
-use crate::{card::Card, cq::Arming, ring::Ring, variant::Version};
+use crate::{card::Card, cq::Arming, layout::query_dev_lim, ring::Ring, variant::Version};
 
 fn describe_ring(number: u32, ring: &Ring, memfree: bool) -> Value {
     let (consumer, producer) = ring.indices(memfree);
@@ -77,6 +77,7 @@ impl Card {
                 "bad": counters.checksums.bad,
             },
             "ports": ports,
+            "limits": query_dev_lim::LAYOUT.decode(&self.limits()),
             "objects": Value::from_iter(self.objects()),
             "translations": self.count_translations(),
             "pages": {"icm": icm.pages.len(), "aux": icm.aux_pages, "firmware": icm.firmware_pages},

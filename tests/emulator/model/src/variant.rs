@@ -1,14 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The cards, and their limits.
+//! The cards, and the options that change them.
 //!
-//! A value comes from a real card's log or listing unless it is marked as assumed. No log of an
-//! MT23108's limits is known, so it has those of Arbel in compatibility mode; likewise mem-free
-//! Arbel has Sinai's.
+//! A value comes from a real card's log or listing unless it is marked as assumed.
 
 use std::str::FromStr;
 
 use anyhow::{bail, Context, Error};
+
+use crate::{
+    answers::{Answers, FLAG_CHECKSUM, FLAG_SRQ},
+    layout::{query_adapter, query_dev_lim, query_fw, Field},
+};
 
 pub const PAGE_SHIFT: u32 = 12;
 pub const PAGE: u64 = 1 << PAGE_SHIFT;
@@ -16,65 +19,11 @@ pub const MIB: u64 = 1 << 20;
 pub const REGISTERS_SIZE: u64 = MIB;
 pub const UARS_SIZE: u64 = 8 * MIB;
 pub const MSIX_VECTORS: usize = 32;
-pub const INTERRUPT_PIN: u32 = 63;
-
-/// The limits that all cards share.
-pub mod limit {
-    pub const FLAGS: u32 = 0x0037_0347;
-    pub const FLAG_SRQ: u32 = 1 << 6;
-    pub const FLAG_CHECKSUM: u32 = 1 << 7;
-    pub const LOG_QPS: u32 = 24;
-    pub const LOG_CQS: u32 = 24;
-    pub const LOG_EQS: u32 = 6;
-    pub const LOG_SRQS: u32 = 10;
-    /// Assumed.
-    pub const LOG_MPTS: u32 = 24;
-    /// Assumed.
-    pub const LOG_MTTS: u32 = 30;
-    /// Assumed.
-    pub const LOG_GROUPS: u32 = 16;
-    pub const LOG_CQ_SIZE: u32 = 17;
-    /// Assumed.
-    pub const LOG_EQ_SIZE: u32 = 22;
-    pub const LOG_READS: u32 = 7;
-    /// Assumed. The C driver shifts an `int` by it and then ignores it, as the model does.
-    pub const LOG_REGION_SIZE: u32 = 31;
-    /// Assumed.
-    pub const LOG_RDBS: u32 = 27;
-    /// Assumed.
-    pub const LOG_AVS: u32 = 24;
-    /// Assumed.
-    pub const LOG_GROUP_MEMBERS: u32 = 8;
-    pub const LOG_RESERVED_QPS: u32 = 10;
-    pub const LOG_RESERVED_CQS: u32 = 7;
-    pub const LOG_RESERVED_SRQS: u32 = 6;
-    /// A count. The C driver takes it for a logarithm, and so logs 1.
-    pub const RESERVED_EQS: u32 = 0;
-    pub const LOG_RESERVED_MPTS: u32 = 4;
-    pub const LOG_RESERVED_EECS: u32 = 4;
-    /// In segments on Tavor, in entries on mem-free cards.
-    pub const LOG_RESERVED_MTTS: u32 = 4;
-    pub const RESERVED_UARS: u32 = 1;
-    pub const LOG_GIDS: u32 = 5;
-    pub const LOG_PKEYS: u32 = 6;
-    pub const ACK_DELAY: u32 = 15;
-    /// 2048 bytes.
-    pub const MTU: u32 = 4;
-    /// 1X and 4X.
-    pub const WIDTHS: u32 = 3;
-    pub const QPC_ENTRY: u32 = 256;
-    pub const CQC_ENTRY: u32 = 64;
-    pub const EQC_ENTRY: u32 = 64;
-    pub const SRQC_ENTRY: u32 = 32;
-    pub const MPT_ENTRY: u32 = 64;
-    pub const RDB_ENTRY: u32 = 32;
-    pub const UAR_SCRATCH_ENTRY: u32 = 32;
-    /// Mem-free cards keep the firmware in this many pages of host memory.
-    pub const FIRMWARE_PAGES: u64 = 1284;
-    /// The others keep it in this many bytes at the top of their DDR.
-    pub const FIRMWARE_IN_DDR: u64 = 6 * super::MIB;
-    pub const ICM_SIZE: u64 = 523_264 * super::MIB;
-}
+/// The largest EQ of any card. Assumed.
+pub const LOG_EQ_SIZE: u32 = 22;
+/// The largest EQ by the description of the mem-free cards, and the C driver's by default.
+pub const LOG_DESCRIBED_EQ_SIZE: u32 = 17;
+pub const RDB_ENTRY: u32 = 32;
 
 /// The silicon, and the mode that it runs in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -83,6 +32,13 @@ pub enum Chip {
     ArbelCompat,
     Arbel,
     Sinai,
+}
+
+impl Chip {
+    /// Whether contexts live in host memory.
+    pub fn memfree(self) -> bool {
+        matches!(self, Self::Arbel | Self::Sinai)
+    }
 }
 
 /// A firmware version.
@@ -109,7 +65,6 @@ pub struct Variant {
     pub device: u16,
     pub revision: u8,
     pub firmware: Version,
-    pub board: &'static str,
     pub description: &'static str,
     pub ports: u8,
     /// The size of the memory on the card, which is zero on most mem-free cards.
@@ -117,7 +72,9 @@ pub struct Variant {
     pub ddr_hidden: bool,
     /// The size of BAR0 and BAR2, which only a broken card changes.
     pub bar_sizes: [u64; 2],
-    pub checksums: bool,
+    pub answers: Answers,
+    /// Whether the answers are a real card's, to the last reserved bit.
+    pub replayed: bool,
     /// Whether the card takes every liberty.
     pub worst_case: bool,
     /// What decides when and how it takes them.
@@ -132,13 +89,13 @@ impl Variant {
             device: 0x6274,
             revision: 0xa0,
             firmware: Version(1, 2, 0),
-            board: "MT_03F0110001",
             description: "MT25204 InfiniHostLx Mellanox Technologies",
             ports: 1,
             ddr: 0,
             ddr_hidden: false,
             bar_sizes: [REGISTERS_SIZE, UARS_SIZE],
-            checksums: false,
+            answers: Answers::new(Chip::Sinai, "MT_03F0110001"),
+            replayed: false,
             worst_case: false,
             seed: 0,
         };
@@ -153,7 +110,7 @@ impl Variant {
                 chip: Chip::Arbel,
                 device: 0x6282,
                 firmware: Version(5, 3, 0),
-                board: "MT_0370130002",
+                answers: Answers::new(Chip::Arbel, "MT_0370130002"),
                 description: "MT25218 InfiniHostEx Mellanox Technologies",
                 ports: 2,
                 ..sinai
@@ -163,7 +120,7 @@ impl Variant {
                 device: 0x6278,
                 revision: 0x20,
                 firmware: Version(4, 8, 930),
-                board: "HP_0060000001",
+                answers: Answers::new(Chip::ArbelCompat, "HP_0060000001"),
                 description: "MT25208 InfiniHostEx Mellanox Technologies",
                 ports: 2,
                 ddr: 256 * MIB,
@@ -174,7 +131,7 @@ impl Variant {
                 device: 0x5a44,
                 revision: 0xa1,
                 firmware: Version(3, 5, 0),
-                board: "MT_0030000001",
+                answers: Answers::new(Chip::Tavor, "MT_0030000001"),
                 description: "MT23108 InfiniHost Mellanox Technologies",
                 ports: 2,
                 ddr: 128 * MIB,
@@ -184,17 +141,8 @@ impl Variant {
         })
     }
 
-    /// Whether contexts live in host memory.
     pub fn memfree(&self) -> bool {
-        matches!(self.chip, Chip::Arbel | Chip::Sinai)
-    }
-
-    fn by_family<T>(&self, tavor: T, memfree: T) -> T {
-        if self.memfree() {
-            memfree
-        } else {
-            tavor
-        }
+        self.chip.memfree()
     }
 
     /// The part number in the hardware ID register, which is the same in both of Arbel's modes.
@@ -206,75 +154,69 @@ impl Variant {
         }
     }
 
-    pub fn log_commands(&self) -> u32 {
-        self.by_family(6, 4)
+    /// A field of the answer to `QUERY_DEV_LIM`.
+    pub fn limit(&self, field: Field) -> u32 {
+        field.get(&self.answers.limits)
+    }
+
+    /// A field of the answer to `QUERY_FW`. An address counts from the start of its BAR.
+    pub fn firmware_value(&self, field: Field) -> u64 {
+        field.get64(&self.answers.firmware)
+    }
+
+    pub fn icm_size(&self) -> u64 {
+        query_dev_lim::MAX_ICM_SIZE.get64(&self.answers.limits)
+    }
+
+    /// Tavor does not report this, and the C driver does not ask.
+    pub fn log_eq_size(&self) -> u32 {
+        let reported = self.limit(query_dev_lim::LOG_MAX_EQ_SZ);
+        if self.memfree() {
+            reported.clamp(LOG_DESCRIBED_EQ_SIZE, LOG_EQ_SIZE)
+        } else {
+            LOG_EQ_SIZE
+        }
     }
 
     pub fn log_queue_size(&self) -> u32 {
-        self.by_family(16, 14)
+        self.limit(query_dev_lim::LOG_MAX_QP_SZ)
     }
 
-    pub fn descriptor_size(&self) -> u32 {
-        self.by_family(1008, 496)
+    /// The size of all UARs together.
+    pub fn uars_size(&self) -> u64 {
+        MIB << self.limit(query_dev_lim::UAR_SZ)
     }
 
-    pub fn gather_entries(&self) -> u32 {
-        self.by_family(59, 27)
+    pub fn interrupt_pin(&self) -> u32 {
+        query_adapter::INTAPIN.get(&self.answers.adapter)
     }
 
-    pub fn reserved_pds(&self) -> u32 {
-        self.by_family(0, 4)
+    /// Where each word of a command goes in BAR2, if the firmware takes commands there.
+    pub fn command_doorbell(&self) -> Option<[u64; 8]> {
+        let base = self.firmware_value(query_fw::CMD_DB_ADDR_BASE);
+        let halves = [query_fw::CMD_DB_DW0_TO_3, query_fw::CMD_DB_DW4_TO_7];
+        let offset = |word: usize| self.firmware_value(halves[word / 4]) >> (48 - word % 4 * 16);
+        (self.firmware_value(query_fw::CMD_INTERFACE_DB) != 0)
+            .then(|| std::array::from_fn(|word| base + (offset(word) & 0xffff)))
     }
 
-    pub fn log_pds(&self) -> u32 {
-        self.by_family(24, 23)
-    }
-
-    pub fn eqpc_entry(&self) -> u32 {
-        self.by_family(32, 64)
-    }
-
-    /// Four lanes on Sinai and eight on the others, encoded as in `PortInfo`.
-    pub fn vl_cap(&self) -> u8 {
-        if self.chip == Chip::Sinai {
-            3
-        } else {
-            4
-        }
-    }
-
-    /// The static rates as a mask. Tavor's firmware predates the field.
-    pub fn static_rates(&self) -> u32 {
-        if self.chip == Chip::Tavor {
-            0
-        } else {
-            0xf
-        }
-    }
-
-    /// Where each word of a command goes in the doorbell page. All but Sinai's are assumed.
-    pub fn command_doorbell(&self) -> [u64; 8] {
-        std::array::from_fn(|word| {
-            if self.chip == Chip::Sinai {
-                0xc
-            } else {
-                4 * word as u64
-            }
-        })
+    pub fn has_checksums(&self) -> bool {
+        self.memfree() && self.limit(query_dev_lim::FLAGS) & FLAG_CHECKSUM != 0
     }
 
     /// The size of BAR4, or zero if there is none.
     pub fn ddr_bar(&self) -> u64 {
-        if self.ddr_hidden {
+        if self.ddr_hidden || self.ddr == 0 {
             0
         } else {
-            self.ddr
+            self.ddr.next_power_of_two()
         }
     }
 
     /// Tavor's firmware 3.0.2 had no SRQs; the release that added them is assumed.
     pub fn has_srq(&self) -> bool {
-        self.chip != Chip::Tavor || self.firmware >= Version(3, 1, 0)
+        let too_old = self.chip == Chip::Tavor && self.firmware < Version(3, 1, 0);
+        self.limit(query_dev_lim::FLAGS) & FLAG_SRQ != 0 && (self.replayed || !too_old)
     }
 
     /// Whether an error CQE for the last receive slot names the slot before the first.
@@ -298,7 +240,10 @@ impl FromStr for Variant {
             match option {
                 "hidden-ddr" if variant.ddr != 0 => variant.ddr_hidden = true,
                 "lam" if variant.memfree() => variant.ddr = 128 * MIB,
-                "checksum" if variant.memfree() => variant.checksums = true,
+                "checksum" if variant.memfree() => {
+                    let flags = variant.limit(query_dev_lim::FLAGS) | FLAG_CHECKSUM;
+                    query_dev_lim::FLAGS.set(&mut variant.answers.limits, flags);
+                }
                 "topspin" => variant.vendor = 0x1867,
                 "one-port" => variant.ports = 1,
                 "worst-case" => variant.worst_case = true,

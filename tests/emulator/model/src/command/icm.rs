@@ -5,11 +5,11 @@
 use super::{Outcome, Refusal, Reply, Request, Status};
 use crate::{
     card::{Card, Phase},
-    layout::mapping,
+    layout::{mapping, query_fw},
     memory::Abort,
     report::Rule,
     tally::Purpose,
-    variant::{limit, PAGE},
+    variant::PAGE,
 };
 
 /// The largest block that one entry may describe, in pages. Assumed.
@@ -77,7 +77,7 @@ impl Card {
     }
 
     pub fn run_fw(&mut self, _: &Request) -> Outcome {
-        if self.firmware.icm.firmware_pages < limit::FIRMWARE_PAGES {
+        if self.firmware.icm.firmware_pages < self.variant.firmware_value(query_fw::FW_PAGES) {
             return Err(out_of_order("the firmware area is too small"));
         }
         self.firmware.phase = Phase::Running;
@@ -98,7 +98,7 @@ impl Card {
         if self.firmware.icm.aux_pages != 0 {
             return Err(out_of_order("auxiliary memory is mapped already"));
         }
-        if request.in_param > limit::ICM_SIZE {
+        if request.in_param > self.variant.icm_size() {
             return Err(Status::ExceedsLimit.into());
         }
         self.firmware.icm.size = request.in_param;
@@ -192,7 +192,7 @@ impl Card {
                 format!("{start:#x} is no ICM page"),
             ));
         }
-        let end = (start + u64::from(request.modifier) * PAGE).min(limit::ICM_SIZE);
+        let end = (start + u64::from(request.modifier) * PAGE).min(self.variant.icm_size());
         for page in (start..end).step_by(PAGE as usize) {
             self.check_unused(page, "unmapped");
             self.firmware.icm.pages.remove(&page);

@@ -22,7 +22,7 @@ use crate::{
     card::Card,
     eq::{self, event},
     fault::{Mishap, Target},
-    layout::{hcr, put, Field},
+    layout::{hcr, put, query_fw::LOG_MAX_OUTSTANDING_CMD, Field},
     report::{Category, Rule},
     tally::Purpose,
 };
@@ -108,8 +108,7 @@ impl Card {
         }
     }
 
-    pub fn write_command_doorbell(&mut self, offset: u64, data: &[u8]) {
-        let offsets = self.variant.command_doorbell();
+    pub fn write_command_doorbell(&mut self, offsets: [u64; 8], offset: u64, data: &[u8]) {
         let received = &mut self.firmware.commands.doorbell;
         let next = received.len();
         match data.try_into() {
@@ -173,7 +172,7 @@ impl Card {
             self.report.violation(Rule::Command, text);
         }
         queue.push(posted);
-        if queue.len() > 1 << self.variant.log_commands() {
+        if queue.len() > 1 << self.variant.firmware_value(LOG_MAX_OUTSTANDING_CMD) {
             let text = format!("{name}: {} commands are outstanding", queue.len());
             self.report.violation(Rule::Command, text);
         }

@@ -7,9 +7,9 @@ use std::{collections::HashMap, ops::Range};
 use super::{Refusal, Status};
 use crate::{
     checksum::Offload,
-    layout::{init_hca, mgm, mtt, Field},
+    layout::{init_hca, mgm, mpt, mtt, query_dev_lim as limit, Field},
     report::Rule,
-    variant::{limit, Variant, PAGE_SHIFT, UARS_SIZE},
+    variant::{Variant, PAGE_SHIFT, RDB_ENTRY},
 };
 
 /// The smallest MTT segment on Tavor, in bytes.
@@ -101,7 +101,7 @@ impl Profile {
         // Module parameters reach the card unchecked, so a bad size is no violation.
         let table = |base: Field, entry: u32, size: Field, most: u32, reserved: u32| {
             let (base, log_size) = (base.get64(input).min(space.end), size.get(input));
-            if log_size > most || reserved > 1 << log_size {
+            if log_size > most.min(u32::BITS - 1) || reserved > 1 << log_size {
                 return Err(Status::ExceedsLimit);
             }
             Ok(Table {
@@ -116,8 +116,8 @@ impl Profile {
                 base,
                 entry,
                 init_hca::LOG_NUM_OF_QP,
-                limit::LOG_QPS,
-                1 << limit::LOG_RESERVED_QPS,
+                variant.limit(limit::LOG_MAX_QP),
+                1 << variant.limit(limit::LOG2_RSVD_QPS),
             )
         };
         let log_group = init_hca::LOG_MC_TABLE_ENTRY_SZ.get(input);
@@ -126,44 +126,52 @@ impl Profile {
         let log_uar_context = PAGE_SHIFT + init_hca::LOG_UAR_ENTRY_SZ.get(input);
         if !(mgm::SIZE.ilog2() + 1..=PAGE_SHIFT).contains(&log_group)
             || !hash_size.is_power_of_two()
-            || uar_shift > UARS_SIZE.ilog2()
+            || uar_shift > variant.uars_size().ilog2()
             || log_uar_context >= u32::BITS
         {
             return Err(Refusal::BAD_PARAMETER);
         }
+        let mpt_entry = if variant.memfree() {
+            variant.limit(limit::MPT_ENTRY_SZ)
+        } else {
+            mpt::SIZE as u32
+        };
         let mut profile = Self {
-            qps: qp_table(init_hca::QPC_BASE_ADDR, limit::QPC_ENTRY)?,
-            extended_qps: qp_table(init_hca::EQPC_BASE_ADDR, variant.eqpc_entry())?,
+            qps: qp_table(init_hca::QPC_BASE_ADDR, variant.limit(limit::QPC_ENTRY_SZ))?,
+            extended_qps: qp_table(
+                init_hca::EQPC_BASE_ADDR,
+                variant.limit(limit::EQPC_ENTRY_SZ),
+            )?,
             cqs: table(
                 init_hca::CQC_BASE_ADDR,
-                limit::CQC_ENTRY,
+                variant.limit(limit::CQC_ENTRY_SZ),
                 init_hca::LOG_NUM_OF_CQ,
-                limit::LOG_CQS,
-                1 << limit::LOG_RESERVED_CQS,
+                variant.limit(limit::LOG_MAX_CQ),
+                1 << variant.limit(limit::LOG2_RSVD_CQS),
             )?,
             eqs: table(
                 init_hca::EQC_BASE_ADDR,
-                limit::EQC_ENTRY,
+                variant.limit(limit::EQC_ENTRY_SZ),
                 init_hca::LOG_NUM_EQ,
-                limit::LOG_EQS,
-                limit::RESERVED_EQS,
+                variant.limit(limit::LOG_MAX_EQ),
+                variant.limit(limit::NUM_RSVD_EQS),
             )?,
             mpts: table(
                 init_hca::MPT_BASE_ADDR,
-                limit::MPT_ENTRY,
+                mpt_entry,
                 init_hca::LOG_MPT_SZ,
-                limit::LOG_MPTS,
-                1 << limit::LOG_RESERVED_MPTS,
+                variant.limit(limit::LOG_MAX_MPTS),
+                1 << variant.limit(limit::LOG2_RSVD_MRWS),
             )?,
             groups: table(
                 init_hca::MC_BASE_ADDR,
                 1 << log_group,
                 init_hca::LOG_MC_TABLE_SZ,
-                limit::LOG_GROUPS,
+                variant.limit(limit::LOG_MAX_MCG),
                 hash_size,
             )?,
             hash_size,
-            uars: (UARS_SIZE >> uar_shift) as u32,
+            uars: (variant.uars_size() >> uar_shift) as u32,
             uar_shift,
             key_optimization: init_hca::KEY_OPTIMIZATION.is_set(input),
             check_av_port: init_hca::UDP.is_set(input),
@@ -171,17 +179,17 @@ impl Profile {
             offload: Offload::parse(input),
             ..Self::default()
         };
-        if profile.offload.is_some() && !variant.checksums {
+        if profile.offload.is_some() && !variant.has_checksums() {
             let text = "this card has no checksum offload";
             return Err(Refusal::bad_parameter(Rule::Command, text));
         }
         if variant.has_srq() {
             profile.srqs = table(
                 init_hca::SRQC_BASE_ADDR,
-                limit::SRQC_ENTRY,
+                variant.limit(limit::SRQ_ENTRY_SZ),
                 init_hca::LOG_NUM_OF_SRQ,
-                limit::LOG_SRQS,
-                1 << limit::LOG_RESERVED_SRQS,
+                variant.limit(limit::LOG_MAX_SRQS),
+                1 << variant.limit(limit::LOG2_RSVD_SRQS),
             )?;
         }
         if variant.memfree() {
@@ -216,10 +224,10 @@ impl Profile {
         };
         let mtts = from(
             init_hca::MTT_BASE_ADDR,
-            mtt_unit << limit::LOG_RESERVED_MTTS,
+            mtt_unit << variant.limit(limit::LOG2_RSVD_MTTS),
         );
-        let rdbs = from(init_hca::RDB_BASE_ADDR, limit::RDB_ENTRY.into());
-        let scratch = u64::from(self.uars * limit::UAR_SCRATCH_ENTRY);
+        let rdbs = from(init_hca::RDB_BASE_ADDR, RDB_ENTRY.into());
+        let scratch = u64::from(self.uars * variant.limit(limit::UAR_SCRATCH_ENTRY_SZ));
         let tables = [
             self.qps,
             self.extended_qps,
@@ -238,7 +246,7 @@ impl Profile {
         let by_entry = [self.extended_qps, self.eqs, self.groups]
             .map(|table| (table.entry, table.range()))
             .into_iter()
-            .chain([(limit::RDB_ENTRY.into(), rdbs.clone())]);
+            .chain([(RDB_ENTRY.into(), rdbs.clone())]);
         let mut ranges: Vec<_> = by_size.chain(by_entry).collect();
         ranges.retain(|(_, range)| !range.is_empty());
         ranges.sort_by_key(|(_, range)| range.start);

@@ -103,6 +103,11 @@ impl Field {
         }
     }
 
+    /// Where its first word is.
+    pub const fn offset(self) -> usize {
+        self.offset
+    }
+
     fn load(self, buffer: &[u8]) -> u64 {
         let bytes = &buffer[self.offset..self.offset + self.bytes];
         bytes

@@ -6,9 +6,9 @@ use fabric::{Address, GlobalRoute, Migration, Path, RemoteRights, State};
 
 use super::{receive::ReceiveQueue, wqe::Descriptors, Qp, Queues};
 use crate::{
-    layout::{path, put, qpc},
+    layout::{path, put, qpc, query_dev_lim::LOG_MAX_GID},
     tpt::Key,
-    variant::limit,
+    variant::Variant,
 };
 
 const DRAINING: u8 = 7;
@@ -20,7 +20,7 @@ const REARM: u32 = 1;
 const MIGRATED: u32 = 3;
 
 /// The destination in a path or an address vector.
-pub fn address(bytes: &[u8]) -> Address {
+pub fn address(variant: &Variant, bytes: &[u8]) -> Address {
     let gid = (u128::from(path::RGID_H.get64(bytes)) << 64) | u128::from(path::RGID_L.get64(bytes));
     Address {
         dlid: path::RLID.get(bytes) as u16,
@@ -29,7 +29,7 @@ pub fn address(bytes: &[u8]) -> Address {
         global: path::G.is_set(bytes).then(|| GlobalRoute {
             destination: gid.to_be_bytes(),
             // An address vector counts the second port's GIDs after the first's.
-            source_index: (path::MGID_INDEX.get(bytes) % (1 << limit::LOG_GIDS)) as u8,
+            source_index: (path::MGID_INDEX.get(bytes) % (1 << variant.limit(LOG_MAX_GID))) as u8,
             traffic_class: path::TCLASS.get(bytes) as u8,
             flow_label: path::FLOW_LABEL.get(bytes),
             hop_limit: path::HOP_LIMIT.get(bytes) as u8,
@@ -37,11 +37,11 @@ pub fn address(bytes: &[u8]) -> Address {
     }
 }
 
-fn parse_path(bytes: &[u8]) -> Path {
+fn parse_path(variant: &Variant, bytes: &[u8]) -> Path {
     Path {
         port: path::PORT_NUMBER.get(bytes) as u8,
         pkey_index: path::PKEY_INDEX.get(bytes) as u16,
-        address: address(bytes),
+        address: address(variant, bytes),
         ack_timeout: path::ACK_TIMEOUT.get(bytes) as u8,
         rnr_retry: path::RNR_RETRY.get(bytes) as u8,
     }
@@ -81,11 +81,11 @@ impl Queues {
 
 impl Qp {
     /// Gives the transport the attributes in the context.
-    pub fn configure(&mut self) {
+    pub fn configure(&mut self, variant: &Variant) {
         let context = &self.queues.context;
         let attributes = &mut self.transport.attributes;
-        attributes.path = parse_path(&context[qpc::PRIMARY..]);
-        attributes.alternate_path = parse_path(&context[qpc::ALTERNATIVE..]);
+        attributes.path = parse_path(variant, &context[qpc::PRIMARY..]);
+        attributes.alternate_path = parse_path(variant, &context[qpc::ALTERNATIVE..]);
         attributes.mtu = MTU_UNIT << qpc::MTU.get(context);
         attributes.max_message = 1 << qpc::MSG_MAX.get(context);
         attributes.remote_qpn = qpc::REMOTE_QPN.get(context);

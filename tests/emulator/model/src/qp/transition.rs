@@ -15,9 +15,9 @@ use crate::{
     card::Card,
     command::{Outcome, Refusal, Reply, Request, Status},
     doorbell::RecordKind,
-    layout::{path, qp_transition, qpc, Field},
+    layout::{path, qp_transition, qpc, query_dev_lim, Field},
     report::Rule,
-    variant::limit,
+    variant::RDB_ENTRY,
 };
 
 // The input modifier.
@@ -181,9 +181,11 @@ impl Card {
     fn check_attributes(&self, context: &[u8], state: State) -> Result<(), Refusal> {
         let port = primary(path::PORT_NUMBER).get(context);
         let sized = matches!(state, State::Init | State::Error)
-            || (1..=limit::MTU).contains(&qpc::MTU.get(context));
+            || (1..=self.variant.limit(query_dev_lim::MAX_MTU)).contains(&qpc::MTU.get(context));
         let valid = (1..=self.variant.ports.into()).contains(&port)
-            && primary(path::PKEY_INDEX).get(context) >> limit::LOG_PKEYS == 0
+            && primary(path::PKEY_INDEX).get(context)
+                >> self.variant.limit(query_dev_lim::LOG_MAX_PKEY)
+                == 0
             && context::migration(context).is_some();
         (sized && valid).then_some(()).ok_or(Refusal::BAD_PARAMETER)
     }
@@ -292,7 +294,7 @@ impl Card {
             timer: None,
             scheduled: false,
         });
-        qp.configure();
+        qp.configure(&self.variant);
         qp.transport.set_state(State::Init);
         self.count_users(&context, 1);
         self.hca.qps.table.insert(index, qp);
@@ -320,7 +322,7 @@ impl Card {
         if transition == Transition::InitToRtr && qp.queues.service == Service::Rc {
             let rdbs = &self.hca.profile.rdbs;
             let start = rdbs.start & !u64::from(u32::MAX) | qpc::RA_BUFF_INDX.get64(&context);
-            let end = start + (u64::from(limit::RDB_ENTRY) << qpc::RRA_MAX.get(&context));
+            let end = start + (u64::from(RDB_ENTRY) << qpc::RRA_MAX.get(&context));
             if start < rdbs.start || end > rdbs.end {
                 return Err(nonsense("the QP's read buffers are outside their table"));
             }
@@ -328,7 +330,7 @@ impl Card {
         }
         self.store(&mut qp.footprint, &context)?;
         qp.queues.context = context;
-        qp.configure();
+        qp.configure(&self.variant);
         if transition == Transition::RtsToSqd {
             qp.transport.attributes.notify_drained = request.modifier & NOTIFY_DRAINED != 0;
         }

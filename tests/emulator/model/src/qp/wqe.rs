@@ -14,7 +14,7 @@ use crate::{
     checksum::Wanted,
     layout::{
         self, address_vector, atomic, control, data, link, memfree_datagram, mlx_control, qpc,
-        remote_address, tavor_datagram, Layout,
+        query_dev_lim, remote_address, tavor_datagram, Layout,
     },
     memory::Abort,
     report::{Category, Rule},
@@ -343,7 +343,9 @@ impl Card {
             return (request, None);
         };
         let mut reader = self.reader(&bytes[link::SIZE..]);
-        let parsed = if size == 0 || bytes.len() > self.variant.descriptor_size() as usize {
+        let parsed = if size == 0
+            || bytes.len() > self.variant.limit(query_dev_lim::MAX_DESC_SZ_SQ) as usize
+        {
             Err(Flaw::Broken("has an impossible size"))
         } else {
             self.parse_send(queues, opcode, &mut reader, &mut request)
@@ -509,7 +511,7 @@ impl Card {
             return Err(NOT_ALLOWED);
         }
         Ok(Operation::Datagram {
-            address: context::address(&vector),
+            address: context::address(&self.variant, &vector),
             qpn: memfree_datagram::DESTINATION_QP.get(segment),
             qkey: memfree_datagram::Q_KEY.get(segment),
         })

@@ -7,7 +7,6 @@ use serde_json::json;
 
 use crate::{queues::*, rig::*};
 
-const QUERY_DEV_LIM: u32 = 0x03;
 const HEADER_CHECKSUM: usize = 14;
 
 /// IPoIB datagrams whose checksums are right.

@@ -24,6 +24,7 @@ mod power;
 mod process;
 mod queues;
 mod refusals;
+mod replay;
 mod rig;
 mod rules;
 mod traffic;

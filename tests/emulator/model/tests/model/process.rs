@@ -157,3 +157,16 @@ fn it_refuses_a_seed_out_of_range() {
         assert!(String::from_utf8(output.stderr).unwrap().contains(seed));
     }
 }
+
+#[test]
+fn it_names_the_report_that_it_cannot_replay() {
+    let folder = TempDir::new().unwrap();
+    let text = b"caf\xe9\nanswer 0000:03:00.0 QUERY_FW 000: 00000001\n";
+    fs::write(folder.as_path().join("short"), text).unwrap();
+    for (file, message) in [("short", "short:2: "), ("absent", "cannot read absent")] {
+        let mut command = model(&folder, "sinai=socket");
+        let output = command.args(["--replay", file]).output().unwrap();
+        assert!(!output.status.success());
+        assert!(String::from_utf8(output.stderr).unwrap().contains(message));
+    }
+}

@@ -10,7 +10,7 @@ use std::{
 
 use card_model::{
     layout::{self, hcr},
-    Bench, Outputs, Space,
+    Bench, Outputs, Space, Variant,
 };
 use serde_json::Value;
 use vmm_sys_util::tempfile::TempFile;
@@ -31,7 +31,10 @@ pub const EQN: u32 = 1;
 pub const LOG_EQ_SIZE: u32 = 4;
 pub const ENTRY: u64 = 32;
 
+pub const QUERY_DEV_LIM: u32 = 0x03;
 pub const QUERY_FW: u32 = 0x04;
+pub const QUERY_DDR: u32 = 0x05;
+pub const QUERY_ADAPTER: u32 = 0x06;
 pub const INIT_HCA: u32 = 0x07;
 pub const CLOSE_HCA: u32 = 0x08;
 pub const SW2HW_MPT: u32 = 0x0d;
@@ -105,6 +108,11 @@ impl Rig {
     }
 
     pub fn with_memory_at(kind: &str, base: u64) -> Self {
+        Self::with_cards(vec![kind.parse().unwrap(); 2], base)
+    }
+
+    pub fn with_cards(cards: Vec<Variant>, base: u64) -> Self {
+        let (memfree, offload) = (cards[0].memfree(), cards[0].has_checksums());
         let [memory, violations, transcript] = [(); 3].map(|()| TempFile::new().unwrap());
         let handle = |file: &TempFile| file.as_file().try_clone().unwrap();
         memory.as_file().set_len(MEMORY_SIZE).unwrap();
@@ -116,7 +124,7 @@ impl Rig {
             transcript: Some(handle(&transcript)),
             start: now,
         };
-        let mut bench = Bench::new(vec![kind.parse().unwrap(); 2], outputs, None);
+        let mut bench = Bench::new(cards, outputs, None);
         for card in 0..2 {
             bench
                 .memory(card)
@@ -126,9 +134,9 @@ impl Rig {
         let mut rig = Self {
             bench,
             now,
-            memfree: !kind.starts_with("tavor") && !kind.starts_with("arbel-compat"),
+            memfree,
             card: 0,
-            offload: kind.contains("checksum"),
+            offload,
             icm: [0; 2],
             eqs: Default::default(),
             base,
