@@ -10,8 +10,9 @@
 //! it, and every later command fails at once. So whatever way a command ends, the card is done with
 //! its mailboxes, and whatever way a guard's drop ends, what it frees is out of the card's reach.
 //!
-//! Lock order: `Commands::posting`, then the lock of the slots. The history's lock is a leaf.
+//! Lock order: `Commands::posting`, then the lock of the slots. The other locks are leaves.
 
+mod answers;
 mod call;
 mod device;
 mod error;
@@ -67,6 +68,7 @@ pub(crate) use self::{
     transport::Pci, //
 };
 use self::{
+    answers::Answers,
     call::{
         Call,
         Input,
@@ -109,6 +111,8 @@ pub(crate) struct Commands<T: Transport = Pci> {
     slots: Slots,
     #[pin]
     history: History,
+    #[pin]
+    answers: Answers,
     /// Outlives the firmware's guard, which leaves the card either stopped or dead.
     #[pin]
     set_aside: SetAside,
@@ -124,6 +128,7 @@ impl<T: Transport> Commands<T> {
             posting <- new_mutex!(()),
             slots <- Slots::new(),
             history <- History::new(),
+            answers <- Answers::new(),
             set_aside <- SetAside::new(),
         });
         Arc::pin_init(commands, GFP_KERNEL)
@@ -190,6 +195,11 @@ impl<T: Transport> Commands<T> {
         self.history.snapshot()
     }
 
+    /// Returns what the card has said of itself.
+    pub(crate) fn answers(&self) -> &Answers {
+        &self.answers
+    }
+
     fn mailbox(&self) -> Result<T::Mailbox, CommandError> {
         if self.is_dead() {
             return Err(CommandError::Dead);
@@ -234,6 +244,9 @@ impl<T: Transport> Commands<T> {
         let expected = matches!(outcome, Err(CommandError::Status(s)) if call.expected == Some(s));
         let ended = self.history.end(entry, outcome, expected);
         self.transport.account(&ended);
+        if let (Ok(()), Some(mailbox)) = (outcome, output) {
+            self.answers.keep(call.header.opcode, mailbox.words());
+        }
         let output = reply.map_or(0, |reply| reply.output);
         match outcome {
             Err(error) if !expected => self.report(call, error, output),

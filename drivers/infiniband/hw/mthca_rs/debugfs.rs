@@ -38,6 +38,7 @@ pub(crate) fn folder(card: &Arc<Card>) -> Folder {
     folder.add(c"resources", &|card, f| show(card, f, resources));
     folder.add(c"eqs", &|card, f| show(card, f, eqs));
     folder.add(c"commands", &|card, f| show(card, f, commands));
+    folder.add(c"answers", &|card, f| show(card, f, answers));
     folder
 }
 
@@ -67,6 +68,12 @@ fn show(
 
 fn commands(device: &dyn Running, f: &mut Formatter<'_>) -> fmt::Result {
     f.write_fmt(fmt!("{}", device.hca().cmd().history()))
+}
+
+fn answers(device: &dyn Running, f: &mut Formatter<'_>) -> fmt::Result {
+    let hca = device.hca();
+    let (answers, card) = (hca.cmd().answers(), hca.dev().name());
+    answers.show(card, &mut |line| f.write_fmt(fmt!("{}\n", line)))
 }
 
 fn limits(device: &dyn Running, f: &mut Formatter<'_>) -> fmt::Result {

@@ -35,6 +35,7 @@ use crate::{
         Running, //
     },
     sys::{
+        log::debug,
         pci::Function,
         work::Alarm, //
     },
@@ -77,13 +78,24 @@ impl Board {
 
         let death = Alarm::new(static_lock_class!())?;
         let transport = cmd::Pci::new(&self.pci, &death, &self.needs_reset, &self.counters)?;
+        let cmd = Commands::new(transport)?;
         let link = Link {
             chip: self.chip,
-            cmd: Commands::new(transport)?,
+            cmd: cmd.clone(),
             counters: self.counters.clone(),
             pci: self.pci.clone(),
         };
-        running::start(link, &death, &self.recovery, config)
+        running::start(link, &death, &self.recovery, config).inspect_err(|_| self.log_answers(&cmd))
+    }
+
+    /// A card that does not start has no other way to show them.
+    #[inline(never)]
+    fn log_answers(&self, cmd: &Commands) {
+        let dev = self.pci.dev();
+        let _ = cmd.answers().show(dev.name(), &mut |line| {
+            debug!(dev, "{}\n", line);
+            Ok(())
+        });
     }
 
     /// Whether the card answers on the bus. It gets back a configuration that it has lost.
