@@ -63,6 +63,15 @@ is_registered() {
 	device_at "$(address_of "$1")" >/dev/null
 }
 
+# The kind of the cards, without their options.
+card_kind() {
+	echo "${LAB_CARD%%,*}"
+}
+
+is_worst_case() {
+	[[ ,$LAB_CARD, == *,worst-case,* ]]
+}
+
 is_tavor_family() {
 	[[ $LAB_CARD == tavor* || $LAB_CARD == arbel-compat* ]]
 }
@@ -113,6 +122,11 @@ irqs_of() {
 # card_says CARD FILTER: part of the answer to "status", chosen by jq. It must exist.
 card_says() {
 	model status "$1" | jq --exit-status --raw-output "$2"
+}
+
+# firmware_keeps CARD qps|cqs|mrws USUAL: how many of these objects its firmware keeps for itself.
+firmware_keeps() {
+	if is_worst_case; then echo $((1 << $(card_says "$1" ".limits.log2_rsvd_$2"))); else echo "$3"; fi
 }
 
 # expect_released CARD: neither the card nor the kernel holds anything for a driver.

@@ -63,7 +63,7 @@ def expected_outcomes(card: str) -> dict[str, Ending]:
 def main() -> int:
     importlib.import_module("args_parser").parser.parse_args()
     suite = unittest.defaultTestLoader.loadTestsFromModule(importlib.import_module("tests"))
-    expected = expected_outcomes(os.environ["LAB_CARD"])
+    expected = expected_outcomes(os.environ["LAB_CARD"].partition(",")[0])
     counts: Counter[str] = Counter()
     differences = 0
     with open(OUTPUT / "pyverbs-outcomes", "w", buffering=1) as log:

@@ -7,7 +7,7 @@
 . /src/tests/guest/scenario.sh
 
 # Versions are logged with three digits in the last field.
-case $LAB_CARD in
+case $(card_kind) in
 sinai) old=1.1.999 current=1.2.000 ;;
 arbel) old=5.2.999 current=5.3.000 ;;
 arbel-compat) old=4.8.199 current=4.8.200 ;;

@@ -20,7 +20,7 @@ rebadge "${vendors[1]}"
 load_driver
 for card in 0 1; do
 	cd "/sys/bus/pci/devices/$(address_of "$card")"
-	expect "card $card's ID" "$(<vendor):$(<device)" "0x${vendors[card]}:0x${devices[$LAB_CARD]}"
+	expect "card $card's ID" "$(<vendor):$(<device)" "0x${vendors[card]}:0x${devices[$(card_kind)]}"
 	expect "card $card's device" "$(name_of "$card")" "mthca$card"
 	expect_match "the modules for card $card" "$(modprobe --resolve-alias "$(<modalias)")" \
 		"^$LAB_MODULE$"

@@ -5,7 +5,7 @@
 # shellcheck source=tests/guest/scenario.sh
 . /src/tests/guest/scenario.sh
 
-case $LAB_CARD in
+case $(card_kind) in
 sinai*) wanted=(a0 MT25204 MT_03F0110001 1.2.0) ports=1 ;;
 arbel) wanted=(a0 MT25208 MT_0370130002 5.3.0) ports="1 2" ;;
 arbel-compat) wanted=(20 "MT25208 (MT23108 compat mode)" HP_0060000001 4.8.930) ports="1 2" ;;

@@ -6,7 +6,7 @@
 # shellcheck source=tests/guest/scenario.sh
 . /src/tests/guest/scenario.sh
 
-if [[ $LAB_CARD == tavor ]]; then
+if [[ $(card_kind) == tavor ]]; then
 	register=CAP_PCIX+2.w label='RBC=' set_1024=0004:000c
 else
 	register=CAP_EXP+8.w label='MaxReadReq ' set_1024=3000:7000
