@@ -25,7 +25,15 @@ pub(super) fn receive(context: &mut Context<'_>, delivery: &Delivery) {
     };
 
     let (packet, list) = (&delivery.packet, request.scatter.iter().copied());
-    let grh = packet.grh().unwrap_or_default();
+    let filler = packet
+        .grh()
+        .is_none()
+        .then(|| context.backend.absent_grh())
+        .flatten();
+    let grh = packet
+        .grh()
+        .or(filler.as_ref().map(|it| &it[..]))
+        .unwrap_or_default();
     let stored = scatter(
         context.backend,
         list.clone(),

@@ -3,6 +3,7 @@
 //! Work requests, completions and events: what passes between a card and the transport.
 
 use super::attributes::Address;
+use crate::packet::GRH_SIZE;
 
 /// What a card does for one queue pair.
 pub trait Backend {
@@ -35,6 +36,11 @@ pub trait Backend {
 
     /// Lets the card change the payload of the UD send with this `id` before it leaves.
     fn finish_datagram(&mut self, _id: u64, _payload: &mut [u8]) {}
+
+    /// What to put in the room for a GRH if a datagram has none. Its contents are then undefined.
+    fn absent_grh(&mut self) -> Option<[u8; GRH_SIZE]> {
+        None
+    }
 
     /// Writes a completion. Each queue completes in order; a send that succeeds without being
     /// signalled is not reported.
