@@ -16,10 +16,12 @@ use crate::{
     command::{Commands, Profile},
     config::{self, Config},
     cq::Cq,
+    ddr::Ddr,
     eq::Events,
     fault::{Fatal, Faults},
     host::HostMemory,
-    interrupt::Interrupts,
+    interrupt::{Delayed, Interrupts},
+    liberty::{Liberties, Liberty, Unfinished},
     memory::Icm,
     port,
     qp::Qps,
@@ -28,12 +30,14 @@ use crate::{
     srq::Srq,
     tally::Tally,
     tpt::Region,
-    variant::Variant,
+    variant::{Chip, Variant},
 };
 
 /// How long the card is away after a reset. Drivers must wait a second; the margin allows for a
 /// posted write that arrives late.
 const RESET_TIME: Duration = Duration::from_millis(250);
+/// Drivers go on looking for the card after that second.
+const SLOW_RESET_TIME: Duration = Duration::from_millis(1150);
 
 /// What the host can address.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -104,6 +108,8 @@ pub struct Hca {
     pub srqs: HashMap<u32, Srq>,
     pub qps: Qps,
     pub debts: Debts,
+    pub unfinished: Unfinished,
+    pub delayed_interrupts: Delayed,
     /// The entries of the multicast table that software has written.
     pub written_groups: HashSet<u32>,
     /// By UAR, the place and the first word of a doorbell whose second word has yet to come.
@@ -117,7 +123,7 @@ pub struct Firmware {
     pub commands: Commands,
     pub icm: Icm,
     /// The card's memory while it is enabled, and its bus address.
-    pub ddr: Vec<u8>,
+    pub ddr: Ddr,
     pub ddr_start: u64,
     pub fatal: Option<Fatal>,
 }
@@ -130,6 +136,7 @@ pub struct Card {
     pub host: HostMemory,
     pub interrupts: Interrupts,
     pub faults: Faults,
+    pub liberties: Liberties,
     pub counters: Counters,
     pub config: Config,
     /// The ports. They are lent to the transport while it calls back into the card.
@@ -140,8 +147,9 @@ pub struct Card {
 }
 
 impl Card {
-    pub fn new(index: usize, variant: Variant, report: Reporter, now: Instant) -> Self {
+    pub fn new(index: usize, mut variant: Variant, report: Reporter, now: Instant) -> Self {
         Self {
+            liberties: Liberties::new(index, &mut variant),
             index,
             report,
             now,
@@ -187,6 +195,7 @@ impl Card {
     }
 
     fn write_config(&mut self, offset: usize, data: &[u8]) {
+        self.finish_entries();
         let was_in_d3 = self.config.in_d3();
         self.config.write(offset, data);
         match (was_in_d3, self.config.in_d3()) {
@@ -207,7 +216,9 @@ impl Card {
     pub fn reset(&mut self) {
         self.power_on();
         self.counters.resets += 1;
-        self.back_at = self.now + RESET_TIME;
+        // The C driver looks for Tavor's bridge, not for the card.
+        let slow = self.variant.chip != Chip::Tavor && self.takes(Liberty::SlowReset);
+        self.back_at = self.now + if slow { SLOW_RESET_TIME } else { RESET_TIME };
     }
 
     pub fn node(&mut self) -> &mut Node {
@@ -253,6 +264,7 @@ impl Card {
     pub fn read(&mut self, space: Space, offset: u64, buffer: &mut [u8]) {
         self.counters.reads[space as usize] += 1;
         buffer.fill(0xff);
+        self.finish_entries();
         if !self.answers(space, offset) {
             return;
         }
@@ -264,11 +276,11 @@ impl Card {
             Space::Config => self.config.read(offset as usize, buffer),
             Space::Registers => self.read_registers(offset, buffer),
             Space::Uars => buffer.fill(0),
-            Space::Ddr => {
-                if let Some(ddr) = self.ddr_window(offset, buffer.len()) {
-                    buffer.copy_from_slice(ddr);
-                }
-            }
+            Space::Ddr => self
+                .firmware
+                .ddr
+                .read(offset, buffer)
+                .unwrap_or_else(|| self.no_ddr(offset)),
         }
     }
 
@@ -295,34 +307,32 @@ impl Card {
             Space::Registers => self.write_register(offset, data),
             Space::Uars if self.faults.deaf_uars => {}
             Space::Uars => self.write_uar(offset, data),
-            Space::Ddr => {
-                if let Some(ddr) = self.ddr_window(offset, data.len()) {
-                    ddr.copy_from_slice(data);
-                }
-            }
+            Space::Ddr => self
+                .firmware
+                .ddr
+                .write(offset, data)
+                .unwrap_or_else(|| self.no_ddr(offset)),
         }
     }
 
-    fn ddr_window(&mut self, offset: u64, length: usize) -> Option<&mut [u8]> {
-        let window = self
-            .firmware
-            .ddr
-            .get_mut(offset as usize..offset as usize + length);
-        if window.is_none() {
-            let text = format!("BAR4+{offset:#x} is used while the card's memory is off");
-            self.report.violation(Rule::Register, text);
-        }
-        window
+    fn no_ddr(&self, offset: u64) {
+        let text = format!("BAR4+{offset:#x} is used while the card's memory is off");
+        self.report.violation(Rule::Register, text);
     }
 
     /// Does what is due, and tells whether there may be more to do at once.
     pub fn step(&mut self) -> bool {
+        if self.hca.unfinished.due.is_some_and(|due| due <= self.now) {
+            self.finish_entries();
+        }
         self.run_commands();
+        self.send_delayed_interrupts();
         if !self.working() {
             while self.node().next_delivery().is_some() || self.node().next_event().is_some() {}
             return false;
         }
         self.collect_debts();
+        self.answer_doorbells(false);
         self.report_ports();
         let Some(mut node) = self.node.take() else {
             return false;
@@ -336,6 +346,11 @@ impl Card {
     pub fn deadline(&self) -> Option<Instant> {
         let queues = [self.hca.qps.deadline(), self.hca.debts.deadline()];
         let queues = queues.into_iter().flatten().filter(|_| self.working());
-        queues.chain(self.firmware.commands.deadline()).min()
+        let others = [
+            self.firmware.commands.deadline(),
+            self.hca.unfinished.due,
+            self.hca.delayed_interrupts.deadline(),
+        ];
+        queues.chain(others.into_iter().flatten()).min()
     }
 }

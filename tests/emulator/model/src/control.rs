@@ -134,12 +134,14 @@ fn inject(card: &mut Card, words: &mut Words) -> Result<()> {
                 .push((corruption, words.schedule()?));
         }
         "fatal" => {
-            let fatal = Fatal {
+            let mut fatal = Fatal {
+                quiet: false,
                 kind: words.option("type", 0)?,
                 hangs: words.flag("hang"),
             };
             let (with_event, recurs) = (words.flag("event"), words.flag("always"));
             words.end()?;
+            fatal.quiet = card.takes(Liberty::QuietFatal);
             card.faults.recurring = recurs.then_some(fatal);
             card.suffer(fatal, with_event);
         }

@@ -138,6 +138,7 @@ impl Card {
         let Some(mut ring) = ring.filter(|ring| ring.failure.is_none()) else {
             return false;
         };
+        self.soil_event(&mut entry);
         self.faults.corrupt(Target::Eqe, &mut entry);
         self.report
             .log(Category::Event, format_args!("EQ {eqn}: {entry:02x?}"));
@@ -176,21 +177,25 @@ impl Card {
 
     /// Interrupts if the EQ is armed and not empty.
     fn fire_eq(&mut self, eqn: u32) {
-        let Some(eq) = self.hca.events.eqs.get_mut(&eqn) else {
+        let eq = self.hca.events.eqs.get(&eqn);
+        let Some(eq) = eq.filter(|eq| eq.armed() && eq.ring.outstanding() != 0) else {
             return;
         };
-        if eq.armed() && eq.ring.outstanding() != 0 {
-            if eq.signalled == eq.ring.produced && self.faults.takes(Liberty::LazyArm) {
-                return;
-            }
+        let (number, stale) = (eq.interrupt(), eq.signalled == eq.ring.produced);
+        // On a mem-free card's pin, the C driver can clear an interrupt whose entry it has not seen.
+        let needed = self.variant.memfree() && number == self.variant.interrupt_pin();
+        let spared = needed && !self.is_asked_for(Liberty::LazyArm);
+        if stale && !spared && self.takes(Liberty::LazyArm) {
+            return;
+        }
+        self.update_eq(eqn, |eq| {
             eq.signalled = eq.ring.produced;
             if eq.state == ARMED {
                 eq.state = FIRED;
             }
-            let number = eq.interrupt();
-            self.hca.events.causes |= 1 << eqn;
-            self.interrupt(number);
-        }
+        });
+        self.hca.events.causes |= 1 << eqn;
+        self.interrupt(number);
     }
 
     /// The ring of the EQ that a doorbell or register names.
@@ -211,6 +216,7 @@ impl Card {
         }
         self.update_eq(eqn, |eq| eq.state = ARMED);
         self.fire_eq(eqn);
+        self.interrupt_in_vain(Some(eqn));
     }
 
     pub fn set_eq_index(&mut self, eqn: u32, index: u32) {

@@ -70,13 +70,20 @@ pub struct Fatal {
     pub kind: u8,
     /// Commands are no longer answered.
     pub hangs: bool,
+    /// The error buffer has only the kind and its last word.
+    pub quiet: bool,
 }
 
 impl Fatal {
     /// A word of the error buffer. The first starts with the kind of error; the rest is assumed.
-    pub fn word(self, index: u64) -> u32 {
+    pub fn word(self, index: u64, last: bool) -> u32 {
         let kind = if index == 0 { self.kind } else { 0 };
-        (u32::from(kind) << 24) | 0x00ba_d000 | index as u32
+        let rest = if self.quiet && !last {
+            0
+        } else {
+            0x00ba_d000 | index as u32
+        };
+        (u32::from(kind) << 24) | rest
     }
 }
 
@@ -163,7 +170,7 @@ impl Faults {
 impl Card {
     pub fn suffer(&mut self, fatal: Fatal, with_event: bool) {
         self.firmware.fatal = Some(fatal);
-        if with_event {
+        if with_event && !fatal.quiet {
             self.raise(eq::entry(event::CARD_FATAL, 0));
         }
         if fatal.hangs {
@@ -172,6 +179,7 @@ impl Card {
     }
 
     pub fn vanish(&mut self) {
+        self.finish_entries();
         self.faults.vanished = true;
         self.firmware.commands.abandon();
         self.close_ports();

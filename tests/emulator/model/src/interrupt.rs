@@ -2,14 +2,30 @@
 
 //! MSI-X messages and the interrupt pin.
 
-use std::{fs::File, io::Write};
+use std::{
+    collections::BTreeMap,
+    fs::File,
+    io::Write,
+    time::{Duration, Instant},
+};
 
-use crate::{card::Card, report::Category, variant::MSIX_VECTORS};
+use crate::{card::Card, liberty::Liberty, report::Category, variant::MSIX_VECTORS};
 
 /// An EQ's interrupt number from this one up is an MSI-X vector.
 const FIRST_VECTOR: u32 = 0x80;
 /// The interrupt number of an EQ that is only polled.
 const NO_INTERRUPT: u32 = 60;
+const LONGEST_DELAY: Duration = Duration::from_millis(1);
+
+/// When each interrupt that is being held back is due.
+#[derive(Debug, Default)]
+pub struct Delayed(BTreeMap<u32, Instant>);
+
+impl Delayed {
+    pub fn deadline(&self) -> Option<Instant> {
+        self.0.values().min().copied()
+    }
+}
 
 /// The event files through which the host takes interrupts.
 #[derive(Debug, Default)]
@@ -47,8 +63,52 @@ impl Card {
         vectors.contains(&number) || number < FIRST_VECTOR && pins.contains(&number)
     }
 
-    /// Raises an EQ's interrupt.
+    /// Raises an EQ's interrupt, now or later.
     pub fn interrupt(&mut self, number: u32) {
+        if self.hca.delayed_interrupts.0.contains_key(&number) {
+            return;
+        }
+        let late = self.takes(Liberty::LateInterrupts);
+        let due = late.then(|| self.now + self.liberties.pause(LONGEST_DELAY));
+        match due.max(self.hca.unfinished.due) {
+            Some(due) => drop(self.hca.delayed_interrupts.0.insert(number, due)),
+            None => self.send_interrupt(number),
+        }
+    }
+
+    /// The pin is not asserted once its entries have gone, as its handler may have gone too.
+    pub fn send_delayed_interrupts(&mut self) {
+        let now = self.now;
+        while let Some((&number, _)) = self.hca.delayed_interrupts.0.iter().find(|it| *it.1 <= now)
+        {
+            self.hca.delayed_interrupts.0.remove(&number);
+            let mut eqs = self.hca.events.eqs.values();
+            let pending = eqs.any(|eq| eq.interrupt() == number && eq.ring.outstanding() != 0);
+            if pending || number >= FIRST_VECTOR {
+                self.send_interrupt(number);
+            }
+        }
+    }
+
+    /// May interrupt for an armed EQ without a cause: for this one, or for any while a command is
+    /// awaited. Only then is the pin sure to have a handler.
+    pub fn interrupt_in_vain(&mut self, eqn: Option<u32>) {
+        if !self.chooses(Liberty::SpuriousInterrupts) {
+            return;
+        }
+        let eqs = self.hca.events.eqs.iter().filter(|&(&number, eq)| {
+            eq.armed() && eqn.is_none_or(|eqn| eqn == number && eq.interrupt() >= FIRST_VECTOR)
+        });
+        let mut numbers: Vec<_> = eqs.map(|(_, eq)| eq.interrupt()).collect();
+        numbers.sort();
+        if let Some(number) = self.liberties.dice.choice(numbers) {
+            self.took(Liberty::SpuriousInterrupts);
+            self.send_interrupt(number);
+        }
+    }
+
+    fn send_interrupt(&mut self, number: u32) {
+        self.finish_entries();
         self.report
             .log(Category::Interrupt, format_args!("interrupt {number}"));
         if let Some(vector) = number.checked_sub(FIRST_VECTOR) {

@@ -16,6 +16,7 @@ mod command;
 mod config;
 mod control;
 mod cq;
+mod ddr;
 mod doorbell;
 mod eq;
 mod fault;

@@ -55,13 +55,6 @@ pub struct Footprint {
 }
 
 impl Card {
-    /// The part of the card's own memory that a bus address names, if it does.
-    fn in_ddr(&self, address: u64, length: usize) -> Option<Range<usize>> {
-        let start = address.checked_sub(self.firmware.ddr_start)? as usize;
-        let end = start.checked_add(length)?;
-        (end <= self.firmware.ddr.len()).then_some(start..end)
-    }
-
     fn unmapped(&self, verb: &str, Unmapped(address): Unmapped) -> Abort {
         let text = format!("the card is to {verb} {address:#x}, which is not mapped for that");
         self.report.violation(Rule::Dma, text);
@@ -69,8 +62,8 @@ impl Card {
     }
 
     pub fn dma_read(&self, purpose: Purpose, address: u64, buffer: &mut [u8]) -> Result<(), Abort> {
-        if let Some(range) = self.in_ddr(address, buffer.len()) {
-            buffer.copy_from_slice(&self.firmware.ddr[range]);
+        let in_ddr = address.checked_sub(self.firmware.ddr_start);
+        if let Some(()) = in_ddr.and_then(|offset| self.firmware.ddr.read(offset, buffer)) {
             return Ok(());
         }
         self.masters().then_some(()).ok_or(Abort)?;
@@ -84,8 +77,8 @@ impl Card {
     }
 
     pub fn dma_write(&mut self, purpose: Purpose, address: u64, data: &[u8]) -> Result<(), Abort> {
-        if let Some(range) = self.in_ddr(address, data.len()) {
-            self.firmware.ddr[range].copy_from_slice(data);
+        let in_ddr = address.checked_sub(self.firmware.ddr_start);
+        if let Some(()) = in_ddr.and_then(|offset| self.firmware.ddr.write(offset, data)) {
             return Ok(());
         }
         self.masters().then_some(()).ok_or(Abort)?;

@@ -7,7 +7,7 @@ use fabric::Gid;
 use crate::{
     card::Card,
     command::{Outcome, Refusal, Reply, Request, Status},
-    layout::{mgm, mgm_qp},
+    layout::{mgm, mgm_qp, query_dev_lim::NUM_RSVD_MCGS},
     liberty::Liberty,
     report::Rule,
 };
@@ -28,10 +28,11 @@ fn members(entry: &[u8]) -> impl Iterator<Item = u32> + '_ {
 
 impl Card {
     /// The exclusive or of a GID's 16-bit words. The real function is not public, and this one
-    /// lets a test make groups collide.
+    /// lets a test make groups collide. It avoids the firmware's own entries.
     fn hash(&self, gid: u128) -> u32 {
         let folded = (0..8).fold(0, |hash, word| hash ^ (gid >> (16 * word)) as u16);
-        u32::from(folded) % self.hca.profile.hash_size
+        let size = self.hca.profile.hash_size;
+        (u32::from(folded) % size).max(self.variant.limit(NUM_RSVD_MCGS) % size)
     }
 
     fn group(&self, index: u32) -> Result<Vec<u8>, Refusal> {
@@ -71,30 +72,35 @@ impl Card {
     }
 
     pub fn mgid_hash(&mut self, request: &Request) -> Outcome {
-        Ok(Reply::Immediate(
-            self.hash(u128::from_be_bytes(request.context())).into(),
-        ))
+        let hash = self.hash(u128::from_be_bytes(request.context()));
+        let junk = self.junk(Liberty::JunkAnswers).unwrap_or(0);
+        Ok(Reply::Immediate((junk << u16::BITS) | u64::from(hash)))
     }
 
     pub fn read_mgm(&mut self, request: &Request) -> Outcome {
         let index = request.modifier;
         let mut entry = self.group(index)?;
         let fresh = index < self.hca.profile.hash_size && !self.hca.written_groups.contains(&index);
-        if fresh && self.faults.takes(Liberty::DirtyBuckets) {
+        if fresh && self.takes(Liberty::DirtyBuckets) {
             self.soil_bucket(&mut entry);
+        }
+        if self.takes(Liberty::JunkAnswers) {
+            mgm::LAYOUT.soil(&mut entry, || self.liberties.dice.u8(..));
         }
         Ok(Reply::Mailbox(entry))
     }
 
     /// The C driver keeps all of an empty bucket but its GID. It believes a member's valid bit, and
     /// follows the link when the group ends, so that has to name an unused entry outside the hash.
+    /// Even then it cannot add a second group, so only a test that asks gets a link.
     fn soil_bucket(&self, entry: &mut [u8]) {
         let last = self.hca.profile.groups.index(u32::MAX);
         let unused = last >= self.hca.profile.hash_size && !self.hca.written_groups.contains(&last);
         entry.fill(JUNK);
         mgm::MGID_H.set(entry, 0u64);
         mgm::MGID_L.set(entry, 0u64);
-        mgm::NEXT_GID_INDEX.set(entry, if unused { last } else { 0 });
+        let linked = unused && self.is_asked_for(Liberty::DirtyBuckets);
+        mgm::NEXT_GID_INDEX.set(entry, if linked { last } else { 0 });
         for word in entry[mgm::SIZE..].chunks_mut(mgm_qp::SIZE) {
             mgm_qp::QI.set(word, false);
         }

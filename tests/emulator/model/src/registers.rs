@@ -10,6 +10,7 @@ use crate::{
     card::Card,
     config,
     layout::{hcr, query_dev_lim, query_fw, Field},
+    liberty::Liberty,
     report::{Category, Rule},
     variant::{Variant, MSIX_VECTORS},
 };
@@ -98,13 +99,17 @@ impl Card {
         if HCR.contains(&offset) {
             self.read_hcr((offset - HCR.start) as usize)
         } else if errors.contains(&offset) {
-            self.firmware
-                .fatal
-                .map_or(0, |fatal| fatal.word((offset - errors.start) / 4))
+            self.firmware.fatal.map_or(0, |fatal| {
+                fatal.word((offset - errors.start) / 4, offset + 4 == errors.end)
+            })
         } else if EVENT_CAUSE.contains(&offset) && !self.variant.memfree() {
             (self.hca.events.causes >> half(offset)) as u32
         } else if offset == HARDWARE_ID {
             (u32::from(self.variant.revision) << 16) | u32::from(self.variant.part())
+        } else if self.variant.clear_interrupt().contains(&offset)
+            || CLEAR_EVENT_CAUSE.contains(&offset)
+        {
+            self.junk(Liberty::JunkRegisters).unwrap_or(0) as u32
         } else {
             0
         }

@@ -167,23 +167,23 @@ impl Card {
         Ok(cqe::OWNER.is_set(&entry))
     }
 
+    /// Writes a part of the entry at a ring's producer index.
+    pub fn write_entry(&mut self, ring: &Ring, offset: usize, part: &[u8]) -> Result<(), Abort> {
+        let address = ring.address(ring.position).wrapping_add(offset as u64);
+        match ring.key {
+            Some(key) => self.write_by_key(ring.purpose(), key, address, part, Access::LocalWrite),
+            None => self.dma_write(ring.purpose(), address, part),
+        }
+    }
+
     /// Adds an entry to a ring.
     pub fn produce(&mut self, ring: &mut Ring, entry: &[u8; ENTRY]) -> Result<(), Failure> {
         if !ring.ignore_overrun {
             self.check_room(ring)?;
         }
-        let address = ring.address(ring.position);
-        for (offset, part) in [
-            (0, &entry[..LAST_WORD]),
-            (LAST_WORD as u64, &entry[LAST_WORD..]),
-        ] {
-            let address = address.wrapping_add(offset);
-            match ring.key {
-                Some(key) => {
-                    self.write_by_key(ring.purpose(), key, address, part, Access::LocalWrite)
-                }
-                None => self.dma_write(ring.purpose(), address, part),
-            }?;
+        if !self.begin_entry(ring, entry)? {
+            self.write_entry(ring, 0, &entry[..LAST_WORD])?;
+            self.write_entry(ring, LAST_WORD, &entry[LAST_WORD..])?;
         }
         ring.position = ring.position.wrapping_add(1);
         ring.produced += 1;
@@ -193,6 +193,7 @@ impl Card {
     fn check_room(&mut self, ring: &mut Ring) -> Result<(), Failure> {
         let capacity = u64::from(ring.mask());
         if ring.outstanding() >= capacity {
+            self.finish_entries();
             if !ring.posted_index || !self.handed_back(ring, ring.position.wrapping_add(1))? {
                 return Err(Failure::Overrun);
             }

@@ -89,7 +89,9 @@ impl Card {
         let available = self.available(srqn, &srq, true);
         let request = match &mut srq.source {
             _ if available == 0 => None,
-            Source::Doorbells(posted) => posted.pop(),
+            Source::Doorbells(posted) => posted
+                .pop()
+                .map(|request| self.refetch_receive(srq.descriptors, request)),
             Source::Counter { taken, next, .. } => {
                 let wqe = self.fetch_receive(srq.descriptors, *next, srq.stride);
                 *taken = taken.wrapping_add(1);

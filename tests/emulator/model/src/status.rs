@@ -110,6 +110,7 @@ impl Card {
             "completions": counters.completions,
             "cq_errors": counters.cq_errors,
             "faults": {"struck": self.faults.struck, "last_command": self.faults.last_struck},
+            "liberties": self.liberties.describe(),
             "violations": self.report.violations(),
         })
     }

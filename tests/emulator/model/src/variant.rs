@@ -73,6 +73,8 @@ pub struct Variant {
     /// The size of BAR0 and BAR2, which only a broken card changes.
     pub bar_sizes: [u64; 2],
     pub answers: Answers,
+    /// The pages of auxiliary memory that do not depend on the size of ICM.
+    pub spare_aux_pages: u64,
     /// Whether the answers are a real card's, to the last reserved bit.
     pub replayed: bool,
     /// Whether the card takes every liberty.
@@ -95,6 +97,7 @@ impl Variant {
             ddr_hidden: false,
             bar_sizes: [REGISTERS_SIZE, UARS_SIZE],
             answers: Answers::new(Chip::Sinai, "MT_03F0110001"),
+            spare_aux_pages: 2,
             replayed: false,
             worst_case: false,
             seed: 0,

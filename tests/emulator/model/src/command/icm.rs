@@ -24,12 +24,6 @@ pub fn reach(icm_size: u64) -> u64 {
     icm_size.next_multiple_of(PAGE / AUX_ENTRY * PAGE)
 }
 
-/// Auxiliary memory: eight bytes for each page, and two pages more. This fits the one real answer
-/// that is known, 1240 KiB for 629104 KiB.
-fn aux_pages(icm_size: u64) -> u64 {
-    (icm_size.div_ceil(PAGE) * AUX_ENTRY).div_ceil(PAGE) + 2
-}
-
 /// The ICM address and the bus address of each page in a mailbox of mappings.
 fn mapped_pages(request: &Request) -> Result<Vec<(u64, u64)>, Refusal> {
     let mut pages = Vec::new();
@@ -51,6 +45,12 @@ fn out_of_order(text: &str) -> Refusal {
 }
 
 impl Card {
+    /// Auxiliary memory: eight bytes for each page, and usually two pages more. This fits the one
+    /// real answer that is known, 1240 KiB for 629104 KiB.
+    fn aux_pages(&self, icm_size: u64) -> u64 {
+        (icm_size.div_ceil(PAGE) * AUX_ENTRY).div_ceil(PAGE) + self.variant.spare_aux_pages
+    }
+
     fn is_zero(&self, purpose: Purpose, bus: u64) -> Result<bool, Abort> {
         let mut page = [0; PAGE as usize];
         self.dma_read(purpose, bus, &mut page)?;
@@ -102,7 +102,7 @@ impl Card {
             return Err(Status::ExceedsLimit.into());
         }
         self.firmware.icm.size = request.in_param;
-        Ok(Reply::Immediate(aux_pages(request.in_param)))
+        Ok(Reply::Immediate(self.aux_pages(request.in_param)))
     }
 
     pub fn map_icm_aux(&mut self, request: &Request) -> Outcome {
@@ -126,7 +126,7 @@ impl Card {
 
     pub fn map_icm(&mut self, request: &Request) -> Outcome {
         let size = self.firmware.icm.size;
-        if self.firmware.icm.aux_pages < aux_pages(size) {
+        if self.firmware.icm.aux_pages < self.aux_pages(size) {
             return Err(out_of_order("there is too little auxiliary memory"));
         }
         let pages = mapped_pages(request)?;

@@ -23,12 +23,16 @@ use crate::{
     eq::{self, event},
     fault::{Mishap, Target},
     layout::{hcr, put, query_fw::LOG_MAX_OUTSTANDING_CMD, Field},
+    liberty::Liberty,
     report::{Category, Rule},
     tally::Purpose,
 };
 
 /// How long a command takes, so that a driver can find the card busy and have several in flight.
 const LATENCY: Duration = Duration::from_micros(100);
+/// How long an uneven one may take, usually and now and then. `NOP` must end within 100 ms.
+const SLOW: Duration = Duration::from_millis(1);
+const SLOWEST: Duration = Duration::from_millis(10);
 const CONTROL_WORD: usize = hcr::SIZE - 4;
 const MAILBOX_ALIGNMENT: u64 = 16;
 
@@ -53,6 +57,8 @@ pub struct Commands {
     /// The words that have come through the doorbell since the last whole command.
     doorbell: Vec<u32>,
     queue: Vec<Posted>,
+    /// Until when the firmware leaves an event-driven command in the register.
+    held: Option<Instant>,
 }
 
 impl Commands {
@@ -83,15 +89,18 @@ impl Card {
         if offset == CONTROL_WORD && !hcr::GO.is_set(&shown) {
             hcr::GO.set(&mut shown, self.faults.holds_go_bit(self.now));
         }
-        let value = Field::word(offset).get(&shown);
-        if offset == CONTROL_WORD && hcr::E.is_set(&commands.register) {
+        let held = commands.held.is_some_and(|end| self.now < end);
+        if offset == CONTROL_WORD && hcr::E.is_set(&commands.register) && !held {
             hcr::GO.set(&mut commands.register, false);
             commands
                 .queue
                 .iter_mut()
                 .for_each(|posted| posted.in_register = false);
         }
-        value
+        if offset == CONTROL_WORD {
+            self.soil_hcr(&mut shown);
+        }
+        Field::word(offset).get(&shown)
     }
 
     pub fn write_hcr(&mut self, offset: usize, value: u32) {
@@ -134,11 +143,29 @@ impl Card {
         }
     }
 
+    fn latency(&mut self, by_doorbell: bool) -> Duration {
+        if !self.takes(Liberty::UnevenCommands) {
+            return LATENCY;
+        }
+        let latency = match self.liberties.dice.u8(..32) {
+            0 => self.liberties.pause(SLOWEST),
+            1..8 => Duration::ZERO,
+            _ => self.liberties.pause(SLOW),
+        };
+        if !by_doorbell && self.liberties.dice.bool() {
+            self.firmware.commands.held = Some(self.now + latency);
+        }
+        latency
+    }
+
     fn post(&mut self, words: Words, by_doorbell: bool) {
         let name = table::name(hcr::OPCODE.get(&words));
         *self.counters.commands.entry(name).or_default() += 1;
         self.counters.polled_commands += u64::from(!hcr::E.is_set(&words));
-        let due = self.now + LATENCY;
+        if hcr::E.is_set(&words) {
+            self.interrupt_in_vain(None);
+        }
+        let due = self.now + self.latency(by_doorbell);
         let mut posted = Posted {
             words,
             by_doorbell,
@@ -190,8 +217,11 @@ impl Card {
             .position(|it| it.due <= now)
         {
             let posted = self.firmware.commands.queue.remove(next);
+            self.answer_doorbells(true);
+            self.finish_entries();
             let (status, output) = self.execute(&posted);
             self.counters.failed_commands += u64::from(status != 0);
+            let output = output.or_else(|| self.junk(Liberty::JunkAnswers));
             self.finish(&posted, status, output);
         }
     }
@@ -288,6 +318,10 @@ impl Card {
                 let mut bytes = value.to_be_bytes();
                 self.faults.corrupt(Target::Result(name), &mut bytes);
                 Ok(Some(u64::from_be_bytes(bytes)))
+            }
+            Reply::Context(layout, mut bytes) => {
+                self.soil_answer(name, layout, &mut bytes);
+                self.answer(name, request, Reply::Mailbox(bytes))
             }
             Reply::Mailbox(mut bytes) => {
                 self.faults.corrupt(Target::Result(name), &mut bytes);

@@ -7,9 +7,13 @@ use crate::{
     answers::FLAG_SRQ,
     card::{Card, Phase},
     layout::{put, query_adapter, query_ddr, query_dev_lim, query_fw, Layout},
+    liberty::Liberty,
     report::Rule,
     variant::Version,
 };
+
+/// Where a card behind a bridge that translates addresses may see its BARs.
+const FOREIGN_BARS: u64 = 0x5b_a000_0000;
 
 impl Card {
     /// A real card's answer has its own junk.
@@ -52,11 +56,14 @@ impl Card {
                 );
             }
         }
+        let foreign = self.takes(Liberty::ForeignAddresses);
         for (field, bar) in places {
-            field.set(
-                &mut out,
-                self.config.bar(bar) + self.variant.firmware_value(field),
-            );
+            let bar = if foreign {
+                FOREIGN_BARS << (bar / 2)
+            } else {
+                self.config.bar(bar)
+            };
+            field.set(&mut out, bar + self.variant.firmware_value(field));
         }
         self.describe(&LAYOUT, &out)
     }

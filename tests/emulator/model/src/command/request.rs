@@ -70,14 +70,13 @@ pub enum Reply {
     None,
     Immediate(u64),
     Mailbox(Vec<u8>),
+    /// A structure, which is to get junk in its reserved bits.
+    Context(&'static Layout, Vec<u8>),
 }
 
 impl Reply {
-    /// A structure, with junk in its reserved bits.
-    pub fn context(layout: &Layout, bytes: &[u8]) -> Self {
-        let mut bytes = bytes.to_vec();
-        layout.add_junk(&mut bytes);
-        Self::Mailbox(bytes)
+    pub fn context(layout: &'static Layout, bytes: &[u8]) -> Self {
+        Self::Context(layout, bytes.to_vec())
     }
 
     pub fn unless(self, unwanted: bool) -> Self {

@@ -5,6 +5,8 @@
 use super::{icm, Outcome, Profile, Refusal, Reply, Request, Status};
 use crate::{
     card::{Card, Hca, Phase},
+    ddr::Ddr,
+    liberty::Liberty,
     report::Rule,
 };
 
@@ -15,18 +17,19 @@ const DDR_BAR: usize = 4;
 const PANIC: u32 = 1;
 
 impl Card {
-    fn enable_ddr(&mut self) {
-        let hidden = self.variant.ddr_hidden;
+    fn enable_ddr(&mut self, clear: bool) {
+        let hidden = self.variant.ddr_hidden || self.takes(Liberty::ForeignAddresses);
         self.firmware.ddr_start = if hidden {
             HIDDEN_DDR
         } else {
             self.config.bar(DDR_BAR)
         };
-        self.firmware.ddr = vec![0; self.variant.ddr as usize];
+        let junk = (!clear).then(|| self.junk(Liberty::JunkDdr)).flatten();
+        self.firmware.ddr = Ddr::new(self.variant.ddr, junk);
     }
 
     pub fn sys_en(&mut self, _: &Request) -> Outcome {
-        self.enable_ddr();
+        self.enable_ddr(false);
         self.firmware.phase = Phase::Running;
         Ok(Reply::Immediate(0))
     }
@@ -37,17 +40,17 @@ impl Card {
             let text = "the firmware is still running";
             return Err(Refusal::breach(Status::BadSystemState, Rule::Command, text));
         }
-        self.firmware.ddr = Vec::new();
+        self.firmware.ddr = Ddr::default();
         self.firmware.phase = Phase::Reset;
         Ok(Reply::None)
     }
 
-    /// The opcode modifier asks for the memory to be cleared, which it always is here.
+    /// The opcode modifier asks for the memory to be cleared.
     pub fn enable_lam(&mut self, request: &Request) -> Outcome {
         if self.variant.ddr == 0 {
             return Err(Status::NoLam.into());
         }
-        self.enable_ddr();
+        self.enable_ddr(request.op_modifier != 0);
         self.query_ddr(request)
     }
 

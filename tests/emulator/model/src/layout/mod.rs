@@ -172,7 +172,13 @@ impl Layout {
 
     /// Dirties the reserved bits of `buffer`.
     pub fn add_junk(&self, buffer: &mut [u8]) {
-        let mut junk: Vec<u8> = JUNK.into_iter().cycle().take(self.size).collect();
+        let mut junk = JUNK.into_iter().cycle();
+        self.soil(buffer, || junk.next().unwrap_or_default());
+    }
+
+    /// Dirties them with the bytes that `source` gives.
+    pub fn soil(&self, buffer: &mut [u8], source: impl FnMut() -> u8) {
+        let mut junk: Vec<u8> = std::iter::repeat_with(source).take(self.size).collect();
         self.clear_fields(&mut junk);
         for (byte, junk) in buffer.iter_mut().zip(junk) {
             *byte |= junk;

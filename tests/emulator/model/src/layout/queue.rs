@@ -206,6 +206,7 @@ layout! {
         SYNDROME: bits(0x0c, 0, 8),
         STATUS: bits(0x0c, 0, 8),
         PORT: bits(0x0c, 28, 2),
+        E_Q: flag(0x0c, 28),
         OUT_PARAM: quad(0x10),
         OWNER: flag(0x1c, 7),
     }

@@ -3,8 +3,9 @@
 //! What the card does for a QP's transport: it supplies requests and memory, and writes CQEs.
 
 use fabric::{
-    packet::Packet, Access, AccessError, Completion, Event, Outcome, Queue, ReceiveRequest,
-    Received, Segment, SendRequest, Service, Status,
+    packet::{Packet, GRH_SIZE},
+    Access, AccessError, Completion, Event, Outcome, Queue, ReceiveRequest, Received, Segment,
+    SendRequest, Service, Status,
 };
 
 use super::{receive::ReceiveQueue, wqe::Tag, Queues};
@@ -46,12 +47,20 @@ impl Chain {
         self.posted as u32 & Tag::BATCH_MASK
     }
 
-    /// The doorbell count for a failed WQE, unless an earlier CQE covers it.
-    fn fail(&mut self, batch: u32) -> Option<u16> {
+    /// The doorbell count for a failed WQE, unless an earlier CQE covers it. A card that `may_split`
+    /// can leave some doorbells to later CQEs.
+    fn fail(&mut self, batch: u32, card: &mut Card, may_split: bool) -> Option<u16> {
         let later = (self.posted as u32).wrapping_sub(batch) & Tag::BATCH_MASK;
-        (self.posted - u64::from(later) > self.reported).then(|| {
-            self.reported = self.posted;
-            later as u16
+        let own = self.posted - u64::from(later);
+        (own > self.reported).then(|| {
+            let split = may_split && later != 0 && card.takes(Liberty::SplitFlush);
+            let count = if split {
+                card.liberties.dice.u32(..later)
+            } else {
+                later
+            };
+            self.reported = own + u64::from(count);
+            count as u16
         })
     }
 }
@@ -143,8 +152,14 @@ impl<'a> Backend<'a> {
     ) -> bool {
         let count = match (queue, &mut self.queues.receive) {
             _ if self.card.variant.memfree() => Some(JUNK_COUNT),
-            (Queue::Send, _) => self.queues.send.chain.fail(tag.batch),
-            (Queue::Receive, ReceiveQueue::List(posted)) => posted.chain.fail(tag.batch),
+            (Queue::Send, _) => {
+                let send = &mut self.queues.send;
+                send.chain
+                    .fail(tag.batch, self.card, !send.ahead.has_withheld)
+            }
+            (Queue::Receive, ReceiveQueue::List(posted)) => {
+                posted.chain.fail(tag.batch, self.card, true)
+            }
             (Queue::Receive, _) => Some(0),
         };
         let Some(count) = count else { return false };
@@ -179,12 +194,16 @@ impl<'a> Backend<'a> {
 
 impl fabric::Backend for Backend<'_> {
     fn next_send(&mut self) -> Option<SendRequest> {
-        self.queues.send.fetched.pop_front()
+        let request = self.queues.send.fetched.pop_front()?;
+        Some(self.card.refetch_send(self.queues, request))
     }
 
     fn next_receive(&mut self) -> Option<ReceiveRequest> {
         let place = self.queues.descriptors("receive");
         match &mut self.queues.receive {
+            ReceiveQueue::List(posted) if self.arrived.is_some() => {
+                Some(self.card.refetch_receive(place, posted.pop()?))
+            }
             ReceiveQueue::List(posted) => posted.pop(),
             ReceiveQueue::Ring(array) => self.card.take_from_ring(array, place),
             ReceiveQueue::Shared(srqn) => self.card.take_from_srq(*srqn),
@@ -222,7 +241,13 @@ impl fabric::Backend for Backend<'_> {
             .insert_checksums(Tag::unpack(id).checksums, payload);
     }
 
+    fn absent_grh(&mut self) -> Option<[u8; GRH_SIZE]> {
+        let taken = self.card.takes(Liberty::JunkGrh);
+        taken.then(|| std::array::from_fn(|_| self.card.liberties.dice.u8(..)))
+    }
+
     fn complete(&mut self, completion: Completion) {
+        self.queues.send.running &= !matches!(completion.outcome, Outcome::Failed(..));
         let Some(completion) = self.queues.send.ahead.admit(completion) else {
             return;
         };
@@ -240,7 +265,9 @@ impl fabric::Backend for Backend<'_> {
         }
         let (queue, solicited) = match completion.outcome {
             Outcome::Sent { length } => {
-                let junk = self.card.faults.takes(Liberty::SendLength);
+                // Drivers pass on the count of a read, and libmthca that of an atomic too.
+                let needed = tag.fetches() && !self.card.is_asked_for(Liberty::SendLength);
+                let junk = !needed && self.card.takes(Liberty::SendLength);
                 put!(
                     &mut entry,
                     cqe {
@@ -262,6 +289,8 @@ impl fabric::Backend for Backend<'_> {
                 (queue, true)
             }
         };
+        self.card
+            .soil_completion(&mut entry, self.queues.service, self.arrived);
         let cq = if queue == Queue::Send {
             qpc::CQN_SND
         } else {

@@ -18,6 +18,8 @@ use crate::{card::Card, liberty::Liberty};
 /// How often the card looks at a link, and for how long after it last fetched from that queue.
 const POLL_INTERVAL: Duration = Duration::from_micros(100);
 const ATTENTION: Duration = Duration::from_secs(1);
+/// A worst-case card looks for less long, and only after some doorbells, to spare the host.
+const BRIEF_ATTENTION: Duration = Duration::from_millis(2);
 
 /// How far a send queue has been fetched.
 #[derive(Debug, Default)]
@@ -29,6 +31,10 @@ pub struct Lookahead {
     /// The first WQE of each list that was begun before its doorbell.
     unrung: VecDeque<u32>,
     failure: Option<Completion>,
+    /// The flushed WQEs behind a failure have been dropped, so its CQE has to cover them all.
+    pub has_withheld: bool,
+    /// Whether a worst-case card has chosen to look.
+    pub attentive: bool,
 }
 
 impl Lookahead {
@@ -43,6 +49,7 @@ impl Lookahead {
         {
             return Some(completion);
         }
+        self.has_withheld = true;
         self.failure.get_or_insert(completion);
         None
     }
@@ -51,14 +58,16 @@ impl Lookahead {
 impl Card {
     /// Fetches what has been linked since the last look, and returns when to look again.
     pub(super) fn look_ahead(&mut self, qp: &mut Qp) -> Option<Instant> {
-        if !self.faults.allows(Liberty::EarlyLinks) || qp.transport.state() != State::Rts {
+        let asked = self.is_asked_for(Liberty::EarlyLinks);
+        let attention = if asked { ATTENTION } else { BRIEF_ATTENTION };
+        if !(asked || qp.queues.send.ahead.attentive) || qp.transport.state() != State::Rts {
             return None;
         }
         while self.fetch_early(&mut qp.queues).is_some() {
-            self.faults.struck += 1;
+            self.took(Liberty::EarlyLinks);
         }
         let (_, active) = qp.queues.send.ahead.tail?;
-        (self.now < active + ATTENTION).then_some(self.now + POLL_INTERVAL)
+        (self.now < active + attention).then_some(self.now + POLL_INTERVAL)
     }
 
     fn fetch_early(&self, queues: &mut Queues) -> Option<()> {

@@ -18,7 +18,11 @@ use std::{
 use fabric::{Delivery, Destination, Node, Service, State};
 use serde_json::{json, Value};
 
-use self::{backend::Backend, receive::ReceiveQueue, send::SendQueue};
+use self::{
+    backend::Backend,
+    receive::ReceiveQueue,
+    send::{Backlog, SendQueue},
+};
 pub use self::{
     receive::Posted,
     transition::Transition,
@@ -28,11 +32,15 @@ use crate::{
     card::Card,
     eq::{self, event},
     layout::qpc,
+    liberty::Liberty,
     memory::Footprint,
 };
 
 /// A mem-free card is not told of new receives, so it looks for some to flush this often.
 const FLUSH_INTERVAL: Duration = Duration::from_millis(10);
+
+/// How late a flush may begin.
+const LATEST_FLUSH: Duration = Duration::from_millis(2);
 
 /// How long a packet waits for Tavor's receive doorbell. Software may have rung it before the peer
 /// sent the packet, but each card has a socket of its own, and these keep no common order.
@@ -59,6 +67,8 @@ struct Qp {
     footprint: Footprint,
     timer: Option<Instant>,
     scheduled: bool,
+    /// When it may begin to flush, once it has been found in the error state.
+    flush_from: Option<Instant>,
 }
 
 /// The QPs that are not in the reset state.
@@ -71,6 +81,7 @@ pub struct Qps {
     timers: BTreeSet<(Instant, u32)>,
     /// Packets that have arrived, and until when each may wait.
     arrivals: VecDeque<(Instant, Delivery)>,
+    backlog: Backlog,
 }
 
 impl Qps {
@@ -83,6 +94,7 @@ impl Qps {
         timer
             .into_iter()
             .chain(self.arrivals.front().map(|arrival| arrival.0))
+            .chain(self.backlog.due)
             .min()
     }
 }
@@ -153,9 +165,27 @@ impl Card {
         !runnable.is_empty()
     }
 
+    fn delays_flush(&mut self, qp: &mut Qp) -> bool {
+        if qp.transport.state() != State::Error {
+            return false;
+        }
+        let from = *qp.flush_from.get_or_insert_with(|| {
+            if self.takes(Liberty::LateFlush) {
+                self.now + self.liberties.pause(LATEST_FLUSH)
+            } else {
+                self.now
+            }
+        });
+        self.now < from
+    }
+
     fn run_qp(&mut self, qp: &mut Qp, node: &mut Node) {
         let now = self.now;
         qp.scheduled = false;
+        if self.delays_flush(qp) {
+            return self.set_timer(qp, qp.flush_from);
+        }
+        qp.queues.send.running = qp.transport.state() == State::Rts;
         let next_look = self.look_ahead(qp);
         if qp
             .transport

@@ -2,7 +2,10 @@
 
 //! Send queues. WQEs are fetched when their doorbell rings, but see [`super::early`].
 
-use std::collections::VecDeque;
+use std::{
+    collections::VecDeque,
+    time::{Duration, Instant},
+};
 
 use fabric::SendRequest;
 
@@ -16,8 +19,18 @@ use crate::{
     card::Card,
     doorbell::{Doorbell, Record},
     layout::{memfree_send_doorbell, qpc, record, tavor_send_doorbell},
+    liberty::Liberty,
     report::Rule,
 };
+
+const LONGEST_DELAY: Duration = Duration::from_micros(500);
+
+/// The doorbells that the card has yet to act on, and when it will.
+#[derive(Debug, Default)]
+pub struct Backlog {
+    doorbells: Vec<Doorbell>,
+    pub due: Option<Instant>,
+}
 
 /// A mem-free card's work queue: an array of WQEs, and a record that counts those posted.
 #[derive(Clone, Copy, Debug)]
@@ -50,11 +63,39 @@ pub struct SendQueue {
     pub array: Option<Array>,
     pub chain: Chain,
     pub ahead: Lookahead,
+    /// Whether WQEs are being carried out. Those that are flushed may have been reused.
+    pub running: bool,
 }
 
 impl Card {
-    /// Drivers post without looking at a QP's state, so a doorbell for one in reset is no fault.
     pub fn ring_send(&mut self, doorbell: Doorbell) {
+        if self.hca.qps.backlog.due.is_none() && self.takes(Liberty::LateFetch) {
+            self.hca.qps.backlog.due = Some(self.now + self.liberties.pause(LONGEST_DELAY));
+        }
+        match self.hca.qps.backlog.due {
+            Some(_) => self.hca.qps.backlog.doorbells.push(doorbell),
+            None => self.answer_doorbell(doorbell),
+        }
+    }
+
+    /// Acts on the backlog if it is due, or `anyway`.
+    pub fn answer_doorbells(&mut self, anyway: bool) {
+        if self
+            .hca
+            .qps
+            .backlog
+            .due
+            .is_some_and(|due| anyway || due <= self.now)
+            && self.working()
+        {
+            for doorbell in std::mem::take(&mut self.hca.qps.backlog).doorbells {
+                self.answer_doorbell(doorbell);
+            }
+        }
+    }
+
+    /// Drivers post without looking at a QP's state, so a doorbell for one in reset is no fault.
+    fn answer_doorbell(&mut self, doorbell: Doorbell) {
         let qpn = tavor_send_doorbell::QPN.get(&doorbell.bytes);
         let rung = self.with_qp(qpn, |card, qp| {
             let queues = &mut qp.queues;
@@ -71,6 +112,8 @@ impl Card {
                 } else if !card.settle_doorbell(queues, first.address) {
                     queues.send.chain.post();
                     card.fetch_chain(queues, first);
+                    queues.send.ahead.attentive =
+                        card.variant.worst_case && card.chooses(Liberty::EarlyLinks);
                 }
             }
         });

@@ -293,6 +293,7 @@ impl Card {
             footprint: self.settle(profile.qps.address(index), &context, held)?,
             timer: None,
             scheduled: false,
+            flush_from: None,
         });
         qp.configure(&self.variant);
         qp.transport.set_state(State::Init);

@@ -16,6 +16,7 @@ use crate::{
         self, address_vector, atomic, control, data, link, memfree_datagram, mlx_control, qpc,
         query_dev_lim, remote_address, tavor_datagram, Layout,
     },
+    liberty::Liberty,
     memory::Abort,
     report::{Category, Rule},
     tally::Purpose,
@@ -75,6 +76,11 @@ impl Tag {
     pub const BATCH_MASK: u32 = (1 << 24) - 1;
     const SIZE_MASK: u32 = SMALLEST_STRIDE as u32 - 1;
     const OPCODE_MASK: u8 = 0x1f;
+
+    /// Whether it is a read or an atomic.
+    pub fn fetches(self) -> bool {
+        matches!(self.opcode, READ | COMPARE_SWAP | FETCH_ADD)
+    }
 
     fn pack(self) -> u64 {
         let Wanted { header, segment } = self.checksums;
@@ -306,6 +312,42 @@ impl Card {
             );
         }
         wqe
+    }
+
+    /// A receive that was fetched at its doorbell, perhaps as it is in memory now.
+    pub fn refetch_receive(
+        &mut self,
+        place: Descriptors,
+        request: ReceiveRequest,
+    ) -> ReceiveRequest {
+        if !self.takes(Liberty::Refetch) {
+            return request;
+        }
+        let tag = Tag::unpack(request.id);
+        self.fetch_receive(place, tag.address, usize::from(tag.size) * UNIT)
+            .request(tag.batch)
+    }
+
+    /// The same for a send.
+    pub(super) fn refetch_send(&mut self, queues: &Queues, request: SendRequest) -> SendRequest {
+        if !queues.send.running || !self.takes(Liberty::Refetch) {
+            return request;
+        }
+        let Tag {
+            address,
+            size,
+            opcode,
+            batch,
+            ..
+        } = Tag::unpack(request.id);
+        let link = Link {
+            address,
+            size,
+            opcode,
+            fence: request.fence,
+            doorbell: false,
+        };
+        self.fetch_send(queues, link, batch).0
     }
 
     /// Fetches a send WQE, and returns the link to the next one if it could be read.

@@ -3,10 +3,9 @@
 //! What a healthy card is free to do.
 
 use card_model::{
-    layout::{cqe, mgm, mgm_qp},
+    layout::{cqe, mgm, mgm_qp, query_ddr, query_fw},
     Space,
 };
-use vmm_sys_util::tempfile::TempFile;
 
 use crate::{queues::*, rig::*};
 
@@ -35,43 +34,25 @@ fn only_a_receive_needs_a_true_byte_count() {
     }
 }
 
-/// Arms the EQ, and returns how many interrupts there have been.
-fn arm_eq(rig: &mut Rig) -> u64 {
-    if rig.memfree {
-        rig.write(Space::Registers, 0x6174c, &(1u32 << EQN).to_be_bytes());
-    } else {
-        let doorbell = build!(eq_doorbell {
-            EQ_CMD: 2,
-            EQN: EQN
-        });
-        rig.doorbell(0x28, &doorbell);
-    }
-    let status = rig.control("status 0");
-    status["interrupts"]["msix"].as_u64().unwrap()
-}
-
 #[test]
 fn a_lazy_eq_interrupts_only_for_new_entries() {
     for kind in FAMILIES {
         let mut rig = Rig::up(kind);
-        let vector = TempFile::new().unwrap();
-        let file = vector.as_file().try_clone().ok();
-        rig.bench
-            .route_interrupts(0, |lines| lines.vectors[0] = file);
+        rig.connect_vector();
         rig.control("fault 0 liberty lazy-arm");
         rig.control("fault 0 event 2 0 times 5");
         rig.set_eq_index(2);
-        assert_eq!(arm_eq(&mut rig), 1);
+        assert_eq!(rig.arm_eq(), 1);
 
         // The first finds the EQ armed, and the second has to wait for that.
         rig.control("fault 0 event 2 0");
         rig.control("fault 0 event 2 0");
         assert_eq!(rig.control("status 0")["interrupts"]["msix"], 2);
-        assert_eq!([arm_eq(&mut rig), arm_eq(&mut rig)], [3, 3]);
+        assert_eq!([rig.arm_eq(), rig.arm_eq()], [3, 3]);
         assert_eq!(rig.struck(), 2);
 
         rig.control("fault 0 clear");
-        assert_eq!(arm_eq(&mut rig), 4);
+        assert_eq!(rig.arm_eq(), 4);
         rig.assert_clean();
     }
 }
@@ -99,5 +80,55 @@ fn a_bucket_is_dirty_until_it_is_written() {
         assert_eq!(rig.must(READ_MGM, 1, &[]), [0; 512]);
         assert_eq!(rig.struck(), 1);
         rig.assert_clean();
+    }
+}
+
+#[test]
+fn a_card_may_know_its_bars_by_other_addresses() {
+    const BAR0: u64 = 0xc000_0000;
+    let mut rig = Rig::new("tavor");
+    rig.allow("foreign-addresses");
+    rig.start_firmware();
+    let errors = query_fw::ERROR_BUF_START.get64(&rig.must(QUERY_FW, 0, &[]));
+    assert_ne!(errors & !0xfffff, BAR0);
+    assert_eq!(errors & 0xfffff, 0x82a50);
+
+    let ddr = rig.must(QUERY_DDR, 0, &[]);
+    rig.ddr = query_ddr::START_ADR.get64(&ddr);
+    assert!(rig.ddr != DDR && !query_ddr::DH.is_set(&ddr));
+    rig.must(INIT_HCA, 0, &rig.profile());
+    rig.assert_clean();
+}
+
+#[test]
+fn tavor_may_share_the_doorbells_of_a_flush_among_several_cqes() {
+    let mut rig = Rig::up("tavor");
+    let mut qp = rig.qp(RC, 0, 9, 1);
+    rig.allow("split-flush");
+    for _ in 0..6 {
+        rig.send(&mut qp, &[rig.nothing(), rig.nothing()]);
+    }
+    rig.must(TO_ERROR, qp.qpn, &[]);
+    let entries = rig.poll(&mut qp);
+    assert!(entries.len() > 1);
+    let mut doorbells = 0;
+    for entry in entries {
+        assert_eq!(cqe::WQE_ADR.get64(&entry), qp.send_wqe(2 * doorbells));
+        doorbells += 1 + cqe::DB_CNT.get(&entry);
+    }
+    assert_eq!(doorbells, 6);
+    rig.assert_clean();
+}
+
+#[test]
+fn a_fatal_error_may_show_only_in_the_last_word_of_the_buffer() {
+    for kind in FAMILIES {
+        let mut rig = Rig::up(kind);
+        rig.allow("quiet-fatal");
+        rig.control("fault 0 fatal event");
+        assert!(rig.events().is_empty());
+        let buffer = rig.read(Space::Registers, 0x82a50, 64);
+        assert_eq!(buffer[..60], [0; 60]);
+        assert_ne!(buffer[60..], [0; 4]);
     }
 }

@@ -48,12 +48,12 @@ pub const TO_ERROR: u32 = 0x1e;
 pub const NOP: u32 = 0x31;
 pub const UNMAP_ICM: u32 = 0xff9;
 pub const MAP_ICM: u32 = 0xffa;
+pub const SET_ICM_SIZE: u32 = 0xffd;
 const SYS_EN: u32 = 0x01;
 const INIT_IB: u32 = 0x09;
 const MAD_IFC: u32 = 0x24;
 const RUN_FW: u32 = 0xff6;
 const MAP_ICM_AUX: u32 = 0xffc;
-const SET_ICM_SIZE: u32 = 0xffd;
 const MAP_FA: u32 = 0xfff;
 
 /// The tables of context memory, each of which gets this much.
@@ -89,6 +89,10 @@ pub struct Rig {
     pub memfree: bool,
     /// The card that the methods address.
     pub card: usize,
+    /// How long a command is given.
+    pub patience: Duration,
+    /// Where Tavor's tables start.
+    pub ddr: u64,
     offload: bool,
     /// The bus address of each card's ICM.
     icm: [u64; 2],
@@ -136,6 +140,8 @@ impl Rig {
             now,
             memfree,
             card: 0,
+            patience: Duration::from_millis(1),
+            ddr: DDR,
             offload,
             icm: [0; 2],
             eqs: Default::default(),
@@ -178,6 +184,11 @@ impl Rig {
 
     pub fn bring_up(&mut self) {
         self.open();
+        self.equip();
+    }
+
+    /// Gives an open card its region, EQ and LID.
+    pub fn equip(&mut self) {
         self.must(SW2HW_MPT, REGION, &self.region(REGION));
         self.create_eq();
         let limits = build!(init_ib {
@@ -211,15 +222,22 @@ impl Rig {
         self.must(INIT_HCA, 0, &self.profile());
     }
 
-    pub fn start_firmware(&mut self) {
+    /// Takes the firmware as far as it needs to describe the card.
+    pub fn boot(&mut self) {
         if self.memfree {
             self.lend(MAP_FA, 0, 8 << 20);
             self.must(RUN_FW, 0, &[]);
+        } else {
+            self.must(SYS_EN, 0, &[]);
+        }
+    }
+
+    pub fn start_firmware(&mut self) {
+        self.boot();
+        if self.memfree {
             assert_eq!(self.immediate(SET_ICM_SIZE, 0, self.table(Table::End)), 0);
             self.lend(MAP_ICM_AUX, 0, 8 * PAGE);
             self.icm[self.card] = self.lend(MAP_ICM, 0, 8 << 20);
-        } else {
-            self.must(SYS_EN, 0, &[]);
         }
     }
 
@@ -283,7 +301,7 @@ impl Rig {
 
     /// A table's address in context memory.
     pub fn table(&self, table: Table) -> u64 {
-        table as u64 * TABLE_SIZE + if self.memfree { 0 } else { DDR }
+        table as u64 * TABLE_SIZE + if self.memfree { 0 } else { self.ddr }
     }
 
     /// Where the host finds a mem-free card's table.
@@ -394,6 +412,32 @@ impl Rig {
         }
     }
 
+    /// Connects the EQ's MSI-X vector, so that its interrupts are counted.
+    pub fn connect_vector(&mut self) {
+        let file = TempFile::new().unwrap().into_file();
+        self.bench
+            .route_interrupts(0, |lines| lines.vectors[0] = Some(file));
+    }
+
+    pub fn interrupts(&mut self) -> u64 {
+        let status = self.control("status 0");
+        status["interrupts"]["msix"].as_u64().unwrap()
+    }
+
+    /// Arms the EQ, and returns how many interrupts there have been.
+    pub fn arm_eq(&mut self) -> u64 {
+        if self.memfree {
+            self.write(Space::Registers, 0x6174c, &(1u32 << EQN).to_be_bytes());
+        } else {
+            let doorbell = build!(eq_doorbell {
+                EQ_CMD: 2,
+                EQN: EQN
+            });
+            self.doorbell(0x28, &doorbell);
+        }
+        self.interrupts()
+    }
+
     pub fn doorbell(&mut self, offset: u64, bytes: &[u8]) {
         self.write(Space::Uars, UAR * PAGE + offset, bytes);
     }
@@ -419,7 +463,7 @@ impl Rig {
         self.now = end;
     }
 
-    /// Posts a polled command. The result is the command register a millisecond later.
+    /// Posts a polled command. The result is the command register when patience has run out.
     pub fn post(&mut self, opcode: u32, modifier: u32, input: u64, output: u64) -> Vec<u8> {
         let words = build!(hcr {
             IN_PARAM: input,
@@ -429,7 +473,7 @@ impl Rig {
             GO: 1
         });
         self.write(Space::Registers, HCR, &words);
-        self.wait(Duration::from_millis(1));
+        self.wait(self.patience);
         self.read(Space::Registers, HCR, hcr::SIZE)
     }
 
@@ -465,6 +509,11 @@ impl Rig {
         assert_eq!(answer["error"], Value::Null, "{line}");
         self.wait(Duration::ZERO);
         answer
+    }
+
+    /// Has card 0 take a liberty at every occasion.
+    pub fn allow(&mut self, liberty: &str) {
+        self.control(&format!("fault 0 liberty {liberty}"));
     }
 
     /// How often card 0's faults have taken effect.
