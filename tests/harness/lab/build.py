@@ -200,6 +200,7 @@ def extra_modules(machine: Machine) -> list[Path]:
         modules.append(module(target, "ib_consumer", paths.SOURCE / "tests/guest/consumer"))
     if machine.root_ports:
         modules.append(module(target, "lab_slot", paths.SOURCE / "tests/guest/slot"))
+        modules.append(module(target, "lab_bridge", paths.SOURCE / "tests/guest/bridge"))
     if machine.sleep:
         modules.append(module(target, "lab_awake", paths.SOURCE / "tests/guest/awake"))
     return modules
