@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from .errors import LabError
-from .machine import CARDS, DRIVERS, KERNELS, WORST_CASE, Machine, check_card, check_parameter
+from .machine import DRIVERS, KERNELS, WORST_CASE, Machine, check_card, check_parameter
 
 SUITES = ("test", "more", "wide", "conformance", "soak", "witness", "arm64")
 DEFAULTS = {
@@ -99,9 +99,9 @@ def read_places(text: str, drivers: Sequence[str]) -> Iterator[Place]:
                 raise ValueError(f"'{place}' is not of the form KERNEL/CARD[/DRIVER]")
 
 
-def worst_cases(places: Mapping[Place, str], kinds: str) -> list[Place]:
+def worst_cases(places: Mapping[Place, str], named: str) -> list[Place]:
     """A scenario that both drivers run on the stock kernel also runs on the worst-case cards."""
-    cards = [f"{one_of(CARDS, kind)},{WORST_CASE}" for kind in kinds.split()]
+    cards = [f"{check_card(card)},{WORST_CASE}" for card in named.split()]
     drivers = {
         driver
         for (kernel, _, driver), suite in places.items()

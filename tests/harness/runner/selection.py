@@ -74,10 +74,13 @@ class Selection:
         return suite in CI_SUITES if self.names_machine or self.keywords else suite == "test"
 
     def admits_machine(self, machine: Machine) -> bool:
+        wanted, present = (
+            set(filter(None, it.split(","))) for it in (self.card or "", machine.card)
+        )
         return (
             self.driver in (None, machine.driver)
             and self.kernel in (None, machine.kernel)
-            and self.card in (None, machine.card, machine.card.split(",")[0])
+            and wanted <= present
         )
 
     def admits(self, place: Place) -> bool:

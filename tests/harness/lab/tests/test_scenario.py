@@ -58,6 +58,13 @@ def test_what_both_drivers_run_also_runs_in_the_worst_case(header: str, runs: in
     assert len(worst_cases(header)) == runs
 
 
+def test_a_worst_case_card_keeps_its_options() -> None:
+    assert worst_cases("# worst-case: sinai,checksum\n") == [
+        "x stock/sinai,checksum,worst-case/c",
+        "x stock/sinai,checksum,worst-case/rs",
+    ]
+
+
 def test_the_worst_case_has_the_named_cards_and_no_threads() -> None:
     assert worst_cases("# worst-case: arbel\n# threads: yes\n# iommu: yes\n") == [
         "x stock/arbel,worst-case/c/iommu",

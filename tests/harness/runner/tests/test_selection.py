@@ -17,7 +17,7 @@ PLACES = [
     place("wide", "ping", "stock/c/arbel,lam"),
     place("arm64", "ping", "arm64/rs/sinai"),
     place("arm64", "barriers", "arm64/rs/"),
-    place("worst-case", "ping", "stock/c/arbel,worst-case"),
+    place("worst-case", "ping", "stock/c/arbel,checksum,worst-case"),
 ]
 
 
