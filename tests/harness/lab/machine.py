@@ -21,6 +21,9 @@ SLOTS = ("10.0", "14.0")
 BARE = ("-nodefaults", "-no-user-config", "-no-reboot", "-display", "none", "-nic", "none")
 BARE_QEMU = ("qemu-system-x86_64", *BARE)
 MEMORY_MIB = 2048
+# The rest lies above 4 GiB, and Linux uses that first. This holds the kernel and the bounce
+# buffers, which Linux sets aside as soon as there is such memory.
+LOW_MEMORY_MIB = 512
 PC = "q35,sata=off,smbus=off,i8042=off"
 CPU = "max,la57=off"
 ARM64_BOARD = "virt,gic-version=3"
@@ -138,6 +141,15 @@ class Machine:
         return WORST_CASE in self.card.split(",")
 
     @property
+    def has_high_memory(self) -> bool:
+        """Whether the cards are given addresses above 4 GiB even with little memory.
+
+        Counts leave that out: with bounce buffers present, each unmapping looks for one.
+        """
+        roomy = self.memory_mib >= 2 * LOW_MEMORY_MIB
+        return roomy and bool(self.card) and not (self.is_arm64 or self.counting)
+
+    @property
     def is_parallel(self) -> bool:
         return self.threads and not self.counting and not os.environ.get("LAB_ONE_THREAD")
 
@@ -181,7 +193,7 @@ class Machine:
             # They only slow the emulator down.
             *("mitigations=off", "cryptomgr.notests", "lsm=capability"),
             *(DEBUG_ARGUMENTS if self.kernel == "debug" else ()),
-            *(["intel_iommu=on", "iommu.strict=1"] if self.iommu else []),
+            *(["intel_iommu=on", "iommu.strict=1", "iommu.forcedac=1"] if self.iommu else []),
             # Stopping the tick would make going idle cost more at some times than at others.
             *(["nohz=off"] if self.counting else []),
             # ib_mthca hands ib_core a user's region that it has not zeroed. Debian's kernel hides
@@ -209,7 +221,8 @@ class Machine:
 
     def emulator(self) -> list[str]:
         if not self.is_arm64:
-            return [*BARE_QEMU, "-machine", PC]
+            split = f",max-ram-below-4g={LOW_MEMORY_MIB}M" if self.has_high_memory else ""
+            return [*BARE_QEMU, "-machine", PC + split]
         qemu = prepare("qemu-system-arm") / "usr/bin/qemu-system-aarch64"
         return [str(qemu), *BARE, "-machine", ARM64_BOARD]
 

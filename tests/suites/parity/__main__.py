@@ -15,12 +15,12 @@ def main() -> int | str:
     parser = argparse.ArgumentParser("scripts/lab exec python3 -m parity", description=__doc__)
     parser.add_argument("logs", metavar="FOLDER")
     name = parser.parse_args().logs
-    folders = {card: suite.folder_of(card, paths.from_host(name)) for card in suite.CARDS}
-    recorded = {card: folder for card, folder in folders.items() if folder.is_dir()}
+    folders = {it: suite.folder_of(it, paths.from_host(name)) for it in suite.MACHINES}
+    recorded = {machine: folder for machine, folder in folders.items() if folder.is_dir()}
     if not recorded:
         return f"{name} holds no recording"
     try:
-        results = [it for card, folder in recorded.items() for it in suite.judge(card, folder)]
+        results = [it for recording in recorded.items() for it in suite.judge(*recording)]
     except (LabError, OSError) as error:
         return str(error)
     failed = sum(not result.passed for result in results)

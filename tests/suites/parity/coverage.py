@@ -78,7 +78,7 @@ def required(card: str, commands: dict[int, str]) -> Coverage:
     kind, *options = card.split(",")
     due = COMMON_COMMANDS | (TAVOR_COMMANDS if kind in TAVOR_KINDS else MEMFREE_COMMANDS)
     for option in options:
-        due |= OPTION_COMMANDS[option]
+        due |= OPTION_COMMANDS.get(option, {})
     due |= {code: commands[code] for code in commands.keys() - (C_COMMANDS | BEYOND_PARITY).keys()}
     transitions = {
         f"{name} of {service} in {state}"

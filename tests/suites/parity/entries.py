@@ -13,11 +13,12 @@ from dataclasses import dataclass
 from .transcript import Json
 
 PAGE = 4096
-# The guest's memory ends here, and the cards' lies above it.
-HOST_MEMORY_END = 2 << 30
-USER_MEMORY_START = 1 << 46
+# Where buffers are: in the guest's memory above 4 GiB, or at the top of what the IOMMU translates.
+HOST_MEMORY = (range(1 << 32, 2 << 32), range((1 << 48) - (1 << 32), 1 << 48))
+USER_MEMORY = range(1 << 46, 1 << 47)
 TRANSACTION_MASK = 0xFFFFFFFF
 GLOBAL_ROUTE = 3
+COMMAND_REGISTER = (0x04, 2)
 MAPPING_COMMANDS = ("MAP_FA", "MAP_ICM_AUX", "MAP_ICM")
 IGNORE_THEIR_MAILBOX = ("2ERR_QP", "RTS2SQD_QP")
 BUFFER_FIELDS = ("local_address", "remote_virt_addr", "start_address", "ptag", "out_param")
@@ -40,9 +41,10 @@ class Entry:
 
 
 def memory_of(address: int) -> str:
-    if address >= USER_MEMORY_START:
+    """An address that is not the host's or a process's keeps its high word, even if that is 0."""
+    if address in USER_MEMORY:
         return "user"
-    return "card" if address >= HOST_MEMORY_END else "host"
+    return "host" if any(address in it for it in HOST_MEMORY) else f"{address >> 32:#x}:any"
 
 
 def buffer(address: int) -> str:
@@ -87,6 +89,7 @@ def command(seen: Json) -> Entry:
         del words["input_modifier"]
         mappings = mailbox.pop("entries")
         mailbox["ranges"] = mapped_ranges(mappings, virtual=name == "MAP_ICM")
+        mailbox["memory"] = " ".join(sorted({memory_of(it["pa"]) for it in mappings}))
         mailbox["stray"] = [it for it in mappings if it.keys() - {"va", "pa", "log2size"}]
     elif name == "MAD_IFC":
         mailbox["tid"] &= TRANSACTION_MASK
@@ -95,7 +98,7 @@ def command(seen: Json) -> Entry:
         forms = (dict(flatten(entry)) for entry in mailbox["entries"])
         mailbox["entries"] = [form for form, _ in itertools.groupby(forms)]
     if mailbox and mailbox.get("mtt_adr"):
-        mailbox["mtt_adr"] = "allocated"
+        mailbox["mtt_adr"] = memory_of(mailbox["mtt_adr"])
     fields = {**dict(flatten(words)), **dict(flatten({"mailbox": mailbox, "qp": seen["qp"]}))}
     return Entry(f"command {name}", fields)
 
@@ -141,7 +144,11 @@ def register(seen: Json) -> Entry:
 
 
 def config(seen: Json) -> Entry:
-    return Entry(f"config {seen['offset']:#04x}/{seen['size']}", {"value": hex(seen["value"])})
+    subject, value = f"config {seen['offset']:#04x}/{seen['size']}", hex(seen["value"])
+    # Switching something on must not be paired with switching it off.
+    if (seen["offset"], seen["size"]) == COMMAND_REGISTER:
+        return Entry(f"{subject} of {value}", {})
+    return Entry(subject, {"value": value})
 
 
 def printed(line: str) -> Entry:

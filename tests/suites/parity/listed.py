@@ -49,9 +49,11 @@ def parse(text: str, kind: str, kinds: Sequence[str]) -> list[Listed]:
         if not table["reason"].strip() or not cards or set(cards) - set(kinds):
             raise ValueError(f"difference {number} needs a reason, and cards out of {kinds}")
         if kind in cards:
-            names = itertools.product(several(table["entry"]), several(table["field"]))
-            rest = table["c"], table["rs"], table.get("place", "*"), table.get("smaller", False)
-            found += [Listed(entry, field, *rest) for entry, field in names]
+            lists = table["entry"], table["field"], table.get("place", "*")
+            found += [
+                Listed(entry, field, table["c"], table["rs"], place, table.get("smaller", False))
+                for entry, field, place in itertools.product(*map(several, lists))
+            ]
     return found
 
 

@@ -17,11 +17,10 @@ DRIVERS = ("c", "rs")
 PLANTED_QKEYS = {"c": 0x1234, "rs": 0x1235}
 
 
-def record(card: str, folder: Path) -> None:
+def record(machine: Machine, folder: Path) -> None:
     """Leaves the transcript in `folder`, and what each driver's steps printed in a subfolder."""
     program = build.guest_program("workload", GUEST_SOURCES)
     shutil.rmtree(folder, ignore_errors=True)
-    machine = Machine("stock", "rs", card)
     with Guest(machine, folder, [f"--transcript={folder / TRANSCRIPT}"]) as guest:
         shutil.copy(program, guest.work / "lab")
         problems = guest.boot().problems

@@ -18,12 +18,12 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from . import entries
+from .arming import SET_EQ_INDEX
 from .entries import Entry
 from .transcript import Event, Json
 
 MLX_SERVICE = 7
 GET = 1
-SET_EQ_INDEX = 4
 NO_PARAMETER = 0xFFFFFFFF
 # The low bit of a special QP's number is its port, and the next tells QP1 from QP0.
 GSI_BIT = 2

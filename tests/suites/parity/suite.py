@@ -7,17 +7,23 @@ from pathlib import Path
 
 from lab import paths
 from lab.errors import LabError
+from lab.machine import Machine
 from lab.results import Result
 
-from . import coverage, entries, listed, streams, transcript
+from . import arming, coverage, entries, listed, streams, transcript
 from .compare import Difference, compare
 from .record import DRIVERS, PLANTED_QKEYS, TRANSCRIPT
 from .streams import Place, Streams
 from .transcript import Event
 
-# The options bring out the commands that only such cards are sent.
-CARDS = ("sinai", "arbel,lam", "arbel-compat,hidden-ddr", "tavor")
+# The options bring out the commands and bits that only such cards are sent.
+CARDS = ("sinai", "arbel,lam,checksum", "arbel-compat,hidden-ddr", "tavor")
 KINDS = [card.split(",")[0] for card in CARDS]
+MACHINES = [
+    *(Machine("stock", "rs", card) for card in CARDS),
+    # On these two, mailboxes list the pages of the card's tables or of regions.
+    *(Machine("stock", "rs", card, iommu=True) for card in (CARDS[0], CARDS[2])),
+]
 LIST = paths.SOURCE / "tests/suites/parity/differences.toml"
 OPCODE_TABLE = paths.SOURCE / "drivers/infiniband/hw/mthca_rs/cmd/opcode.rs"
 PLANTED = Difference(
@@ -28,8 +34,12 @@ PLANTED = Difference(
 )
 
 
-def folder_of(card: str, logs: Path) -> Path:
-    return logs / f"parity-{card}"
+def title_of(machine: Machine) -> str:
+    return f"parity {machine.card}{'+iommu' * machine.iommu}"
+
+
+def folder_of(machine: Machine, logs: Path) -> Path:
+    return logs / title_of(machine).replace(" ", "-")
 
 
 def outputs(folder: Path) -> Streams:
@@ -61,6 +71,13 @@ def judge_coverage(card: str, driver: str, events: Sequence[Event]) -> Result:
     return Result(f"{driver} reaches {', '.join(counts)}", not missing, "\n".join(missing))
 
 
+def judge_arming(driver: str, events: Sequence[Event]) -> Result:
+    order = arming.follow(events)
+    name = f"{driver} arms an EQ after its consumer index, {order.pairs} times"
+    details = "\n".join(f"no arming follows the last index of {it}" for it in order.unarmed)
+    return Result(name, order.pairs > 0 and not order.unarmed, details)
+
+
 def judge_streams(c: Streams, rs: Streams, rules: Sequence[listed.Listed]) -> Iterator[Result]:
     differences = compare(c, rs)
     unlisted = listed.unlisted(differences, rules)
@@ -73,7 +90,8 @@ def judge_streams(c: Streams, rs: Streams, rules: Sequence[listed.Listed]) -> It
     yield Result(f"all {len(rules)} listed differences occur", not outdated, details)
 
 
-def judge(card: str, folder: Path) -> Iterator[Result]:
+def judge(machine: Machine, folder: Path) -> Iterator[Result]:
+    card = machine.card
     try:
         rules = listed.parse(LIST.read_text(), card.split(",")[0], KINDS)
     except ValueError as error:
@@ -83,6 +101,7 @@ def judge(card: str, folder: Path) -> Iterator[Result]:
     c, rs = (streams.sort(events[driver]) | outputs(folder / driver) for driver in DRIVERS)
     for result in (
         *(judge_coverage(card, driver, events[driver]) for driver in DRIVERS),
+        *(judge_arming(driver, events[driver]) for driver in DRIVERS),
         *judge_streams(c, rs, rules),
     ):
-        yield Result(f"parity {card}: {result.name}", result.passed, result.details)
+        yield Result(f"{title_of(machine)}: {result.name}", result.passed, result.details)

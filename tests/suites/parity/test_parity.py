@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """Records each card with both drivers, and judges the recording."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -9,19 +10,21 @@ from lab.machine import Machine
 from runner.fixtures import Verdicts
 
 from .record import record
-from .suite import CARDS, folder_of, judge
+from .suite import MACHINES, folder_of, judge, title_of
 
 # One of each family.
 QUICK = ("sinai", "tavor")
 
 
-def marks(card: str) -> list[pytest.MarkDecorator]:
-    suite, title = "test" if card in QUICK else "more", f"parity {card}"
-    place = pytest.mark.suite(suite, "parity", (Machine("stock", "both", card),), title)
-    return [place, pytest.mark.xdist_group(title)]
+def as_parameter(machine: Machine) -> object:
+    suite = "wide" if machine.iommu else "test" if machine.card in QUICK else "more"
+    title = title_of(machine)
+    place = pytest.mark.suite(suite, "parity", (replace(machine, driver="both"),), title)
+    marks = [place, pytest.mark.xdist_group(title)]
+    return pytest.param(machine, marks=marks, id=title.split()[1])
 
 
-@pytest.mark.parametrize("card", [pytest.param(card, marks=marks(card)) for card in CARDS])
-def test_parity(card: str, run_logs: Path, verdicts: Verdicts) -> None:
-    record(card, folder_of(card, run_logs))
-    verdicts.show(judge(card, folder_of(card, run_logs)))
+@pytest.mark.parametrize("machine", list(map(as_parameter, MACHINES)))
+def test_parity(machine: Machine, run_logs: Path, verdicts: Verdicts) -> None:
+    record(machine, folder_of(machine, run_logs))
+    verdicts.show(judge(machine, folder_of(machine, run_logs)))

@@ -78,6 +78,12 @@ def test_sizes(size, mib):
     assert value_of("-m", machine) == [f"{mib}M"]
 
 
+@pytest.mark.parametrize(("size", "split"), [("1023M", False), ("1G", True), ("8G", True)])
+def test_only_a_small_memory_is_all_below_4_gib(size: str, split: bool) -> None:
+    (machine,) = machines("shell", "--memory", size)
+    assert value_of("-machine", machine)[0].endswith(",max-ram-below-4g=512M") == split
+
+
 def test_each_of_two_hosts_gets_all(host):
     flags = ["--hosts=2", "--cpus=3", "--memory=4G", "--share=link", "--append=a=1"]
     both = machines("run", "s.sh", *flags)

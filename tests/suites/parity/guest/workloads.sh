@@ -4,14 +4,25 @@
 # shellcheck source=tests/guest/scenario.sh
 . /src/tests/guest/scenario.sh
 
-exec {marks}<>/dev/virtio-ports/model
+INTERNAL_ERROR=1
+SIZES=(num_qp=5000 rdb_per_qp=8 num_cq=4096 num_mcg=64 num_mpt=0 num_mtt=65536 num_udav=1024
+	log_mtts_per_seg=5)
 
-# The same as "model mark", without the cost of starting programs.
-mark() {
-	local answer
-	echo "mark $*" >&"$marks"
-	read -r answer <&"$marks"
+exec {control}<>/dev/virtio-ports/model
+
+# The same as "model", without the cost of starting programs. It sets $answer.
+ask() {
+	echo "$*" >&"$control"
+	read -r answer <&"$control"
+}
+
+tell() {
+	ask "$@"
 	expect "the model's answer" "$answer" '{"ok":true}'
+}
+
+mark() {
+	tell mark "$@"
 }
 
 # step NAME COMMAND...
@@ -64,6 +75,19 @@ describe_node() {
 	echo -n "second card" >/sys/class/infiniband/mthca1/node_desc
 }
 
+show_refusal() {
+	local said
+	! said=$(bind 0 2>&1) || fail "the probe succeeded"
+	echo "error: ${said##*: }"
+}
+
+# failed_probe FAULT...
+failed_probe() {
+	tell fault 0 "$@"
+	step "probe with $*" show_refusal
+	tell fault 0 clear
+}
+
 # The register that tune_pci changes, which must be put back for the next driver.
 if [[ $LAB_CARD == tavor* ]]; then tuned=CAP_PCIX+2.w; else tuned=CAP_EXP+8.w; fi
 untuned=$(setpci -s "$LAB_PCI0" "$tuned")
@@ -107,11 +131,12 @@ for name in traffic shapes attributes refusals; do
 	user "$name"
 done
 step planted /lab/workload qkey "$PLANTED_QKEY"
+ask status 0
+expect "the count of accesses below 4 GiB" "$(jq '.dma.low | add' <<<"$answer")" 0
 step remove unload_driver
 
 load=tuned
-step probe load_driver msi_x=0 tune_pci=1 fw_cmd_doorbell=1 num_qp=5000 rdb_per_qp=8 num_cq=4096 \
-	num_mcg=64 num_mpt=0 num_mtt=65536 num_udav=1024 log_mtts_per_seg=5
+step probe load_driver msi_x=0 tune_pci=1 fw_cmd_doorbell=1 "${SIZES[@]}"
 user subnet
 step devinfo ibv_devinfo -v
 step parameters show_parameters
@@ -121,6 +146,24 @@ kernel multicast-chains count=32
 user agents
 user traffic
 step remove unload_driver
+
+load=faulty
+withhold 1
+tell fault 0 interrupts msix
+step "probe with interrupts msix" load_driver "${SIZES[@]}"
+step pci show_pci
+step remove unbind 0
+tell fault 0 clear
+# This one has the most to undo. Each takes a second for the reset, so only the runs behind an IOMMU,
+# which CI leaves out, have the rest.
+failed_probe command MAD_IFC fail "$INTERNAL_ERROR"
+if [[ -e /sys/bus/pci/devices/$LAB_PCI0/iommu ]]; then
+	failed_probe interrupts all
+	failed_probe command QUERY_DEV_LIM fail "$INTERNAL_ERROR"
+	failed_probe command INIT_HCA fail "$INTERNAL_ERROR"
+	failed_probe command SW2HW_EQ fail "$INTERNAL_ERROR" after 2
+fi
+unload_driver
 
 mark
 for address in "$LAB_PCI0" "$LAB_PCI1"; do

@@ -50,9 +50,28 @@ def test_immediate_input_and_a_polled_token_may_not():
 
 
 def test_an_address_keeps_its_offset_and_its_memory():
-    assert not differences([wqe(address=0x5010)], [wqe(address=0x9010)])
-    for address in (0x5014, 0x10, 0xC000_5010, 0x7F00_0000_5010):
-        assert differences([wqe(address=0x5010)], [wqe(address=address)])
+    assert not differences([wqe(address=0x1_0000_5010)], [wqe(address=0x1_0000_9010)])
+    for address in (0x1_0000_5014, 0x10, 0x5010, 0xC0_0000_5010, 0x7F00_0000_5010):
+        assert differences([wqe(address=0x1_0000_5010)], [wqe(address=address)])
+
+
+@pytest.mark.parametrize("high_word", [1, 0xFFFF], ids=["memory", "iommu"])
+def test_a_lost_high_word_is_seen_wherever_an_address_is_masked(high_word: int) -> None:
+    def with_address(address: int) -> list[object]:
+        return [
+            wqe(address=address),
+            command("SW2HW_CQ", {}, in_param=address),
+            command("QUERY_FW", out_param=address),
+            command("SW2HW_MPT", {"mtt_adr": address}),
+            command("WRITE_MTT", {"entries": [{"ptag": address}]}),
+            mapping("MAP_FA", (0, address, 0)),
+            mapping("MAP_ICM", (0, high_word << 32, 0), (0x1000, address, 0)),
+        ]
+
+    addresses = (high_word << 32 | 0x5000, high_word << 32 | 0x9000, 0x5000)
+    for whole, moved, cut in zip(*map(with_address, addresses), strict=True):
+        assert not differences([whole], [moved])
+        assert differences([whole], [cut])
 
 
 def test_mappings_may_be_divided_in_any_way():

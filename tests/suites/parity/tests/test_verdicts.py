@@ -2,7 +2,7 @@
 from dataclasses import replace
 
 import pytest
-from samples import command, events, wqe
+from samples import command, doorbell, events, register, wqe
 
 from parity import coverage, listed, suite
 from parity.compare import Difference
@@ -114,6 +114,32 @@ def test_what_counts_as_reached():
     reached = coverage.reached(events(lines, "kernel write"))
     assert reached.transitions == {"INIT2RTR_QP of Uc in Init"}
     assert reached.opcodes == {"RDMA_WRITE_WITH_IMM on Uc by kernel"}
+
+
+@pytest.mark.parametrize(
+    ("index", "arm", "arm_another"),
+    [
+        (
+            {**register("eq_set_ci", 9), "offset": 0x72018},
+            *({**register("eq_arm", mask), "offset": 0x6174C} for mask in (0xE, 0x4)),
+        ),
+        (
+            doorbell("eq", eqn=3, eq_cmd=4),
+            *(doorbell("eq", eqn=eqn, eq_cmd=2) for eqn in (3, 2)),
+        ),
+    ],
+    ids=["mem-free", "tavor"],
+)
+def test_an_arming_must_follow_the_index(index: object, arm: object, arm_another: object) -> None:
+    def passes(*lines: object) -> bool:
+        return suite.judge_arming("c", events(lines)).passed
+
+    release = command("HW2SW_EQ", input_modifier=3)
+    assert passes(arm, index, arm, index, index, arm, release)
+    assert not passes(arm, arm, index, arm, index)
+    assert not passes(index, arm, index, arm_another)
+    assert not passes(index, arm, index, release, arm)
+    assert not passes(arm)
 
 
 def test_incomplete_coverage_fails_and_says_what_is_missing():
