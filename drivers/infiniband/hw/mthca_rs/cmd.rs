@@ -50,23 +50,6 @@ use crate::hw::firmware::{
     MemoryFault, //
 };
 
-pub(crate) use self::{
-    call::{
-        store_u64s,
-        Command, //
-    },
-    device::*,
-    error::{
-        Cause,
-        CommandError,
-        Status, //
-    },
-    mapping::*,
-    objects::*,
-    owned::Owned,
-    qp::*,
-    transport::Pci, //
-};
 use self::{
     answers::Answers,
     call::{
@@ -93,6 +76,23 @@ use self::{
         Mailbox,
         Transport, //
     }, //
+};
+pub(crate) use self::{
+    call::{
+        store_u64s,
+        Command, //
+    },
+    device::*,
+    error::{
+        Cause,
+        CommandError,
+        Status, //
+    },
+    mapping::*,
+    objects::*,
+    owned::Owned,
+    qp::*,
+    transport::Pci, //
 };
 
 /// How often a caller that waits for an event makes sure that the card is still on the bus.
