@@ -68,9 +68,12 @@ c_enum! {
 impl fmt::Display for Failure {
     /// Writes the core's words for the failure.
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        // SAFETY: The callee returns a static C string for any status.
-        let words = unsafe { CStr::from_char_ptr(bindings::ib_wc_status_msg(*self as u32)) };
-        fmt::Display::fmt(words, f)
+        // SAFETY: The callee takes any status.
+        let start = unsafe { bindings::ib_wc_status_msg(*self as u32) };
+        // `CStr` would bring a check for overflow into polling.
+        // SAFETY: `start` is a static C string, so its bytes up to the NUL may be read for ever.
+        let words = unsafe { core::slice::from_raw_parts(start, kernel::bindings::strlen(start)) };
+        fmt::Display::fmt(kernel::str::BStr::from_bytes(words), f)
     }
 }
 

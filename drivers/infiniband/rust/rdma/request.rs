@@ -38,7 +38,8 @@ pub struct Sge {
 impl Sge {
     /// The bytes that a whole list covers.
     pub fn total_length(list: &[Self]) -> u64 {
-        list.iter().map(|sge| u64::from(sge.length)).sum()
+        let lengths = list.iter().map(|sge| u64::from(sge.length));
+        lengths.fold(0, u64::saturating_add)
     }
 }
 

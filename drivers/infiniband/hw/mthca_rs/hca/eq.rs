@@ -204,6 +204,7 @@ pub(crate) struct EventQueue<D, S> {
     sink: Arc<S>,
     hca: Arc<Hca>,
     role: Role,
+    eqn: u32,
 }
 
 impl<D: EqDoorbell, S: EventSink> EventQueue<D, S> {
@@ -233,6 +234,7 @@ impl<D: EqDoorbell, S: EventSink> EventQueue<D, S> {
 
         let eqn = role.eqn(hca);
         Ok(Self {
+            eqn,
             memory: Owned::new(hca.cmd(), Sw2HwEq { eqn, context }, memory)?,
             context,
             cursor,
@@ -331,7 +333,12 @@ impl<D: EqDoorbell, S: EventSink> EventQueue<D, S> {
     }
 
     pub(crate) fn eqn(&self) -> u32 {
-        self.role.eqn(&self.hca)
+        self.eqn
+    }
+
+    /// The EQ's bit in the registers that have one for each.
+    pub(crate) fn bit(&self) -> u32 {
+        1u32.wrapping_shl(self.eqn)
     }
 
     pub(super) fn status(&self) -> Status {

@@ -197,18 +197,15 @@ impl<M: Model> Transport<M> for RawHeaders {
 
         let offset = index as usize * ud_header::MAX_BYTES;
         let mut words = self.buffer.words().iter().skip(offset / size_of::<Be32>());
-        let mut bytes = 0;
+        let mut bytes = 0u32;
         header.pack(|value| {
             if let Some(word) = words.next() {
                 word.set(value);
-                bytes += size_of::<Be32>() as u32;
+                bytes = bytes.wrapping_add(size_of::<Be32>() as u32);
             }
         });
-        first.set(wqe::data(
-            self.buffer.range().address() + offset as u64,
-            bytes,
-            self.lkey,
-        ));
+        let address = self.buffer.range().address().wrapping_add(offset as u64);
+        first.set(wqe::data(address, bytes, self.lkey));
         self.psn.set(header.psn.wrapping_add(1));
 
         let mut flags = bits_if(request.flags(), SendFlag::Signaled, flags::SIGNALED)

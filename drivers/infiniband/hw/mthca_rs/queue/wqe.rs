@@ -144,8 +144,11 @@ fn write_list_and(segments: &[Segment], list: &[Sge], end: impl FnOnce(Option<&S
         return write(segment, sge);
     }
     end(segments.get(list.len()));
-    let entries = segments.iter().zip(list);
-    entries.fold(0, |sum, (segment, sge)| {
-        sum.wrapping_add(write(segment, sge))
-    })
+    // `Zip` would bring checks for overflow.
+    let (mut segments, mut list, mut sum) = (segments, list, 0u64);
+    while let ([segment, others @ ..], [sge, rest @ ..]) = (segments, list) {
+        sum = sum.wrapping_add(write(segment, sge));
+        (segments, list) = (others, rest);
+    }
+    sum
 }

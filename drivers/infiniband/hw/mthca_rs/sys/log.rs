@@ -76,7 +76,8 @@ impl RateLimit {
         // SAFETY: The monotonic clock may be read in any context but an NMI.
         let now = unsafe { bindings::ktime_get() };
         if now >= self.period_end.load(Relaxed) {
-            self.period_end.store(now + Self::PERIOD, Relaxed);
+            self.period_end
+                .store(now.saturating_add(Self::PERIOD), Relaxed);
             let missed = self.count.xchg(0, Relaxed).saturating_sub(Self::BURST);
             if missed > 0 {
                 dev_warn!(dev, "{} messages like the next were suppressed\n", missed);

@@ -79,7 +79,7 @@ impl EventDelivery for MemFree {
         let (mut found, mut bits) = (false, 0);
         for queue in queues.iter().filter(|queue| queue.admits_handler()) {
             found |= queue.poll();
-            bits |= 1 << queue.eqn();
+            bits |= queue.bit();
         }
 
         self.eq_arm.write(bits);

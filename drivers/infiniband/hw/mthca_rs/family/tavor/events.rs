@@ -114,7 +114,7 @@ impl EventDelivery for Tavor {
         self.causes.clear.write(pending);
         for queue in queues
             .iter()
-            .filter(|queue| pending & (1 << queue.eqn()) != 0 && queue.admits_handler())
+            .filter(|queue| pending & queue.bit() != 0 && queue.admits_handler())
         {
             queue.poll();
             queue.arm();

@@ -61,7 +61,7 @@ impl Cursor {
     }
 
     pub(super) fn size(&self) -> u32 {
-        self.mask + 1
+        self.mask.wrapping_add(1)
     }
 
     pub(super) fn consumed(&self) -> u32 {
