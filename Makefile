@@ -22,8 +22,8 @@ test_names = $(foreach name,$(TEST),$(call quote,$(name)))
 
 # Each is `scripts/lab test --suite NAME`.
 suite_targets := $(addprefix test-,more wide worst-case arm64 configs in-tree from-source dkms \
-	launcher boots)
-every_test := test $(suite_targets) test-package conformance witnesses soak bench
+	launcher boots fuzz)
+every_test := test $(suite_targets) test-package conformance witnesses soak coverage bench
 
 .PHONY: module consumer install uninstall in-tree in-tree-undo deb demo $(every_test) test-all \
 	test-hardware parity docs lint clean help
@@ -80,6 +80,9 @@ witnesses:
 soak:
 	@scripts/lab test $(guest_options) --suite=soak
 
+coverage:
+	@scripts/lab exec python3 -m line_coverage $(test_names)
+
 bench:
 	@scripts/lab bench $(call option,card,CARD)
 
@@ -121,10 +124,12 @@ Testing
   make test-package      Install, boot and remove the package in a Debian guest.
   make test-launcher     Try the options of scripts/lab run in guests.
   make test-boots        Boot 200 guests, two at a time.
+  make test-fuzz         Fuzz the driver's decoders, for LAB_FUZZ_SECONDS (default: 120).
   make parity            Compare what the cards and users see with each driver. Takes CARD=.
   make conformance       Run unmodified RDMA programs on every card, with both drivers.
   make witnesses         Run the tests with Wireshark, with two hosts and with iPXE.
   make soak              Run the long random tests, with a new seed each time.
+  make coverage          Measure which lines the tests run, into build/coverage/.
   make bench             Measure both drivers and compare them. Takes CARD=.
   make test-all          Run all those tests, and end with a table. Carries on if interrupted.
   make test-hardware     Run the scenarios on this host's real cards, as root. Takes

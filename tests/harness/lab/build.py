@@ -22,6 +22,7 @@ from .store import Recipe, Store
 
 CARGO_WORKSPACE = ("--locked", f"--manifest-path={paths.SOURCE}/tests/Cargo.toml")
 BOOT_MODULES = ("virtio_pci", "9pnet_virtio", "9p", "overlay")
+DRIVER_PARTS = ("Kbuild", "drivers", "include")
 STORE = Store(paths.CACHE / "products")
 QUIET_SECONDS = 5
 PROGRESS_SECONDS = 20
@@ -120,6 +121,18 @@ class Kernel:
         return self.modules.name
 
 
+@dataclass(frozen=True)
+class Flavour:
+    """How a module is built to be examined. Each `suffix` has a build folder of its own."""
+
+    suffix: str = ""
+    rustflags: tuple[str, ...] = ()
+    variables: tuple[str, ...] = ()
+
+
+PLAIN = Flavour()
+
+
 def kernel(name: str) -> Kernel:
     return Kernel(prepare(name))
 
@@ -139,7 +152,13 @@ def model() -> Path:
 
 @cache
 def module(
-    target: Kernel, name: str, folder: Path, *parts: str, kunit: bool = False, lines: bool = False
+    target: Kernel,
+    name: str,
+    folder: Path,
+    *parts: str,
+    kunit: bool = False,
+    lines: bool = False,
+    flavour: Flavour = PLAIN,
 ) -> Path:
     """Builds the module whose Kbuild is in `folder`, from these parts of it or else from all.
 
@@ -148,12 +167,13 @@ def module(
     arguments = [
         *("-C", str(target.folder / "build")),
         *(target.folder / "make-flags").read_text().splitlines(),
-        f"KRUSTFLAGS=-Cdebuginfo={int(lines)}",
+        " ".join([f"KRUSTFLAGS=-Cdebuginfo={int(lines)}", *flavour.rustflags]),
+        *flavour.variables,
         *(f"M={folder}", *(["MTHCA_KUNIT=y"] if kunit else []), "modules"),
     ]
 
     def make(product: Path) -> None:
-        variant = f"{target.folder.name}/{name}{'-kunit' if kunit else ''}"
+        variant = f"{target.folder.name}/{name}{'-kunit' if kunit else ''}{flavour.suffix}"
         with locked(paths.build_folder() / variant) as output:
             command = ["make", f"-j{os.process_cpu_count()}", f"MO={output}", *arguments]
             run_tool(f"building {name} for Linux {target.release}", command)
@@ -184,7 +204,7 @@ def driver(machine: Machine) -> Path:
         kernel(machine.kernel),
         "ib_mthca_rs",
         paths.SOURCE,
-        *("Kbuild", "drivers", "include"),
+        *DRIVER_PARTS,
         kunit=machine.kunit,
         # For the check of the barriers, which reads the very module that runs.
         lines=machine.is_arm64,
@@ -193,8 +213,12 @@ def driver(machine: Machine) -> Path:
 
 def extra_modules(machine: Machine) -> list[Path]:
     """The modules from this checkout that a machine gets."""
+    return [*([] if machine.driver == "c" else [driver(machine)]), *helper_modules(machine)]
+
+
+def helper_modules(machine: Machine) -> list[Path]:
     target = kernel(machine.kernel)
-    modules = [] if machine.driver == "c" else [driver(machine)]
+    modules = []
     # The consumer works between two cards of one kernel.
     if len(machine.slots) == 2:
         modules.append(module(target, "ib_consumer", paths.SOURCE / "tests/guest/consumer"))

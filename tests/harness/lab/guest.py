@@ -15,7 +15,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import BinaryIO, Self
 
-from . import build, host_library, paths, reports
+from . import build, host_library, instrumented, paths, reports
 from .errors import LabError, Status
 from .machine import CONTROL_SOCKET, INT3_GUARD, SHARED, SWAP_DISK, Machine, card_socket
 from .model import Model
@@ -59,8 +59,11 @@ class Guest:
 
     def __enter__(self) -> Self:
         kernel = build.kernel(self.machine.kernel)
-        modules = build.extra_modules(self.machine)
+        counted = self.machine.instrumented
+        modules = (instrumented.modules if counted else build.extra_modules)(self.machine)
         with ExitStack() as stack:
+            if counted:
+                stack.callback(instrumented.keep_profiles, self.machine, self.logs)
             self.work = Path(stack.enter_context(tempfile.TemporaryDirectory()))
             (self.work / "lab/steps").mkdir(parents=True)
             build.install_modules(kernel, modules, self.work / "lab")

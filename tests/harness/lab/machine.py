@@ -109,6 +109,8 @@ class Machine:
     share: Path | None = None
     # What further packages add to the root. It comes from `packages.install`.
     layer: Path | None = None
+    # Our driver counts which of its lines run.
+    instrumented: bool = False
 
     def __post_init__(self) -> None:
         if self.is_arm64 and self.iommu:
@@ -128,6 +130,7 @@ class Machine:
             "root-ports": self.root_ports,
             "sleep": self.sleep,
             "threads": self.threads,
+            "instrumented": self.instrumented,
         }
         words = (self.kernel, self.card, self.driver, *filter(extras.get, extras), *self.append)
         return "/".join(filter(None, words))
@@ -206,6 +209,7 @@ class Machine:
             *([] if self.host is None else [f"LAB_HOST={self.host}"]),
             *([f"LAB_LAYER={self.layer}"] if self.layer else []),
             *(["LAB_SHARE=/share"] if self.share else []),
+            *(["LAB_COUNTERS=1"] if self.instrumented else []),
             *self.append,
         ]
 

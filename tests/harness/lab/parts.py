@@ -23,3 +23,8 @@ def prepare(name: str, *arguments: str) -> Path:
     if script.returncode:
         raise LabError(f"'scripts/setup/prepare {shlex.join([name, *arguments])}' failed")
     return Path(script.stdout.strip())
+
+
+def clang_runtime(name: str) -> Path:
+    """One of the libraries that LLVM's instrumentation calls."""
+    return next(prepare("libclang-rt-19-dev").rglob(f"libclang_rt.{name}-x86_64.a"))

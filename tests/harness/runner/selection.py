@@ -17,8 +17,8 @@ from lab.results import count_declared
 # What .ci/run runs: `make test`, and what that has no time for.
 CI_SUITES = ("test", "more")
 # A name chooses its runs in these only if no others are left. arm64 takes a kernel and a root of
-# its own, and the worst case takes eight boots.
-ON_REQUEST = ("arm64", WORST_CASE)
+# its own, the worst case takes eight boots, and coverage takes modules of its own.
+ON_REQUEST = ("coverage", "arm64", WORST_CASE)
 FILTERS = ("driver", "card", "kernel", "suite")
 # The longest jobs begin first, so that the workers end together.
 SLOW_KERNELS = ("debug", "strict", "arm64", "small")

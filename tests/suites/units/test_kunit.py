@@ -26,8 +26,9 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
         ("test", "kunit", "small", 1, "kunit"),
         ("more", on_debug, "debug", 1, "kunit-debug"),
         ("soak", "soak-kunit", "debug", SOAK_EFFORT, "soak-kunit"),
+        ("coverage", "kunit", "small", 1, "kunit-instrumented"),
     ):
-        machine = Machine(kernel, "rs", card="", kunit=True)
+        machine = Machine(kernel, "rs", card="", kunit=True, instrumented=suite == "coverage")
         place = pytest.mark.suite(suite, name, (machine,), title)
         runs.append(pytest.param(machine, effort, marks=place, id=title))
     metafunc.parametrize(("machine", "effort"), runs)

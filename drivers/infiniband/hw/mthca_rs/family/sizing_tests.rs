@@ -282,12 +282,12 @@ mod suite {
     }
 
     #[test]
-    fn random_limits_and_requests_are_refused_or_packed() -> Result {
+    fn any_limits_and_requests_are_refused_or_packed() -> Result {
         let mut random = Random::new(1);
         let mut accepted = 0;
 
-        for round in 0..rounds(1000) {
-            let draw = [draw::<MemFree>, draw::<Tavor>][round % 2];
+        for _ in 0..rounds(1000) {
+            let draw = [draw::<MemFree>, draw::<Tavor>][usize::from(random.bool())];
             let Ok((limits, profile, memory)) = draw(&mut random) else {
                 continue;
             };

@@ -110,6 +110,10 @@ impl UdHeader {
 #[kernel::macros::kunit_tests(mthca_ud_header)]
 mod tests {
     use super::*;
+    use crate::sys::random::{
+        rounds,
+        Random, //
+    };
 
     const SMP: UdHeader = UdHeader {
         lane: MANAGEMENT_LANE,
@@ -170,5 +174,34 @@ mod tests {
         );
         assert_eq!(words[7..13], [0x0101_0101, 0, 0, 0, 2, 0x65b0_ffff]);
         assert_eq!(words[17], 0x1234);
+    }
+
+    #[test]
+    fn any_header_fits_its_buffer_and_counts_its_packet() {
+        let mut random = Random::new(1);
+        for _ in 0..rounds(500) {
+            let header = UdHeader {
+                route: random.maybe(|it| Route {
+                    traffic_class: it.u8(),
+                    flow_label: it.u32(),
+                    hop_limit: it.u8(),
+                    source: it.bytes(),
+                    destination: it.bytes(),
+                }),
+                destination_qp: random.u32(),
+                psn: random.u32(),
+                immediate: random.maybe(Random::u32),
+                payload_bytes: random.u16() % 2049,
+                ..SMP
+            };
+            let (mut words, mut count) = ([0; MAX_BYTES / 4], 0);
+            header.pack(|word| {
+                words[count] = word;
+                count += 1;
+            });
+            let packet = count + usize::from(header.payload_bytes).div_ceil(4) + 1;
+            assert_eq!((words[1] >> 16) as usize, packet);
+            assert!(header.route.is_none() || words[2] >> 28 == GRH_VERSION);
+        }
     }
 }

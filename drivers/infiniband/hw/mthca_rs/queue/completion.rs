@@ -345,6 +345,10 @@ pub(super) fn cause(code: u8) -> Failure {
 #[kernel::macros::kunit_tests(mthca_completion)]
 mod tests {
     use super::*;
+    use crate::sys::random::{
+        rounds,
+        Random, //
+    };
 
     #[test]
     fn length_beyond_the_buffers_is_not_passed_on() {
@@ -379,5 +383,40 @@ mod tests {
         assert_eq!(step(2, 0), flushed(0));
         assert_eq!(step(2 | link::NEEDS_DOORBELL, 2), flushed(1));
         assert_eq!(step(2 | link::NEEDS_DOORBELL, 0), None);
+    }
+
+    #[test]
+    fn any_cqe_stays_within_its_request() {
+        let mut random = Random::new(1);
+        for _ in 0..rounds(2000) {
+            let entry = Entry::default();
+            entry.iter().for_each(|word| word.set(random.u32()));
+            let (status, room) = (Status(entry[word::STATUS].get()), random.u32());
+            let kind = random.pick(&[QpType::Rc, QpType::Uc, QpType::Ud, QpType::Gsi]);
+
+            if status.is_plain_receive() {
+                assert!(!status.failed() && !status.is_send());
+                assert_eq!(status.arrival(), cqe::Arrival::Send);
+            }
+            if status.is_plain_send() {
+                assert!(status.is_send() && status.send_opcode() == Some(Opcode::Send));
+            }
+            if let Some(opcode) = status.send_opcode() {
+                assert!(sent(opcode, room.into()).length <= room.max(ATOMIC_BYTES));
+            }
+            if let Some(it) = received(&entry, status.arrival(), room.into(), kind) {
+                let write = matches!(it.arrival, Arrival::WriteWithImmediate(_));
+                assert!(it.length <= room || write && matches!(kind, QpType::Rc | QpType::Uc));
+                assert!(it.source_qpn < 1 << 24 && it.sl < 16 && it.path_bits < 128);
+            }
+
+            let failure = cqe::Failure::from_word(entry[word::FAILURE].get());
+            let flushed = cause(failure.syndrome) == Failure::Flushed;
+            assert_eq!(flushed, failure.syndrome == syndrome::FLUSHED);
+            if let Some((next, rest)) = follow_chain((random.u32(), random.u32()), failure) {
+                assert!(next % 64 == 0 && rest.doorbells <= failure.doorbells);
+                assert_eq!(cause(rest.syndrome), Failure::Flushed);
+            }
+        }
     }
 }

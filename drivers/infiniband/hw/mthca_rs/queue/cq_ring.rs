@@ -140,7 +140,7 @@ mod tests {
     }
 
     #[test]
-    fn index_stays_exact_through_its_wrap_while_entries_are_removed() -> Result {
+    fn any_removal_keeps_the_index_exact_through_its_wrap() -> Result {
         const START: u32 = u32::MAX - 200;
         let memory: [Entry; SIZE as usize] =
             core::array::from_fn(|_| core::array::from_fn(|_| Be32::default()));

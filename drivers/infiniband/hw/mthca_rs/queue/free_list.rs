@@ -96,7 +96,7 @@ mod tests {
     use crate::sys::random::Random;
 
     #[test]
-    fn no_wqe_is_lost_or_doubled_in_any_order() -> Result {
+    fn any_order_loses_no_wqe_and_doubles_none() -> Result {
         const DEPTH: u32 = 9;
         let mut list = FreeList::new(DEPTH)?;
         let mut held = [None; DEPTH as usize + 1];

@@ -235,6 +235,18 @@ mod tests {
         power_of_two: true,
     };
 
+    /// Those of a card whose limits the driver has accepted.
+    fn any_bounds(random: &mut Random) -> Bounds {
+        let wqe_bytes = 80 + random.below(1008 - 80 + 1);
+        let power_of_two = random.bool();
+        Bounds {
+            depth: (1 << random.below(17)) - u32::from(!power_of_two),
+            sges: 1 + random.below((wqe_bytes - 64) / SEGMENT_BYTES),
+            wqe_bytes,
+            power_of_two,
+        }
+    }
+
     #[test]
     fn datagram_qp_of_ipoib() -> Result {
         let wanted = Capacity {
@@ -288,8 +300,13 @@ mod tests {
                 receive_sges: pick(32),
                 inline_bytes: pick(512),
             };
-            let kind = [QpType::Rc, QpType::Uc, QpType::Ud, QpType::Gsi][random.below(4) as usize];
-            let Ok(shape) = QpShape::new(&SINAI, kind, &wanted, true) else {
+            let kind = random.pick(&[QpType::Rc, QpType::Uc, QpType::Ud, QpType::Gsi]);
+            let bounds = random.maybe(any_bounds).unwrap_or(SINAI);
+            if let Ok(srq) = Shape::shared(&bounds, wanted.receive_requests, wanted.receive_sges) {
+                assert!(srq.depth > wanted.receive_requests);
+                assert!(srq.stride() >= (1 + wanted.receive_sges) * SEGMENT_BYTES);
+            }
+            let Ok(shape) = QpShape::new(&bounds, kind, &wanted, true) else {
                 continue;
             };
             granted += 1;
@@ -302,7 +319,7 @@ mod tests {
             assert!(got.inline_bytes >= wanted.inline_bytes);
             assert!(shape.send.offset >= shape.receive.end());
             let largest = (overhead(kind) + got.send_sges) * SEGMENT_BYTES;
-            assert!(largest <= shape.send.stride().min(SINAI.wqe_bytes));
+            assert!(largest <= shape.send.stride().min(bounds.wqe_bytes));
         }
         assert!(granted > 500);
     }

@@ -271,10 +271,11 @@ mod tests {
     }
 
     #[test]
-    fn random_use_stays_exact_through_the_wrap_of_the_counters() -> Result {
+    fn any_use_stays_exact_through_the_wrap_of_the_counters() -> Result {
         const START: u32 = u32::MAX - 100;
         let mut random = Random::new(3);
-        for depth in [1, 2, 5, 8, 13] {
+        let first = random.below(5) as usize;
+        for depth in [1, 2, 5, 8, 13].into_iter().cycle().skip(first).take(5) {
             let ledger = ledger(depth)?;
             ledger.posted.set(START);
             ledger.retired.set(START);

@@ -268,10 +268,10 @@ mod tests {
     }
 
     #[test]
-    fn port_info_fields_are_in_place() {
+    fn any_port_info_has_its_fields_in_place() {
         let mut random = Random::new(1);
         for _ in 0..rounds(50) {
-            let raw: Payload = core::array::from_fn(|_| random.u32() as u8);
+            let raw: Payload = random.bytes();
             let half = |at: usize| u16::from_be_bytes([raw[at], raw[at + 1]]);
             let info: PortInfo = parse(&raw);
             assert_eq!(info.gid_prefix.to_be_bytes(), raw[8..16]);
@@ -288,6 +288,7 @@ mod tests {
             assert_eq!(info.qkey_violations, half(48));
             assert_eq!(u8::from(info.client_reregister), raw[51] / 128);
             assert_eq!(info.subnet_timeout, raw[51] % 32);
+            assert!(info.rate() <= 12 * info.active_speed);
         }
     }
 

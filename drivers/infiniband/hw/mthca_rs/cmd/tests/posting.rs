@@ -156,7 +156,7 @@ mod suite {
     }
 
     #[test]
-    fn doorbell_is_used_only_within_one_page() {
+    fn any_doorbell_is_used_only_within_one_page() {
         const BAR: u64 = 8 << 20;
         const PAGE: u64 = kernel::page::PAGE_SIZE as u64;
         let place = |doorbell_base, offsets| {

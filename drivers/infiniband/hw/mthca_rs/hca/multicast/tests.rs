@@ -187,4 +187,34 @@ mod suite {
         }
         Ok(())
     }
+
+    #[test]
+    fn any_table_is_walked_in_a_few_commands() -> Result {
+        const MOST_COMMANDS: u32 = 2 * ENTRIES;
+        let (table, mut chains) = FakeTable::new()?;
+        let mut random = Random::new(3);
+
+        for _ in 0..rounds(1000) {
+            if random.below(8) == 0 {
+                let cell = &table.entries[random.below(ENTRIES) as usize];
+                let mut entry = cell.get();
+                match random.below(4) {
+                    0 => entry.next = random.below(2 * ENTRIES),
+                    1 => entry.gid = random.maybe(|it| gid(it.below(16))).unwrap_or_default(),
+                    2 => entry.members[random.below(3) as usize] = random.u32(),
+                    _ => entry.members.fill(random.u32()),
+                }
+                cell.set(entry);
+            }
+            table.fails_in.set(Some(MOST_COMMANDS));
+            let (group, qpn) = (gid(random.below(16)), random.below(2));
+            let outcome = match random.bool() {
+                true => chains.attach(&table, group, qpn),
+                false => chains.detach(&table, group, qpn),
+            };
+            assert!(!matches!(outcome, Err(Refusal::Command(_))));
+            assert!(chains.overflow.used() <= BUCKETS);
+        }
+        Ok(())
+    }
 }

@@ -91,7 +91,7 @@ mod suite {
     }
 
     #[test]
-    fn random_events_stay_in_range() {
+    fn any_event_stays_in_range() {
         let mut random = Random::new(3);
         for _ in 0..rounds(2000) {
             let mut words = [(); 8].map(|()| random.u32());
@@ -217,22 +217,39 @@ mod suite {
     }
 
     #[test]
-    fn random_answers_decode() {
+    fn any_answer_decodes() {
         let mut random = Random::new(4);
-        for _ in 0..rounds(50) {
-            assert!(survives_noise::<FirmwareInfo>(&mut random));
-            assert!(survives_noise::<AttachedMemory>(&mut random));
-            assert!(survives_noise::<AdapterInfo>(&mut random));
-            assert!(survives_noise::<DeviceLimits>(&mut random));
-            assert!(survives_noise::<QpParameters>(&mut random));
-            assert!(survives_noise::<CqContext>(&mut random));
-            assert!(survives_noise::<TavorSrqContext>(&mut random));
-            assert!(survives_noise::<MemFreeSrqContext>(&mut random));
-            assert!(survives_noise::<MgmEntry>(&mut random));
+        for _ in 0..rounds(500) {
+            let survives = random.pick::<fn(&mut Random) -> bool>(&[
+                survives_noise::<FirmwareInfo>,
+                survives_noise::<AttachedMemory>,
+                survives_noise::<AdapterInfo>,
+                survives_noise::<DeviceLimits>,
+                survives_noise::<QpParameters>,
+                survives_noise::<CqContext>,
+                survives_noise::<EqContext>,
+                survives_noise::<TavorSrqContext>,
+                survives_noise::<MemFreeSrqContext>,
+                survives_noise::<MgmEntry>,
+            ]);
+            assert!(survives(&mut random));
         }
         for bits in 0..=u8::MAX {
             let state = QpState::from_bits(bits).map(|state| state as u8);
             assert_eq!(state, (bits < 8).then_some(bits));
+        }
+    }
+
+    #[test]
+    fn any_board_has_a_name_that_ends() {
+        let mut random = Random::new(5);
+        for _ in 0..rounds(100) {
+            let adapter = AdapterInfo {
+                vsd: random.bytes(),
+                ..Default::default()
+            };
+            let id = adapter.board_id();
+            assert!(id.as_bytes().len() < 64 && !id.as_bytes().contains(&0));
         }
     }
 }

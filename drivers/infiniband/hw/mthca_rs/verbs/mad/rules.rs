@@ -252,7 +252,7 @@ mod tests {
     fn a_response_changes_in_nothing_but_its_direction() {
         let mut random = Random::new(1);
         for _ in 0..rounds(200) {
-            let mut expected: Mad = core::array::from_fn(|_| random.u32() as u8);
+            let mut expected: Mad = random.bytes();
             // Not a node description.
             expected[16] |= 1;
             let directed = random.below(2) == 0;
@@ -264,6 +264,33 @@ mod tests {
             expected[4] |= u8::from(directed) << 7;
             assert_eq!(response, expected);
             assert_eq!(matches!(outcome, Outcome::Consumed), matches!(method, 7));
+        }
+    }
+
+    #[test]
+    fn any_mad_changes_a_port_only_through_the_firmware() {
+        let mut random = Random::new(2);
+        for _ in 0..rounds(500) {
+            let mut request: Header = smp::parse(&random.bytes::<24>());
+            if random.bool() {
+                request.class = random.pick(&[0x01, 0x04, 0x81]);
+                request.method = random.pick(&[1, 2, 5, 7]);
+                request.attribute = random.pick(&[0x10, 0x14, 0x15, 0x16, 0x20]);
+            }
+            let route = Route::of(&request, random.maybe(Random::u16));
+            assert!(Change::asked_by(&request).is_none() || route == Route::Firmware);
+            assert!(route != Route::Manager || request.method == method::TRAP);
+
+            let answer: Mad = random.bytes();
+            let mut response = answer;
+            finish(&request, &mut response, || DESCRIPTION);
+            assert!(response[5..64] == answer[5..64] && response[128..] == answer[128..]);
+
+            let mut info = || random.maybe(|it| smp::parse::<PortInfo>(&it.bytes::<64>()));
+            let (before, after) = (info(), info());
+            let asked: PortInfo = smp::parse(&smp::payload(&answer));
+            let moved = port_events(before, &asked, after).any(|it| it == PortEvent::LidChange);
+            assert_eq!(moved, before.map(|it| it.lid) != Some(asked.lid));
         }
     }
 }

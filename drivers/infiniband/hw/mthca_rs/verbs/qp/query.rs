@@ -157,3 +157,31 @@ fn describe(context: &QpContext, status: QpStatus) -> Option<QpStatus> {
         ..status
     })
 }
+
+#[cfg(mthca_kunit)]
+#[kunit_tests(mthca_qp_query)]
+mod tests {
+    use super::*;
+    use crate::{
+        hw::layout::Layout,
+        sys::random::{
+            rounds,
+            Random, //
+        },
+    };
+
+    #[test]
+    fn any_context_is_described_in_legal_values_or_refused() {
+        let mut random = Random::new(1);
+        for _ in 0..rounds(200) {
+            let context = QpContext::from_words(&core::array::from_fn(|_| random.u32()));
+            let Some(it) = describe(&context, QpStatus::default()) else {
+                assert!(context.state > 7 || context.migration == 2);
+                continue;
+            };
+            assert!(it.initiator_depth.is_power_of_two() && it.responder_depth.is_power_of_two());
+            assert!(it.send_psn | it.receive_psn | it.destination_qpn < 1 << 24);
+            assert!(!it.draining || it.state == QpState::Sqd);
+        }
+    }
+}

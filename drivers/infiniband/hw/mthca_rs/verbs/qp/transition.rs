@@ -206,10 +206,73 @@ pub(super) fn parameters(
 #[cfg(mthca_kunit)]
 #[kernel::macros::kunit_tests(mthca_qp_transition)]
 mod tests {
-    use rdma::ah::GlobalRoute;
+    use rdma::{
+        ah::GlobalRoute,
+        qp::AlternatePath, //
+    };
 
     use super::*;
-    use crate::hw::layout::Layout;
+    use crate::{
+        hw::layout::Layout,
+        sys::random::{
+            rounds,
+            Random, //
+        },
+    };
+
+    fn any_path(random: &mut Random) -> Path {
+        Path {
+            port: random.u8(),
+            dlid: random.u16(),
+            sl: random.u8(),
+            path_bits: random.u8(),
+            rate: Rate(random.u8()),
+            grh: random.maybe(|it| GlobalRoute {
+                dgid: it.bytes(),
+                flow_label: it.u32(),
+                sgid_index: it.u8(),
+                hop_limit: it.u8(),
+                traffic_class: it.u8(),
+                ..Default::default()
+            }),
+        }
+    }
+
+    fn some_change(random: &mut Random) -> QpChange {
+        let mut change = QpChange::default();
+        change.access = random
+            .maybe(|it| it.pick(&[Access::RemoteRead, Access::RemoteWrite]) | Access::RemoteAtomic);
+        change.pkey_index = random.maybe(Random::u16);
+        change.path = random.maybe(any_path);
+        change.mtu = Mtu::try_from(random.below(8)).ok();
+        change.migration = MigrationState::try_from(random.below(4)).ok();
+        change.alternate = random.maybe(|it| AlternatePath {
+            path: any_path(it),
+            port: it.u8(),
+            pkey_index: it.u16(),
+            timeout: it.u8(),
+        });
+        for field in [
+            &mut change.port,
+            &mut change.timeout,
+            &mut change.retry_count,
+            &mut change.rnr_retry,
+            &mut change.initiator_depth,
+            &mut change.responder_depth,
+            &mut change.min_rnr_timer,
+        ] {
+            *field = random.maybe(Random::u8);
+        }
+        for field in [
+            &mut change.qkey,
+            &mut change.send_psn,
+            &mut change.receive_psn,
+            &mut change.destination_qpn,
+        ] {
+            *field = random.maybe(Random::u32);
+        }
+        change
+    }
 
     fn rc(before: &Remembered, change: &QpChange) -> QpParameters {
         parameters(
@@ -255,5 +318,28 @@ mod tests {
         assert_eq!((seen.retry_count, seen.log_initiator_depth), (7, 0));
         assert_eq!((seen.primary.sl, seen.primary.traffic_class), (0, 0));
         assert_eq!((seen.receive_psn, seen.min_rnr_timer), (0xff_ffff, 0));
+    }
+
+    #[test]
+    fn any_change_leaves_what_protects_other_users_alone() {
+        let guarded = |it: &QpContext| {
+            let rings = [it.wqe_lkey, it.send_db_index, it.receive_db_index];
+            let queues = [it.qpn, it.send_cqn, it.receive_cqn, it.srqn];
+            (it.service, it.pd, it.uar, it.rdb_address, rings, queues)
+        };
+        let mut random = Random::new(1);
+        let mut before = Remembered::default();
+        for _ in 0..rounds(500) {
+            let change = some_change(&mut random);
+            let kind = random.pick(&[QpType::Rc, QpType::Uc, QpType::Ud, QpType::Smi]);
+            let to = QpState::try_from(random.below(8)).unwrap_or_default();
+            let fixed = QpContext::from_words(&[random.u32(); 64]);
+
+            let asked = parameters(kind, &fixed, &before, &change, to, |_, rate| rate.0);
+            let seen = QpParameters::from_words(&asked.to_words()).context;
+            assert_eq!(guarded(&seen), guarded(&fixed));
+            assert_eq!(seen.state, card_state(to) as u8);
+            before.update(&change);
+        }
     }
 }

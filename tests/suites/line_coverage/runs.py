@@ -1,0 +1,40 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Which runs of the scenarios count."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from lab import paths, scenario
+from lab.machine import CARDS, Machine
+from lab.scenario import Case
+
+SUITE = "coverage"
+KUNIT = Machine("small", "rs", card="", kunit=True, instrumented=True)
+COUNTED_SUITES = ("test", "more", "wide")
+# Only the debug kernel can refuse allocations. For the others it adds checks, and no paths.
+ON_DEBUG = ("fault-probe", "fault-verbs")
+# It measures the code that the counters change.
+LEFT_OUT = ("stack-depth",)
+
+
+def without_kind(card: str) -> tuple[bool, list[str]]:
+    """What makes a difference to the driver's paths: the family, and the options."""
+    kind, *options = card.split(",")
+    return kind in ("tavor", "arbel-compat"), options
+
+
+def one_of_each(cases: Iterable[Case]) -> list[Case]:
+    """A run of our driver for each scenario, family and set of parameters."""
+    chosen: dict[str, Case] = {}
+    for case in sorted(cases, key=lambda it: CARDS[::-1].index(it.machine.card.split(",")[0])):
+        machine = case.machine
+        if machine.driver == "rs" and case.suite in COUNTED_SUITES and case.name not in LEFT_OUT:
+            kernel = "debug" if case.name in ON_DEBUG else "stock"
+            machine = replace(machine, kernel=kernel, instrumented=True, threads=False)
+            key = repr([case.name, without_kind(machine.card), case.parameters])
+            chosen[key] = replace(case, machine=machine, suite=SUITE, seconds=2 * case.seconds)
+    return sorted(chosen.values())
+
+
+def cases() -> list[Case]:
+    return one_of_each(scenario.load(sorted(paths.SOURCE.glob("tests/suites/scenarios/*.sh"))))
