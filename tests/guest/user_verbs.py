@@ -21,8 +21,6 @@ from user_link import LinkTest
 
 # The card's codes for events.
 PATH_MIGRATED, QP_FATAL, MIGRATION_FAILED, INVALID_REQUEST, SRQ_FATAL = 0x01, 0x05, 0x07, 0x10, 0x12
-# The verbs do not tell an SRQ's number. These are the first that a driver hands out.
-FIRST_SRQS = range(64, 68)
 # These have 256 KiB of translations in all, which is a whole chunk of context memory.
 REGIONS, REGION_PAGES = 64, 512
 
@@ -33,9 +31,19 @@ def raise_event(code: int, number: int) -> None:
     subprocess.run(request, check=True, stdout=subprocess.DEVNULL)
 
 
+def receiver_says(group: str, name: str) -> int:
+    return int(json.loads(subprocess.check_output(["model", "status", "1"]))[group][name])
+
+
+def first_srqs() -> range:
+    """The verbs do not tell an SRQ's number. These are the first that a driver hands out."""
+    reserved = 1 << receiver_says("limits", "log2_rsvd_srqs")
+    return range(reserved, reserved + 4)
+
+
 def context_pages() -> int:
     """How much host memory the receiver's card has for its tables. A Tavor has none."""
-    return int(json.loads(subprocess.check_output(["model", "status", "1"]))["pages"]["icm"])
+    return receiver_says("pages", "icm")
 
 
 class UserVerbs(LinkTest):
@@ -160,7 +168,7 @@ class UserVerbs(LinkTest):
 
     def test_srq_error(self) -> None:
         self.link(srq_depth=15)
-        for number in FIRST_SRQS:
+        for number in first_srqs():
             raise_event(SRQ_FATAL, number)
         raise_event(QP_FATAL, self.rx.qp.qp_num)
         # ib_mthca only logs an SRQ's error.
