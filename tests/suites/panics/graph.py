@@ -89,7 +89,7 @@ def read(*objects: Path) -> Graph:
     # A constant, such as a table of methods, is taken to end where the next one is referred to.
     text = range(min(functions), max(it["Value"] + it["Size"] for it in code))
     data = {to for _, to in links if isinstance(to, int) and to not in text}
-    nodes = {start: Node("(data)", start) for start in {0, *data}} | functions
+    nodes: dict[int, Node] = {it: Node("(data)", it) for it in {0, *data}} | functions
     starts = sorted(nodes)
 
     def at(address: int) -> Node:
