@@ -112,7 +112,7 @@ Testing
   make demo              Carry IPoIB traffic between two modelled cards in QEMU.
   make test              Run the quick tests: unit tests, scenarios and parity.
   make test TEST=X       Run only X: a scenario's name, kunit, compile-fail, model or lab.
-  make test-more         Run the rest of what CI runs, the debug kernel included.
+  make test-more         Run the longer tests of CI, the debug kernel included.
   make test-wide         Run the scenarios and cards for which CI has no time.
   make test-worst-case   Run the scenarios of both drivers on cards that take every liberty.
                          LAB_SEED=N varies how they do.

@@ -39,6 +39,8 @@ TABLES = {
 SLOWDOWN = {"debug": 4, "strict": 4}
 # The runs for which `make test` has time. The others of its suite are in the suite `more`.
 QUICK = {("stock", "sinai", "rs"), ("stock", "tavor", "rs")}
+# CI runs the shared scenarios on these cards in the worst case, and so not again on ideal ones.
+WORST_IN_CI = ("sinai", "tavor")
 # The suites that have the time to give each guest both cores.
 THREADED = ("wide", "conformance", "soak")
 HEADER_LINE = re.compile(r"# ([a-z][a-z0-9-]*):(?: (.*))?")
@@ -126,6 +128,14 @@ def suites_by_place(value: Mapping[str, str]) -> dict[Place, str]:
     return dict.fromkeys(worst_cases(places, value[WORST_CASE]), WORST_CASE) | places
 
 
+def suite_of(place: Place, places: Mapping[Place, str], threads: bool) -> str:
+    """Moves a run to a longer suite if the one that it asks for has no time for it."""
+    kernel, card, driver = place
+    suite = "more" if places[place] == "test" and place not in QUICK else places[place]
+    twin = card in WORST_IN_CI and (kernel, f"{card},{WORST_CASE}", driver) in places
+    return "wide" if suite == "more" and twin and not threads else suite
+
+
 def parse(path: Path, text: str) -> set[Case]:
     header = read_header(text)
     value = {key: " ".join(lines) for key, lines in header.items()}
@@ -153,7 +163,7 @@ def parse(path: Path, text: str) -> set[Case]:
             one_of(("up", "fresh", "unloaded"), value["start"]),
             (*tables, *map(check_parameter, parameters.split())),
             path,
-            "more" if suite == "test" and (kernel, card, driver) not in QUICK else suite,
+            suite_of((kernel, card, driver), places, threads),
             int(value["timeout"]) * SLOWDOWN.get(kernel, 1),
         )
         for (kernel, card, driver), suite in places.items()

@@ -14,7 +14,7 @@ from lab.errors import LabError
 from lab.machine import WORST_CASE, Machine
 from lab.results import count_declared
 
-# What .ci/run runs: `make test`, and what that has no time for.
+# What .ci/run runs besides the worst case: `make test`, and what that has no time for.
 CI_SUITES = ("test", "more")
 # A name chooses its runs in these only if no others are left. arm64 takes a kernel and a root of
 # its own, the worst case takes eight boots, and coverage takes modules of its own.

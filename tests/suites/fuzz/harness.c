@@ -2,7 +2,7 @@
 /*
  * Runs KUnit cases of the driver in a process, with libFuzzer's input for their random numbers.
  * The first byte chooses the case, which is abandoned once it has drawn all the others.
- * CASES lists the cases.  Whatever of the kernel they need and is not Rust stands here.
+ * CASES lists the COUNT cases.  Whatever of the kernel they need and is not Rust stands here.
  */
 
 #include <setjmp.h>
@@ -115,7 +115,7 @@ int _printk(const char *format, const void *first, const void *second)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	if (!size || data[0] >= sizeof(cases) / sizeof(cases[0]))
+	if (!size || data[0] >= COUNT)
 		return -1;
 	input = data + 1;
 	input_end = data + size;

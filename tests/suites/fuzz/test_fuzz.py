@@ -47,7 +47,7 @@ def link(program: Path) -> list[str]:
     cases = CASE.findall(build.output_of(["llvm-nm-19", module]))
     command = [
         *("clang-19", "-O2", "-Wall", "-Werror", Path(__file__).with_name("harness.c")),
-        f"-DCASES={','.join(cases)}",
+        *(f"-DCASES={','.join(cases)}", f"-DCOUNT={len(cases)}"),
         *(module, *(kernel.folder / f"build/rust/{it}.o" for it in ("kernel", "core"))),
         *(clang_runtime("fuzzer"), "-lstdc++", "-lm", "-fuse-ld=lld"),
         # A case that calls more of the kernel than the harness has crashes at address 0.

@@ -1,9 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 # 256 MiB cross in each direction with matching checksums.
 # cards: sinai
-# drivers: rs
-# suite: more
-# wide: stock/sinai/c
+# suite: wide
 # timeout: 600
 # shellcheck source=tests/guest/scenario.sh
 . /src/tests/guest/scenario.sh

@@ -39,7 +39,15 @@ def test_make_test_leaves_the_other_drivers_cards_and_kernels_to_more():
     header = "# cards: sinai tavor arbel\n# kernels: stock debug\n"
     quick = [str(case) for case in cases(header) if case.suite == "test"]
     assert quick == ["x stock/sinai/rs", "x stock/tavor/rs"]
-    assert {case.suite for case in cases(header)} == {"test", "more"}
+    assert {case.suite for case in cases(header)} == {"test", "more", "wide"}
+
+
+@pytest.mark.parametrize(
+    ("header", "suite"),
+    [("", "wide"), ("# threads: yes\n", "more"), ("# worst-case: tavor\n", "more")],
+)
+def test_ci_runs_a_shared_scenario_on_an_ideal_card_only_for_a_reason(header, suite):
+    assert [it.suite for it in cases(header) if it.machine.driver == "c"] == [suite]
 
 
 @pytest.mark.parametrize(
