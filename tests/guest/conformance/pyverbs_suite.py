@@ -7,7 +7,6 @@ run are left in /out in the same form.
 """
 
 import importlib
-import os
 import random
 import sys
 import time
@@ -34,6 +33,11 @@ def cases(suite: unittest.TestSuite) -> Iterator[unittest.TestCase]:
             yield entry
 
 
+def draw(low: int, high: int) -> int:
+    """Like `random.randint`, but later draws do not depend on the range, and so on the card."""
+    return low + int(random.random() * (high - low + 1))
+
+
 def run(case: unittest.TestCase) -> tuple[str, str]:
     """Returns the outcome, and what the test had to say about it."""
     # The tests draw sizes and flags at random, and must draw the same for both drivers.
@@ -47,23 +51,22 @@ def run(case: unittest.TestCase) -> tuple[str, str]:
     return "pass", ""
 
 
-def expected_outcomes(card: str) -> dict[str, Ending]:
-    """Reads OUTCOME TEST [CARD...] [= CAUSE]. A line that names the card overrides the others."""
-    general, particular = {}, {}
+def expected_outcomes() -> dict[str, Ending]:
+    """Reads OUTCOME TEST [= CAUSE]."""
+    expected = {}
     for line in EXPECTED.read_text().splitlines():
         words, _, cause = line.split("#")[0].partition(" = ")
-        match words.split():
-            case [outcome, test]:
-                general[test] = Ending(outcome, cause)
-            case [outcome, test, *cards] if card in cards:
-                particular[test] = Ending(outcome, cause)
-    return general | particular
+        if words:
+            outcome, test = words.split()
+            expected[test] = Ending(outcome, cause)
+    return expected
 
 
 def main() -> int:
+    random.randint = draw
     importlib.import_module("args_parser").parser.parse_args()
     suite = unittest.defaultTestLoader.loadTestsFromModule(importlib.import_module("tests"))
-    expected = expected_outcomes(os.environ["LAB_CARD"].partition(",")[0])
+    expected = expected_outcomes()
     counts: Counter[str] = Counter()
     differences = 0
     with open(OUTPUT / "pyverbs-outcomes", "w", buffering=1) as log:
