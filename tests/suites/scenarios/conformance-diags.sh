@@ -37,7 +37,7 @@ expect "the port" "$(field Lid) $(field LinkState) $(field LinkWidthActive) $(fi
 expect "the capabilities" "$(($(field CapMask)))" "$(($(<"$far/ports/1/cap_mask")))"
 ask smpquery pkeys "$lid" 1
 expect_output client '^ +0: 0xffff 0x0000'
-expect_output client '^64 pkeys capacity'
+expect_output client "^$(limit_of 1 log_max_pkey 64) pkeys capacity"
 ask smpquery sl2vl "$lid" 1
 expect_output client '^ports: in +0, out +0: (\| 0){16}'
 ask smpquery vlarb "$lid" 1

@@ -6,11 +6,11 @@
 # shellcheck source=tests/guest/scenario.sh
 . /src/tests/guest/scenario.sh
 
-expect max_qp "$(attribute_of 0 max_qp)" $((4096 - $(firmware_keeps 0 qps 1024)))
+expect max_qp "$(attribute_of 0 max_qp)" $((4096 - $(limit_of 0 log2_rsvd_qps 1024)))
 expect max_qp_rd_atom "$(attribute_of 0 max_qp_rd_atom)" 16
-expect max_cq "$(attribute_of 0 max_cq)" $((512 - $(firmware_keeps 0 cqs 128)))
+expect max_cq "$(attribute_of 0 max_cq)" $((512 - $(limit_of 0 log2_rsvd_cqs 128)))
 expect max_mcast_grp "$(attribute_of 0 max_mcast_grp)" 256
-expect max_mr "$(attribute_of 0 max_mr)" $((1024 - $(firmware_keeps 0 mrws 16)))
+expect max_mr "$(attribute_of 0 max_mr)" $((1024 - $(limit_of 0 log2_rsvd_mrws 16)))
 
 # 120 groups in 128 buckets share chains. On Tavor, most address vectors overflow to the host.
 run_cases <<END
