@@ -35,6 +35,8 @@ pub struct Interrupts {
     /// The host has been told of the pin and has not asked to hear of it again.
     pub pin_masked: bool,
     asserted: bool,
+    /// No interrupt has had a cause since the last that had none.
+    in_vain: bool,
     pub(crate) messages_sent: u64,
     pub(crate) pin_raises: u64,
     pub(crate) lost: u64,
@@ -65,6 +67,7 @@ impl Card {
 
     /// Raises an EQ's interrupt, now or later.
     pub fn interrupt(&mut self, number: u32) {
+        self.interrupts.in_vain = false;
         if self.hca.delayed_interrupts.0.contains_key(&number) {
             return;
         }
@@ -91,9 +94,10 @@ impl Card {
     }
 
     /// May interrupt for an armed EQ without a cause: for this one, or for any while a command is
-    /// awaited. Only then is the pin sure to have a handler.
+    /// awaited. Only then is the pin sure to have a handler. Handlers arm their EQs, so this must
+    /// not happen twice in a row.
     pub fn interrupt_in_vain(&mut self, eqn: Option<u32>) {
-        if !self.chooses(Liberty::SpuriousInterrupts) {
+        if self.interrupts.in_vain || !self.chooses(Liberty::SpuriousInterrupts) {
             return;
         }
         let eqs = self.hca.events.eqs.iter().filter(|&(&number, eq)| {
@@ -102,6 +106,7 @@ impl Card {
         let mut numbers: Vec<_> = eqs.map(|(_, eq)| eq.interrupt()).collect();
         numbers.sort();
         if let Some(number) = self.liberties.dice.choice(numbers) {
+            self.interrupts.in_vain = true;
             self.took(Liberty::SpuriousInterrupts);
             self.send_interrupt(number);
         }

@@ -89,7 +89,7 @@ fn vary_limits(variant: &mut Variant, dice: &mut Rng) {
             (MAX_VL, 2..=4),
         ]);
         // The description's formula gives one entry more than a datagram's WQE has room for.
-        let size: u32 = if dice.bool() { 1008 } else { 496 };
+        let size = 16 * pick(dice, 31..=63);
         MAX_DESC_SZ_SQ.set(out, size);
         MAX_SG_SQ.set(out, size / 16 - 3);
     }

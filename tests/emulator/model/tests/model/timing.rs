@@ -160,14 +160,16 @@ fn a_late_interrupt_stands_for_those_that_come_meanwhile() {
 }
 
 #[test]
-fn an_empty_eq_may_interrupt() {
+fn an_empty_eq_may_interrupt_but_not_twice_in_a_row() {
     for kind in FAMILIES {
         let mut rig = Rig::up(kind);
         rig.connect_vector();
         assert_eq!(rig.arm_eq(), 0);
         rig.allow("spurious-interrupts");
-        assert_eq!(rig.arm_eq(), 1);
+        assert_eq!([rig.arm_eq(), rig.arm_eq()], [1, 1]);
         assert!(rig.events().is_empty());
+        rig.control("fault 0 event 2 0");
+        assert_eq!((rig.events().len(), rig.arm_eq()), (1, 3));
         rig.assert_clean();
     }
 }
