@@ -12,13 +12,15 @@ pub const COMMANDS: [&str; 4] = ["QUERY_FW", "QUERY_DEV_LIM", "QUERY_ADAPTER", "
 /// The bytes on a line.
 const ROW: usize = 32;
 const WORDS: usize = ROW / 4;
+/// A driver sends this only to a card that has started. `none` stands for an answer of zeros.
+const OPTIONAL: &str = "QUERY_ADAPTER";
 
 /// The lines about one card.
 #[derive(Debug)]
 pub struct Transcript {
     file: String,
     pub address: String,
-    first_line: usize,
+    last_line: usize,
     /// By command and offset, the number of the line and its bytes.
     rows: BTreeMap<(&'static str, usize), (usize, Vec<u8>)>,
 }
@@ -65,14 +67,15 @@ fn after_keyword<'a>(words: &'a [&'a str]) -> Option<&'a [&'a str]> {
     (signs.iter().filter(|&&sign| sign).count() >= 2).then_some(rest)
 }
 
-struct Row {
+/// What a line says: one row of an answer, or all of one that is `none`.
+struct Part {
     address: String,
     command: &'static str,
     offset: usize,
     bytes: Vec<u8>,
 }
 
-fn parse_row(fields: &[&str]) -> Result<Row, String> {
+fn parse_part(fields: &[&str]) -> Result<Part, String> {
     let [address, command, offset, words @ ..] = fields else {
         return Err("the form is `answer PCI-ADDRESS COMMAND OFFSET: WORD...`".into());
     };
@@ -81,6 +84,15 @@ fn parse_row(fields: &[&str]) -> Result<Row, String> {
         .into_iter()
         .find(|known| known.eq_ignore_ascii_case(command))
         .ok_or(format!("`{command}` is none of {}", COMMANDS.join(", ")))?;
+    let part = |offset, bytes| Part {
+        address,
+        command,
+        offset,
+        bytes,
+    };
+    if command == OPTIONAL && offset.eq_ignore_ascii_case("none") && words.is_empty() {
+        return Ok(part(0, vec![0; ANSWER_SIZE]));
+    }
     let offset = usize::from_str_radix(offset.trim_end_matches(':'), 16)
         .ok()
         .filter(|offset| offset % ROW == 0 && *offset < ANSWER_SIZE)
@@ -101,12 +113,7 @@ fn parse_row(fields: &[&str]) -> Result<Row, String> {
     if words.len() != WORDS {
         return Err(format!("there are {} words, not {WORDS}", words.len()));
     }
-    Ok(Row {
-        address,
-        command,
-        offset,
-        bytes,
-    })
+    Ok(part(offset, bytes))
 }
 
 /// The cards, in the order in which the text first names them.
@@ -124,25 +131,25 @@ pub fn parse(file: &str, text: &str) -> Result<Vec<Transcript>> {
         }) {
             fields.extend(more);
         }
-        let row = parse_row(&fields).map_err(|text| complain(file, line, text))?;
-        let known = cards.iter().position(|card| card.address == row.address);
+        let part = parse_part(&fields).map_err(|text| complain(file, line, text))?;
+        let known = cards.iter().position(|card| card.address == part.address);
         let index = known.unwrap_or(cards.len());
         if known.is_none() {
             cards.push(Transcript {
                 file: file.into(),
-                address: row.address,
-                first_line: line,
+                address: part.address,
+                last_line: line,
                 rows: BTreeMap::new(),
             });
         }
-        let slot = cards[index].rows.entry((row.command, row.offset));
-        let (earlier, bytes) = slot.or_insert((line, row.bytes.clone()));
-        if *bytes != row.bytes {
-            return Err(complain(
-                file,
-                line,
-                format!("line {earlier} has other words for this offset"),
-            ));
+        cards[index].last_line = line;
+        for (row, offset) in part.bytes.chunks(ROW).zip((part.offset..).step_by(ROW)) {
+            let slot = cards[index].rows.entry((part.command, offset));
+            let (earlier, bytes) = slot.or_insert((line, row.to_vec()));
+            if bytes != row {
+                let text = format!("line {earlier} has other words for this offset");
+                return Err(complain(file, line, text));
+            }
         }
     }
     Ok(cards)
@@ -157,7 +164,7 @@ impl Transcript {
     pub fn complain(&self, command: &str, offset: usize, text: impl Display) -> Error {
         let rows = self.rows.iter().filter(|(key, _)| key.0 == command);
         let nearest = rows.min_by_key(|(key, _)| key.1.abs_diff(offset - offset % ROW));
-        let line = nearest.map_or(self.first_line, |(_, row)| row.0);
+        let line = nearest.map_or(self.last_line, |(_, row)| row.0);
         complain(
             &self.file,
             line,
@@ -169,11 +176,14 @@ impl Transcript {
         let mut answer = [0; ANSWER_SIZE];
         for (part, offset) in answer.chunks_mut(ROW).zip((0..).step_by(ROW)) {
             let missing = || {
-                self.complain(
-                    command,
-                    offset,
-                    format!("the line for offset {offset:03x} is missing"),
-                )
+                let mut text = format!("the line for offset {offset:03x} is missing");
+                if command == OPTIONAL && !self.has(command) {
+                    let line = format!("answer {} {command} none", self.address);
+                    text += &format!(
+                        "; the text is cut short, or the card did not start and needs `{line}`"
+                    );
+                }
+                self.complain(command, offset, text)
             };
             part.copy_from_slice(&self.rows.get(&(command, offset)).ok_or_else(missing)?.1);
         }
