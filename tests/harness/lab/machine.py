@@ -14,6 +14,7 @@ from .parts import prepare
 DRIVERS = ("rs", "c", "mixed")
 KERNELS = ("stock", "small", "debug", "strict", "arm64")
 CARDS = ("sinai", "sinai-old", "arbel", "arbel-compat", "tavor")
+DEFAULT_CARD = CARDS[0]
 # The option of a card that takes every liberty, and the suite that runs on such cards.
 WORST_CASE = "worst-case"
 # These slots share an interrupt line, so that INTx is always tested shared.

@@ -12,12 +12,13 @@ from pathlib import Path
 from lab import limits, packages, paths
 from lab.errors import LabError
 from lab.launch import Launch
-from lab.machine import CARDS, DRIVERS, KERNELS, MEMORY_MIB, Machine, check_card
+from lab.machine import CARDS, DEFAULT_CARD, DRIVERS, KERNELS, MEMORY_MIB, Machine, check_card
 
 from .options import (
     Parser,
     add_logs_option,
     add_parameter_option,
+    add_replay_option,
     add_seed_option,
     checked,
     given_seed,
@@ -52,10 +53,11 @@ def add_guest_options(parser: argparse.ArgumentParser) -> None:
     add(
         "--card",
         type=checked(check_card),
-        default="sinai",
+        default=DEFAULT_CARD,
         metavar="KIND[,OPTION...]",
-        help=f"{', '.join(CARDS)} (default: sinai)",
+        help=f"{', '.join(CARDS)} (default: {DEFAULT_CARD})",
     )
+    add_replay_option(parser)
     add_seed_option(parser, "0")
     add("--kernel", choices=KERNELS, default="stock", help="(default: stock)")
     add_parameter_option(parser, "a module parameter")
@@ -182,11 +184,13 @@ def machines(options: argparse.Namespace) -> list[Machine]:
 def launch(options: argparse.Namespace) -> Launch:
     bare = machines(options)
     seed = given_seed(options) or 0
+    replay = options.replay and options.replay.checked_copy([bare[0].card, bare[-1].card])
     layer = packages.install(options.package, arm64=bare[0].is_arm64)
     if options.transcript:
         # The model appends.
         options.transcript.write_bytes(b"")
     passed_on = {
+        "replay": replay,
         "pcap": options.pcap,
         "transcript": options.transcript,
         "log-categories": options.log_categories,

@@ -10,6 +10,7 @@ from typing import Any
 from lab import paths
 from lab.errors import LabError
 from lab.machine import check_parameter
+from lab.replay import Replay
 
 SEEDS = 2**31
 
@@ -77,6 +78,15 @@ def add_seed_option(parser: argparse.ArgumentParser, default: str) -> None:
         type=checked(seed),
         metavar="N",
         help=f"for a worst-case card and for scripts (default: $LAB_SEED, or {default})",
+    )
+
+
+def add_replay_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--replay",
+        type=checked(Replay.read),
+        metavar="FILE",
+        help="make the cards answer as those in this report of 'make test-hardware'",
     )
 
 

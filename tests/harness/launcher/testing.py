@@ -10,12 +10,20 @@ from lab import paths
 from lab.build import say
 from lab.errors import LabError
 from lab.logs import Logs
-from lab.machine import DRIVERS, KERNELS, WORST_CASE, check_card
+from lab.machine import DEFAULT_CARD, DRIVERS, KERNELS, WORST_CASE, check_card
 from lab.model import say_seed
 from lab.parts import prepare
 from lab.results import Result, tally
 
-from .options import SEEDS, add_logs_option, add_seed_option, checked, given_seed, output_file
+from .options import (
+    SEEDS,
+    add_logs_option,
+    add_replay_option,
+    add_seed_option,
+    checked,
+    given_seed,
+    output_file,
+)
 
 # More guests than that give false time-outs on two cores.
 JOBS = min(2, os.process_cpu_count() or 1)
@@ -36,6 +44,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add("--kernel", choices=KERNELS, help="only on this kernel")
     add("--suite", help="test (the default), more, wide, worst-case, conformance, soak, arm64...")
     add("-k", dest="keywords", metavar="EXPRESSION", help="only tests that match, as in pytest")
+    add_replay_option(parser)
     add_seed_option(parser, "0, or a random one with --suite soak")
     add("--jobs", type=checked(jobs), default=JOBS, help=f"guests at once (default: {JOBS})")
     add("--junit-xml", type=checked(output_file), metavar="FILE", help="write a JUnit report")
@@ -57,6 +66,9 @@ def choose_seed(options: argparse.Namespace) -> int:
 def pytest_arguments(options: argparse.Namespace) -> list[str]:
     passed_on = {it: getattr(options, it) for it in ("driver", "card", "kernel", "suite")}
     passed_on["junit-xml"] = None if options.list else options.junit_xml
+    if options.replay:
+        card = passed_on["card"] = options.card or DEFAULT_CARD
+        passed_on["replay"] = options.replay.checked_copy([card] * 2)
     return [
         *("-p", "runner.selection", "--tb=short", "--capture=no"),
         f"--override-ini=cache_dir={paths.build_folder() / 'pytest'}",

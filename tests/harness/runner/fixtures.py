@@ -21,6 +21,7 @@ SHOWN, COUNTED = "passed", "passed quietly"
 def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addoption("--logs", type=Path)
     parser.addoption("--seed", type=int, default=0)
+    parser.addoption("--replay")
 
 
 @pytest.fixture(scope="session")
@@ -44,9 +45,10 @@ def seed(pytestconfig: pytest.Config) -> int:
 
 
 @pytest.fixture(scope="session")
-def model_options(seed: int) -> list[str]:
+def model_options(seed: int, pytestconfig: pytest.Config) -> list[str]:
     """What the user's options mean for the model."""
-    return [f"--seed={seed}"]
+    replay = pytestconfig.getoption("replay")
+    return [f"--seed={seed}", *([f"--replay={replay}"] if replay else [])]
 
 
 @dataclass(frozen=True)

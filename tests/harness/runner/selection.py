@@ -155,6 +155,10 @@ def choose(items: Sequence[pytest.Item], config: pytest.Config) -> list[pytest.I
     )
     places = set(selection.choose([place_of(item) for item in items]))
     chosen = [item for item in items if place_of(item) in places]
+    if config.getoption("replay"):
+        chosen = [it for it in chosen if "model_options" in getattr(it, "fixturenames", ())]
+        if not chosen:
+            raise LabError("only scenarios and parity can run with --replay")
     if selection.last_failed:
         # If what failed is no longer there, pytest would run everything. xdist adds the group.
         failed = config.cache.get("cache/lastfailed", {})

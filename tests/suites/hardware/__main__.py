@@ -16,7 +16,7 @@ from lab import reports
 from lab.errors import LabError, Status
 from lab.machine import Machine
 
-from . import host, plan
+from . import answers, host, plan
 
 STATE_SECONDS = 400
 SHOWN_LINES = 20
@@ -87,12 +87,21 @@ class Trial:
             case program:
                 return "" if shutil.which(program) else f"the program {program}"
 
+    def output_of(self, *command: str) -> str:
+        return "" if self.bench.stuck else self.bench.run(STATE_SECONDS, *command)[1]
+
+    def describe_cards(self) -> None:
+        said = (self.folder / "kernel.log").read_text()
+        said += self.output_of("cat", *map(answers.file_of, self.cards))
+        self.write("report.txt", answers.section(self.cards, said))
+        self.write("host.txt", self.output_of("bash", "/src/tests/suites/hardware/facts"))
+
     def run(self, runs: Sequence[plan.Run]) -> None:
-        if not self.set_state("bringing the cards up", "up"):
+        # With this, a card that does not start leaves its answers in the kernel's log.
+        is_up = self.set_state("bringing the cards up", "up", "debug_level=1")
+        self.describe_cards()
+        if not is_up:
             return
-        self.write(
-            "host.txt", self.bench.run(STATE_SECONDS, "bash", "/src/tests/suites/hardware/facts")[1]
-        )
         lacks = {need: self.lack(need) for need in {n for r in runs for n in plan.NEEDS[r.name]}}
         for run in runs:
             if missing := [lacks[need] for need in plan.NEEDS[run.name] if lacks[need]]:

@@ -2,8 +2,6 @@
 """Each guest serves several tests: its script leaves what it sees in files of /share."""
 
 import os
-import subprocess
-import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,6 +9,8 @@ from pathlib import Path
 import pytest
 
 from lab import limits, paths
+
+from .command import lab
 
 pytestmark = pytest.mark.suite("launcher")
 
@@ -56,19 +56,6 @@ echo "$1 $(nproc) $(id -un tcpdump)" >"/share/from$LAB_HOST"
 meet written
 cat "/share/from$((1 - LAB_HOST))" >"/share/seen$LAB_HOST"
 """
-
-
-def lab(folder: Path, *words: str, stdin: str = "") -> subprocess.CompletedProcess[str]:
-    """What scripts/lab does once it is in the root, for a user who is in `folder`."""
-    return subprocess.run(
-        [sys.executable, "-m", "launcher", *words],
-        env={**os.environ, "LAB_HOST_CWD": str(paths.on_host(folder))},
-        input=stdin,
-        capture_output=True,
-        text=True,
-        errors="replace",
-        check=False,
-    )
 
 
 @pytest.fixture(scope="module")

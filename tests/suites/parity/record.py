@@ -2,6 +2,7 @@
 """Runs the workloads in a guest, first with one driver and then with the other."""
 
 import shutil
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -17,11 +18,11 @@ DRIVERS = ("c", "rs")
 PLANTED_QKEYS = {"c": 0x1234, "rs": 0x1235}
 
 
-def record(machine: Machine, folder: Path) -> None:
+def record(machine: Machine, folder: Path, model_options: Sequence[str]) -> None:
     """Leaves the transcript in `folder`, and what each driver's steps printed in a subfolder."""
     program = build.guest_program("workload", GUEST_SOURCES)
     shutil.rmtree(folder, ignore_errors=True)
-    with Guest(machine, folder, [f"--transcript={folder / TRANSCRIPT}"]) as guest:
+    with Guest(machine, folder, [*model_options, f"--transcript={folder / TRANSCRIPT}"]) as guest:
         shutil.copy(program, guest.work / "lab")
         problems = guest.boot().problems
         for driver in DRIVERS:

@@ -25,6 +25,8 @@ def as_parameter(machine: Machine) -> object:
 
 
 @pytest.mark.parametrize("machine", list(map(as_parameter, MACHINES)))
-def test_parity(machine: Machine, run_logs: Path, verdicts: Verdicts) -> None:
-    record(machine, folder_of(machine, run_logs))
+def test_parity(
+    machine: Machine, run_logs: Path, model_options: list[str], verdicts: Verdicts
+) -> None:
+    record(machine, folder_of(machine, run_logs), model_options)
     verdicts.show(judge(machine, folder_of(machine, run_logs)))

@@ -32,6 +32,22 @@ def test_a_stuck_step_fails_and_is_the_last(trial, monkeypatch):
     assert (trial.folder / "kernel.log").read_text() == "== first\nlast words\n"
 
 
+def test_a_stuck_probe_leaves_the_logged_answers(
+    trial: Trial, monkeypatch: pytest.MonkeyPatch
+) -> None:
+    earlier, later, foreign = (
+        f"answer 0000:{bus}:00.0 QUERY_FW 000: {word}"
+        for bus, word in (("03", "00000001"), ("03", "00000002"), ("04", "00000003"))
+    )
+    said = "".join(f"ib_mthca_rs: {line}\n" for line in (earlier, later, foreign))
+    monkeypatch.setattr(trial.log, "read", lambda: said)
+    monkeypatch.setattr(host, "run_within", run := Mock(return_value=(host.STUCK, "")))
+    trial.run([])
+    assert run.call_count == 1
+    report = (trial.folder / "report.txt").read_text()
+    assert report.endswith(f":\n{later}\nanswer 0000:03:00.0 QUERY_ADAPTER none\n\n")
+
+
 def test_an_interrupted_step_keeps_the_kernels_log(trial, monkeypatch):
     monkeypatch.setattr(host, "run_within", Mock(side_effect=KeyboardInterrupt))
     with pytest.raises(KeyboardInterrupt):
