@@ -9,6 +9,7 @@ from lab import paths
 from lab.errors import LabError
 from lab.machine import Machine
 from lab.results import Result
+from lab.watch import SHOWN_PROBLEMS
 
 from . import arming, coverage, entries, listed, streams, transcript
 from .compare import Difference, compare
@@ -74,8 +75,8 @@ def judge_coverage(card: str, driver: str, events: Sequence[Event]) -> Result:
 def judge_arming(driver: str, events: Sequence[Event]) -> Result:
     order = arming.follow(events)
     name = f"{driver} arms an EQ after its consumer index, {order.pairs} times"
-    details = "\n".join(f"no arming follows the last index of {it}" for it in order.unarmed)
-    return Result(name, order.pairs > 0 and not order.unarmed, details)
+    details = "\n".join(list(dict.fromkeys(order.lapses))[:SHOWN_PROBLEMS])
+    return Result(name, order.pairs > 0 and not order.lapses, details)
 
 
 def judge_streams(c: Streams, rs: Streams, rules: Sequence[listed.Listed]) -> Iterator[Result]:

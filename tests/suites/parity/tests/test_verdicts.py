@@ -121,7 +121,7 @@ def test_what_counts_as_reached():
     [
         (
             {**register("eq_set_ci", 9), "offset": 0x72018},
-            *({**register("eq_arm", mask), "offset": 0x6174C} for mask in (0xE, 0x4)),
+            *({**register("eq_arm", mask), "offset": 0x6174C} for mask in (0x8, 0x4)),
         ),
         (
             doorbell("eq", eqn=3, eq_cmd=4),
@@ -135,8 +135,11 @@ def test_an_arming_must_follow_the_index(index: object, arm: object, arm_another
         return suite.judge_arming("c", events(lines)).passed
 
     release = command("HW2SW_EQ", input_modifier=3)
-    assert passes(arm, index, arm, index, index, arm, release)
-    assert not passes(arm, arm, index, arm, index)
+    pin = register("clear_interrupt", 1)
+    assert passes(arm, index, arm, pin, index, index, arm, release, arm)
+    assert not passes(arm, index, arm, index)
+    assert not passes(arm, arm, index, arm)
+    assert not passes(arm, pin, index, pin, arm)
     assert not passes(index, arm, index, arm_another)
     assert not passes(index, arm, index, release, arm)
     assert not passes(arm)
