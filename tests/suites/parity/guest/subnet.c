@@ -179,7 +179,7 @@ static void ask_card(struct manager *sm, int card)
 {
 	const int subnet = UMAD_CLASS_SUBN_LID_ROUTED, get = UMAD_METHOD_GET;
 	struct umad_smp counters = request(UMAD_CLASS_PERF_MGMT, get, PORT_COUNTERS);
-	ib_mad_addr_t to = { .lid = htobe16(lid_of(card, PORT)) };
+	ib_mad_addr_t to = { .lid = htobe16(lid_of(card, sm->port)) };
 	struct ibv_context *context = open_card(card);
 	union ibv_gid gid;
 
@@ -192,7 +192,7 @@ static void ask_card(struct manager *sm, int card)
 	to.qpn = htobe32(GSI_QPN);
 	to.qkey = htobe32(UMAD_QKEY);
 	to.sl = SERVICE_LEVEL;
-	counters.data[PORT_SELECT] = PORT;
+	counters.data[PORT_SELECT] = sm->port;
 	ask(sm, "ClassPortInfo", to, request(UMAD_CLASS_PERF_MGMT, get, UMAD_ATTR_CLASS_PORT_INFO));
 	ask(sm, "PortCounters", to, counters);
 
@@ -200,18 +200,28 @@ static void ask_card(struct manager *sm, int card)
 	to.hop_limit = 9;
 	to.traffic_class = 0x42;
 	to.flow_label = htobe32(0xabcde);
-	must(!ibv_query_gid(context, PORT, 0, &gid));
+	must(!ibv_query_gid(context, sm->port, 0, &gid));
 	memcpy(to.gid, gid.raw, sizeof(to.gid));
 	ask(sm, "PortCounters with a GRH", to, counters);
 	must(!ibv_close_device(context));
 }
 
-/* Questions the agents of both cards through QP0 and QP1. */
+/*
+ * Questions the agents of both cards through QP0 and QP1 of every port.  A QP1 that is left out
+ * would be used or not, by whether a timer of the kernel's expires before the driver is unloaded.
+ */
 void agents(void)
 {
-	struct manager sm = open_manager(PORT);
+	struct ibv_context *context = open_card(0);
+	struct ibv_device_attr device;
 
-	for (int card = 0; card < CARDS; card++)
-		ask_card(&sm, card);
-	umad_close_port(sm.file);
+	must(!ibv_query_device(context, &device));
+	must(!ibv_close_device(context));
+	for (int port = 1; port <= device.phys_port_cnt; port++) {
+		struct manager sm = open_manager(port);
+
+		for (int card = 0; card < CARDS; card++)
+			ask_card(&sm, card);
+		umad_close_port(sm.file);
+	}
 }
