@@ -198,24 +198,12 @@ has_carrier() {
 	[[ $(ip -n "card$1" link show ib) == *LOWER_UP* ]]
 }
 
-# The largest MTU in connected mode: a page for each entry of a shared receive, up to 16. In Tavor
-# mode such a WQE's size is a power of two, so a card with small descriptors has room for only 15.
-connected_mtu() {
-	local card pages=16
-	if is_worst_case && is_tavor_family; then
-		for card in 0 1; do
-			(($(card_says "$card" .limits.max_desc_sz_sq) >= 512)) || pages=15
-		done
-	fi
-	echo $((pages * 4096 - 16))
-}
-
 # ipoib_attach CARD datagram|connected [PORT]: makes the card's interface "ib" in its namespace,
 # with the addresses 192.0.2.1 and 2001:db8::1 on card 0, and those that end in 2 on card 1.
 # A kernel without IPv6 gets only the first.
 ipoib_attach() {
 	local mtu=2044 interface
-	[[ $2 == datagram ]] || mtu=$(connected_mtu)
+	[[ $2 == datagram ]] || mtu=65520
 	interface=$(interface_of "$1" "${3:-1}")
 	# Asked through netlink, IPoIB lets go of the RTNL and may fail to take it back.
 	echo "$2" >"/sys/class/net/$interface/mode"

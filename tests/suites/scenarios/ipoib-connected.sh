@@ -8,8 +8,6 @@
 . /src/tests/guest/scenario.sh
 
 ipoib_up connected
-# Less the headers of IP and ICMP.
-largest=$(($(connected_mtu) - 28))
-expect_ping 0 -M "do" -s "$largest" -p 5aa5 192.0.2.2
-expect_ping 1 -M "do" -s "$largest" -p c33c 192.0.2.1
+expect_ping 0 -M "do" -s 65492 -p 5aa5 192.0.2.2
+expect_ping 1 -M "do" -s 65492 -p c33c 192.0.2.1
 expect_intact 8

@@ -88,9 +88,10 @@ fn vary_limits(variant: &mut Variant, dice: &mut Rng) {
             (LOCAL_CA_ACK_DELAY, 12..=16),
             (MAX_VL, 2..=4),
         ]);
-        // The description's formula gives one entry more than a datagram's WQE has room for.
-        let size = 16 * pick(dice, 31..=63);
+        // IPoIB needs 16 entries in a shared receive, whose size is a power of two.
+        let size = 16 * pick(dice, 32..=63);
         MAX_DESC_SZ_SQ.set(out, size);
+        // The description's formula gives one entry more than a datagram's WQE has room for.
         MAX_SG_SQ.set(out, size / 16 - 3);
     }
     for (field, range) in ranges {
