@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-# Nonsense in a CQE, an EQE or the answer to a query is refused, and the card works on.
+# Nonsense in a CQE, an EQE or the answer to a query does no harm, and the card works on.
 # cards: sinai tavor
 # drivers: rs
 # kernels: debug
@@ -47,8 +47,8 @@ expect_true "the count of log lines" "$lines <= $BURST * (2 + ($SECONDS - $start
 
 echo "a QP in no state, and a multicast chain that leaves the table"
 model fault 1 corrupt QUERY_QP 8 0xf0000000 mask 0xf0000000
-! from=1 try_case query-qp || fail "the state was accepted"
-expect_match "the consumer's report" "$(<"$CONSUMER/result")" 'ib_query_qp.* is -5 '
+from=1 run_case query-qp
+expect_logged "is in no known state"
 model fault 1 corrupt READ_MGM 0 0xffffffc0
 model fault 1 corrupt READ_MGM 16 0x12345678
 ! try_case multicast || fail "the chain was followed"

@@ -62,16 +62,16 @@ impl<F: Family> Verbs<F> {
             }
             answer => answer?.context,
         };
-        let Some(described) = describe(&context, status) else {
+        if card::QpState::from_bits(context.state).is_none() {
             warn_limited!(
                 self.hca.dev(),
                 "QP {:#08x} is in no known state: {}\n",
                 qpn,
                 context
             );
-            return Err(EIO);
-        };
-        status = described;
+        }
+        status.state = state.current;
+        status = describe(&context, status);
         state.current = status.state;
 
         if matches!(qp.kind, QpType::Rc | QpType::Uc) {
@@ -106,9 +106,9 @@ impl<F: Family> Verbs<F> {
     }
 }
 
-/// Adds to `status` what every kind of QP has, unless `context` names a state that does not exist.
-fn describe(context: &QpContext, status: QpStatus) -> Option<QpStatus> {
-    let state = card::QpState::from_bits(context.state)?;
+/// Adds to `status` what every kind of QP has. It keeps its state if the verbs lack the card's.
+fn describe(context: &QpContext, status: QpStatus) -> QpStatus {
+    let state = card::QpState::from_bits(context.state);
     let mut access = AccessFlags::default();
     for (allowed, right) in [
         (context.remote_read, Access::RemoteRead),
@@ -120,8 +120,8 @@ fn describe(context: &QpContext, status: QpStatus) -> Option<QpStatus> {
         }
     }
 
-    Some(QpStatus {
-        state: match state {
+    QpStatus {
+        state: state.map_or(status.state, |state| match state {
             card::QpState::Reset => QpState::Reset,
             card::QpState::Init => QpState::Init,
             card::QpState::Rtr => QpState::Rtr,
@@ -129,8 +129,8 @@ fn describe(context: &QpContext, status: QpStatus) -> Option<QpStatus> {
             card::QpState::SqDrained | card::QpState::SqDraining => QpState::Sqd,
             card::QpState::SqError => QpState::Sqe,
             card::QpState::Error => QpState::Err,
-        },
-        draining: state == card::QpState::SqDraining,
+        }),
+        draining: state == Some(card::QpState::SqDraining),
         access,
         pkey_index: context.primary.pkey_index,
         port: context.primary.port,
@@ -148,14 +148,14 @@ fn describe(context: &QpContext, status: QpStatus) -> Option<QpStatus> {
         min_rnr_timer: context.min_rnr_timer,
         send_psn: context.send_psn,
         responder_depth: 1u8.wrapping_shl(context.log_responder_depth.into()),
-        migration: match Migration::from_bits(context.migration)? {
-            Migration::Armed => MigrationState::Armed,
-            Migration::Rearm => MigrationState::Rearm,
-            Migration::Migrated => MigrationState::Migrated,
+        migration: match Migration::from_bits(context.migration) {
+            Some(Migration::Armed) => MigrationState::Armed,
+            Some(Migration::Rearm) => MigrationState::Rearm,
+            Some(Migration::Migrated) | None => MigrationState::Migrated,
         },
         destination_qpn: context.remote_qpn,
         ..status
-    })
+    }
 }
 
 #[cfg(mthca_kunit)]
@@ -171,14 +171,16 @@ mod tests {
     };
 
     #[test]
-    fn any_context_is_described_in_legal_values_or_refused() {
+    fn any_context_is_described_in_legal_values() {
         let mut random = Random::new(1);
         for _ in 0..rounds(200) {
             let context = QpContext::from_words(&core::array::from_fn(|_| random.u32()));
-            let Some(it) = describe(&context, QpStatus::default()) else {
-                assert!(context.state > 7 || context.migration == 2);
-                continue;
+            let known = QpStatus {
+                state: QpState::Rts,
+                ..Default::default()
             };
+            let it = describe(&context, known);
+            assert!(context.state < 8 || it.state == QpState::Rts);
             assert!(it.initiator_depth.is_power_of_two() && it.responder_depth.is_power_of_two());
             assert!(it.send_psn | it.receive_psn | it.destination_qpn < 1 << 24);
             assert!(!it.draining || it.state == QpState::Sqd);
