@@ -124,7 +124,9 @@ fn draw<S: Specimen>(random: &mut Random) -> Result<(Limits, Profile, Range<u64>
         &mut r.num_mtt,
         &mut r.num_udav,
     ];
-    sizes[random.below(7) as usize].value = 1 << random.below(31);
+    for _ in 0..=random.below(2) {
+        sizes[random.below(7) as usize].value = 1 << random.below(31);
+    }
 
     let limits = S::check(&DeviceLimits::from_words(&words), &request)?;
     let (profile, memory) = (S::profile(&limits, &request)?, S::memory(&limits));
@@ -180,6 +182,21 @@ mod suite {
             let first = MemFree::check(&raw, &Request::DEFAULT)?.reserved_eqs;
             assert!(first >= field.into() && first >= 1 << field);
         }
+        Ok(())
+    }
+
+    #[test]
+    fn low_maxima_refuse_only_what_is_beyond_the_default() -> Result {
+        let card = DeviceLimits {
+            log_max_qps: 15,
+            log_max_cqs: 15,
+            ..sinai()
+        };
+        let more = |request: &mut Request| request.num_qp.value = 1 << 17;
+
+        assert!(!refused::<MemFree>(&card, |_| (), "")?);
+        let above = "num_qp=131072 is above this card's maximum of 65536";
+        assert!(refused::<MemFree>(&card, more, above)?);
         Ok(())
     }
 

@@ -185,6 +185,10 @@ impl Limits {
         // Cards have always been given the default profile unchecked. These maxima are known from
         // the register description alone, so they refuse only what goes beyond it.
         let proven = Request::DEFAULT;
+        let mut qps = capacity(raw.log_max_qps, raw.log_reserved_qps);
+        qps.max = qps.max.max(proven.num_qp.value);
+        let mut cqs = capacity(raw.log_max_cqs, raw.log_reserved_cqs);
+        cqs.max = cqs.max.max(proven.num_cq.value);
         let mut mpts = capacity(raw.log_max_mpts, raw.log_reserved_mpts);
         mpts.max = mpts.max.max(proven.num_mpt.value);
         let mut mtts = mtt_segments(raw, own.mtt_units_per_segment);
@@ -222,9 +226,9 @@ impl Limits {
             max_rdb_per_qp: max_rdb_per_qp.max(proven.rdb_per_qp.value),
             max_multicast_groups: max_multicast_groups.max(proven.num_mcg.value),
             max_avs: max_avs.max(proven.num_udav.value),
-            qps: capacity(raw.log_max_qps, raw.log_reserved_qps),
+            qps,
             srqs,
-            cqs: capacity(raw.log_max_cqs, raw.log_reserved_cqs),
+            cqs,
             mpts,
             mtts,
             pds: Capacity {
