@@ -164,6 +164,10 @@ pub(crate) fn correct() {
 #[kunit_tests(mthca_params)]
 mod tests {
     use super::*;
+    use crate::sys::random::{
+        rounds,
+        Random, //
+    };
 
     #[test]
     fn table_sizes_become_powers_of_two() {
@@ -173,5 +177,16 @@ mod tests {
         assert_eq!(table_size(1000, 64), 1024);
         assert_eq!(table_size(1024, 64), 1024);
         assert_eq!(table_size(i32::MAX, 64), 1 << 30);
+    }
+
+    #[test]
+    fn any_table_size_is_the_nearest_that_a_parameter_holds() {
+        let mut random = Random::new(1);
+        for _ in 0..rounds(500) {
+            let given = random.u32() as i32 >> random.below(32);
+            let size = table_size(given, 64) as i32;
+            assert!(size > 0 && size.count_ones() == 1);
+            assert!(given <= 0 || size / 2 < given && (given <= size || size == 1 << 30));
+        }
     }
 }

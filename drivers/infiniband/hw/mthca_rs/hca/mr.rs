@@ -157,6 +157,10 @@ impl Mr {
 #[kunit_tests(mthca_mr)]
 mod tests {
     use super::*;
+    use crate::sys::random::{
+        rounds,
+        Random, //
+    };
 
     #[test]
     fn extent_must_lie_within_its_pages() {
@@ -176,5 +180,24 @@ mod tests {
         assert_eq!(field(1, u64::MAX, 12, usize::MAX), None);
         assert_eq!(field(0, 1, 11, 1), None);
         assert_eq!(field(0, 1, 32, 1), None);
+    }
+
+    #[test]
+    fn any_extent_is_accepted_only_if_its_last_byte_has_a_page() {
+        let mut random = Random::new(1);
+        for _ in 0..rounds(2000) {
+            let extent = Extent {
+                iova: random.u64(),
+                length: random.u64() >> random.below(64),
+                page_shift: random.below(40),
+                pages: (random.u64() >> random.below(64)) as usize,
+            };
+            if let Some(field) = extent.log_page_size() {
+                let page = u128::from(4096u64 << field);
+                let end = (u128::from(extent.iova) & (page - 1)) + u128::from(extent.length);
+                assert_eq!(u32::from(field) + 12, extent.page_shift);
+                assert!(end <= (extent.pages as u128) << extent.page_shift);
+            }
+        }
     }
 }

@@ -4,6 +4,7 @@
 
 mod answers;
 mod contexts;
+mod places;
 
 use kernel::prelude::*;
 

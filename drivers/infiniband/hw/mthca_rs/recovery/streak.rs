@@ -16,13 +16,15 @@ pub(super) struct Streak {
 }
 
 impl Streak {
-    pub(super) const OF_FAILURES: Self = Self::up_to(3);
+    pub(super) const OF_FAILURES: Self = Self {
+        resets: 0,
+        limit: 3,
+    };
     /// These may be a neighbour's. But a start can also cause one, and AER never gives up.
-    pub(super) const OF_BUS_ERRORS: Self = Self::up_to(10);
-
-    const fn up_to(limit: u32) -> Self {
-        Self { resets: 0, limit }
-    }
+    pub(super) const OF_BUS_ERRORS: Self = Self {
+        resets: 0,
+        limit: 10,
+    };
 
     /// Notes that a device has gone, for whatever reason, `uptime` after it started.
     pub(super) fn ended_after(&mut self, uptime: Delta) {

@@ -63,3 +63,22 @@ macro_rules! new_hot_lock {
     };
 }
 pub(crate) use new_hot_lock;
+
+#[cfg(mthca_kunit)]
+#[kunit_tests(mthca_hot_lock)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_free_lock_can_be_tried() -> Result {
+        let lock = KBox::pin_init(new_hot_lock!(7, c"test"), GFP_KERNEL)?;
+        let guard = lock.lock();
+        let while_held = lock.try_lock().is_some();
+        drop(guard);
+        let afterwards = lock.try_lock().map(|value| *value);
+        // Without SMP, a spinlock has no state.
+        assert!(!while_held || !cfg!(CONFIG_SMP));
+        assert_eq!(afterwards, Some(7));
+        Ok(())
+    }
+}

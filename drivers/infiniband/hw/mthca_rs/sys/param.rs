@@ -119,3 +119,25 @@ macro_rules! int_param {
     };
 }
 pub(crate) use int_param;
+
+#[cfg(mthca_kunit)]
+#[kunit_tests(mthca_param)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_loader_is_told_the_name_the_access_and_the_place() {
+        static PARAM: Param = Param::new(0);
+        let entry = PARAM.describe("depth\0", Access::Writable);
+        // SAFETY: `KernelParam` is a transparent wrapper of this type.
+        let entry = unsafe { core::mem::transmute::<KernelParam, bindings::kernel_param>(entry) };
+        // SAFETY: `describe` has set the name to a C string, and this member of the union.
+        let (name, place) =
+            unsafe { (CStr::from_char_ptr(entry.name), entry.__bindgen_anon_1.arg) };
+
+        assert_eq!((name, entry.perm), (c"depth", 0o644));
+        assert_eq!(place, PARAM.0.as_ptr().cast());
+        assert_eq!(Param::new(-3).get(), -3);
+        assert_eq!(bytes::<5>("parm\0"), *b"parm\0");
+    }
+}

@@ -54,7 +54,7 @@ impl Cursor {
 
     /// Whether so many entries wait that the ring may have been full.
     pub(super) fn is_crowded(&self, memory: &impl Entries<EQE_WORDS>) -> bool {
-        // A small ring is crowded at three eighths, which its lawful events never reach.
+        // A small ring is crowded at three eighths. Most of a card's CQs firing at once can look so.
         let far = (self.size() / 8 * 3).max(self.size().saturating_sub(CROWDED_ROOM));
         let slot = self.consumed().wrapping_add(far) & self.mask;
         memory.entry(slot).is_some_and(Eqe::is_ready)

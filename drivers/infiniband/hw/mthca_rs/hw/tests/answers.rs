@@ -100,6 +100,10 @@ mod suite {
 
             assert_eq!(Eqe::is_ready(&entry), words[7] & 0x80 == 0);
             match Eqe::decode(&entry) {
+                Eqe::Completion { cqn } => assert_eq!(Eqe::completion(&entry), Some(cqn)),
+                _ => assert_eq!(Eqe::completion(&entry), None),
+            }
+            match Eqe::decode(&entry) {
                 Eqe::Completion { cqn: number }
                 | Eqe::Event(Event::CqError { cqn: number, .. })
                 | Eqe::Event(Event::Qp { qpn: number, .. })

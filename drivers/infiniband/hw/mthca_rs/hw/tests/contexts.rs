@@ -49,6 +49,9 @@ mod suite {
         assert_eq!(words(peer), (c"ok", c"armed"));
         let name = |state| CqContext { state, ..peer }.state_name();
         assert_eq!([9, 6, 4].map(name), [c"armed", c"solicited", c"solicited"]);
+        assert_eq!([10, 2].map(name), [c"fired", c"unknown"]);
+        let name = |status| CqContext { status, ..peer }.status_name();
+        assert_eq!([10, 1].map(name), [c"write-failed", c"unknown"]);
         Ok(())
     }
 

@@ -328,12 +328,12 @@ mod tests {
             (it.service, it.pd, it.uar, it.rdb_address, rings, queues)
         };
         let mut random = Random::new(1);
+        let fixed = QpContext::from_words(&core::array::from_fn(|_| random.u32()));
         let mut before = Remembered::default();
         for _ in 0..rounds(500) {
             let change = some_change(&mut random);
             let kind = random.pick(&[QpType::Rc, QpType::Uc, QpType::Ud, QpType::Smi]);
             let to = QpState::try_from(random.below(8)).unwrap_or_default();
-            let fixed = QpContext::from_words(&[random.u32(); 64]);
 
             let asked = parameters(kind, &fixed, &before, &change, to, |_, rate| rate.0);
             let seen = QpParameters::from_words(&asked.to_words()).context;
