@@ -2,9 +2,11 @@
 """The module that counts which of its lines run, and the profiles that guests leave of it."""
 
 import os
+import re
 import shutil
 import subprocess
 import uuid
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -24,8 +26,8 @@ COUNTED = build.Flavour(
     ),
     (f"LDFLAGS_MODULE=--force-group-allocation -T {HERE}/counters.lds",),
 )
-TESTS_ONLY = "#[cfg(mthca_kunit)]"
-UNCOUNTED = f"{TESTS_ONLY} #[coverage(off)]"
+# The tests, and the structures of the user ABI, for which zerocopy derives methods that are marks.
+UNCOUNTED = re.compile(r"^(?= *#\[cfg\(mthca_kunit\)\]|mod abi;)", re.MULTILINE)
 FEATURE = """
 $(obj)/$(rdma-o) $(obj)/$(driver-o): private rust_common_cmd += \\
     -Zallow-features=$(rust_allowed_features),coverage_attribute \\
@@ -48,7 +50,7 @@ def sources() -> Path:
         for part in build.DRIVER_PARTS:
             found = (paths.SOURCE / part, *(paths.SOURCE / part).rglob("*"))
             for file in filter(Path.is_file, found):
-                text = file.read_text().replace(TESTS_ONLY, UNCOUNTED)
+                text = UNCOUNTED.sub("#[coverage(off)] ", file.read_text())
                 text += FEATURE * (file == paths.SOURCE / "Kbuild")
                 twin = copy / file.relative_to(paths.SOURCE)
                 # Others may be building from it.
@@ -60,7 +62,10 @@ def sources() -> Path:
 
 def driver(machine: Machine) -> Path:
     target, parts = build.kernel(machine.kernel), (sources(), *build.DRIVER_PARTS)
-    return build.module(target, "ib_mthca_rs", *parts, kunit=machine.kunit, flavour=COUNTED)
+    # LLVM keeps one function of each name, and the builds for two kernels differ in some.
+    names = ("-Cmetadata=kunit",) if machine.kunit else ()
+    flavour = replace(COUNTED, rustflags=(*COUNTED.rustflags, *names))
+    return build.module(target, "ib_mthca_rs", *parts, kunit=machine.kunit, flavour=flavour)
 
 
 def modules(machine: Machine) -> list[Path]:

@@ -2,6 +2,7 @@
 """`make coverage`. Named tests add to the last measurement, and without names it begins anew."""
 
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -18,7 +19,7 @@ OUTPUT = paths.SOURCE / "build"
 
 
 def subjects() -> Iterator[str | Path]:
-    """What llvm-cov is to read. A function that has changed since it ran has not run."""
+    """What llvm-cov is to read."""
     merged = instrumented.folder() / "merged.profdata"
     command = ["llvm-profdata-19", "merge", "--sparse", f"--output={merged}"]
     build.run_tool("merging the profiles", [*command, instrumented.profiles()])
@@ -28,8 +29,17 @@ def subjects() -> Iterator[str | Path]:
     yield from ("--sources", instrumented.sources() / "drivers")
 
 
+def check_current(arguments: list[str | Path]) -> None:
+    """llvm-cov leaves out a function that has changed since it ran, and so would count too few."""
+    said = build.run_tool("checking the profiles", ["llvm-cov-19", "report", "-dump", *arguments])
+    # The hash 0 stands for a function that its own crate does not use, but another does.
+    if stale := re.findall(r"^hash-mismatch: .* '(\w+)' with hash = (?!0x0$)", said, re.MULTILINE):
+        raise LabError(f"{len(stale)} functions have changed since they ran; run 'make coverage'")
+
+
 def report() -> int:
     arguments = list(subjects())
+    check_current(arguments)
     exported = build.output_of(["llvm-cov-19", "export", *arguments])
     exported = exported.replace(f"{instrumented.sources()}/", "")
     shutil.rmtree(OUTPUT / "coverage", ignore_errors=True)

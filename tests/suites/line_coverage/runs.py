@@ -11,10 +11,9 @@ from lab.scenario import Case
 SUITE = "coverage"
 KUNIT = Machine("small", "rs", card="", kunit=True, instrumented=True)
 COUNTED_SUITES = ("test", "more", "wide")
-# Only the debug kernel can refuse allocations. For the others it adds checks, and no paths.
-ON_DEBUG = ("fault-probe", "fault-verbs")
-# It measures the code that the counters change.
-LEFT_OUT = ("stack-depth",)
+# All run on the stock kernel, but for those that need the debug one, and the one that measures the
+# code that the counters change.
+LEFT_OUT = ("fault-corruption", "fault-probe", "fault-verbs", "stack-depth")
 
 
 def without_kind(card: str) -> tuple[bool, list[str]]:
@@ -29,8 +28,7 @@ def one_of_each(cases: Iterable[Case]) -> list[Case]:
     for case in sorted(cases, key=lambda it: CARDS[::-1].index(it.machine.card.split(",")[0])):
         machine = case.machine
         if machine.driver == "rs" and case.suite in COUNTED_SUITES and case.name not in LEFT_OUT:
-            kernel = "debug" if case.name in ON_DEBUG else "stock"
-            machine = replace(machine, kernel=kernel, instrumented=True, threads=False)
+            machine = replace(machine, kernel="stock", instrumented=True, threads=False)
             key = repr([case.name, without_kind(machine.card), case.parameters])
             chosen[key] = replace(case, machine=machine, suite=SUITE, seconds=2 * case.seconds)
     return sorted(chosen.values())

@@ -63,7 +63,7 @@ def check(module: graph.Graph) -> Iterator[Result]:
         yield Result(f"{what} cannot panic", not found, "\n".join(found))
     # Probe has overflow checks, many calls deep.
     probe = hazards(module, named(module, r"<kernel::pci::Adapter<.*>::probe_callback"))
-    yield Result("the check finds a panic in probe", any("core::panicking" in it for it in probe))
+    yield Result("the check finds an overflow in probe", any("_overflow" in it for it in probe))
 
 
 @pytest.mark.suite("test", "panics", (MACHINE,), "panics")
