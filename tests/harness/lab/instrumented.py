@@ -28,7 +28,9 @@ COUNTED = build.Flavour(
 )
 # The tests, and the structures of the user ABI, for which zerocopy derives methods that are marks.
 UNCOUNTED = re.compile(r"^(?= *#\[cfg\(mthca_kunit\)\]|mod abi;)", re.MULTILINE)
-FEATURE = """
+# LLVM keeps the first record of each name. `rdma` has empty ones of what only the driver inlines.
+KBUILD = """
+ib_mthca_rs-y := $(driver-o) $(filter-out $(driver-o),$(ib_mthca_rs-y))
 $(obj)/$(rdma-o) $(obj)/$(driver-o): private rust_common_cmd += \\
     -Zallow-features=$(rust_allowed_features),coverage_attribute \\
     -Zcrate-attr='feature(coverage_attribute)'
@@ -51,7 +53,7 @@ def sources() -> Path:
             found = (paths.SOURCE / part, *(paths.SOURCE / part).rglob("*"))
             for file in filter(Path.is_file, found):
                 text = UNCOUNTED.sub("#[coverage(off)] ", file.read_text())
-                text += FEATURE * (file == paths.SOURCE / "Kbuild")
+                text += KBUILD * (file == paths.SOURCE / "Kbuild")
                 twin = copy / file.relative_to(paths.SOURCE)
                 # Others may be building from it.
                 if not twin.exists() or twin.read_text() != text:

@@ -2,7 +2,6 @@
 """`make coverage`. Named tests add to the last measurement, and without names it begins anew."""
 
 import json
-import re
 import shutil
 import subprocess
 import sys
@@ -32,9 +31,8 @@ def subjects() -> Iterator[str | Path]:
 def check_current(arguments: list[str | Path]) -> None:
     """llvm-cov leaves out a function that has changed since it ran, and so would count too few."""
     said = build.run_tool("checking the profiles", ["llvm-cov-19", "report", "-dump", *arguments])
-    # The hash 0 stands for a function that its own crate does not use, but another does.
-    if stale := re.findall(r"^hash-mismatch: .* '(\w+)' with hash = (?!0x0$)", said, re.MULTILINE):
-        raise LabError(f"{len(stale)} functions have changed since they ran; run 'make coverage'")
+    if stale := said.count("hash-mismatch: "):
+        raise LabError(f"{stale} functions have changed since they ran; run 'make coverage'")
 
 
 def report() -> int:
