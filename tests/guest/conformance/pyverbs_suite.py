@@ -33,9 +33,9 @@ def cases(suite: unittest.TestSuite) -> Iterator[unittest.TestCase]:
             yield entry
 
 
-def draw(low: int, high: int) -> int:
+def draw(a: int, b: int) -> int:
     """Like `random.randint`, but later draws do not depend on the range, and so on the card."""
-    return low + int(random.random() * (high - low + 1))
+    return a + int(random.random() * (b - a + 1))
 
 
 def run(case: unittest.TestCase) -> tuple[str, str]:

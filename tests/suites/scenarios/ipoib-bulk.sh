@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-# 256 MiB cross in each direction with matching checksums.
+# 256 MiB cross in each direction with matching checksums. Worst-case cards are slower, and get 64.
 # cards: sinai
 # suite: wide
 # timeout: 600
@@ -7,4 +7,4 @@
 . /src/tests/guest/scenario.sh
 
 ipoib_up connected
-expect_intact 256
+if is_worst_case; then expect_intact 64; else expect_intact 256; fi
