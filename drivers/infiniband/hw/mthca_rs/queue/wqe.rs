@@ -145,10 +145,7 @@ fn write_list_and(segments: &[Segment], list: &[Sge], end: impl FnOnce(Option<&S
     }
     end(segments.get(list.len()));
     // `Zip` would bring checks for overflow.
-    let (mut segments, mut list, mut sum) = (segments, list, 0u64);
-    while let ([segment, others @ ..], [sge, rest @ ..]) = (segments, list) {
-        sum = sum.wrapping_add(write(segment, sge));
-        (segments, list) = (others, rest);
-    }
-    sum
+    (0..list.len().min(segments.len()))
+        .filter_map(|index| Some(write(segments.get(index)?, list.get(index)?)))
+        .fold(0, u64::wrapping_add)
 }
