@@ -28,7 +28,11 @@ MEMFREE_COMMANDS = opcodes("""
     RUN_FW=ff6 ENABLE_LAM=ff8 UNMAP_ICM=ff9 MAP_ICM=ffa UNMAP_ICM_AUX=ffb MAP_ICM_AUX=ffc
     SET_ICM_SIZE=ffd UNMAP_FA=ffe MAP_FA=fff
 """)
-OPTION_COMMANDS = {"hidden-ddr": opcodes("WRITE_MTT=11"), "lam": opcodes("SYS_DIS=2")}
+OPTION_COMMANDS = {
+    "checksum": {},
+    "hidden-ddr": opcodes("WRITE_MTT=11"),
+    "lam": opcodes("SYS_DIS=2"),
+}
 C_COMMANDS = COMMON_COMMANDS | TAVOR_COMMANDS | MEMFREE_COMMANDS | OPTION_COMMANDS["hidden-ddr"]
 # Sent only after an EQ has overrun, which ib_mthca does not survive. See events-overrun.
 BEYOND_PARITY = opcodes("QUERY_EQ=15")
@@ -78,7 +82,7 @@ def required(card: str, commands: dict[int, str]) -> Coverage:
     kind, *options = card.split(",")
     due = COMMON_COMMANDS | (TAVOR_COMMANDS if kind in TAVOR_KINDS else MEMFREE_COMMANDS)
     for option in options:
-        due |= OPTION_COMMANDS.get(option, {})
+        due |= OPTION_COMMANDS[option]
     due |= {code: commands[code] for code in commands.keys() - (C_COMMANDS | BEYOND_PARITY).keys()}
     transitions = {
         f"{name} of {service} in {state}"
