@@ -7,6 +7,7 @@ from dataclasses import replace
 from lab import paths, scenario
 from lab.machine import CARDS, Machine
 from lab.scenario import Case
+from parity.coverage import TAVOR_KINDS
 
 SUITE = "coverage"
 KUNIT = Machine("small", "rs", card="", kunit=True, instrumented=True)
@@ -19,7 +20,7 @@ LEFT_OUT = ("fault-corruption", "fault-probe", "fault-verbs", "stack-depth")
 def without_kind(card: str) -> tuple[bool, list[str]]:
     """What makes a difference to the driver's paths: the family, and the options."""
     kind, *options = card.split(",")
-    return kind in ("tavor", "arbel-compat"), options
+    return kind in TAVOR_KINDS, options
 
 
 def one_of_each(cases: Iterable[Case]) -> list[Case]:
