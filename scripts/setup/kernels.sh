@@ -9,11 +9,12 @@
 # The files of configs/ from which each kernel is made. Every option that they do not name or
 # select is off.
 declare -A FRAGMENTS=(
-	[small]="base x86 kunit small"
-	[stock]="base x86 verbs acpi server kunit stock"
-	[debug]="base x86 verbs acpi server kunit debug"
-	[strict]="base x86 verbs acpi strict"
-	[arm64]="base verbs arm64"
+	[small]="base size x86 kunit small"
+	[stock]="base size x86 verbs acpi server kunit stock"
+	[debug]="base size x86 verbs acpi server kunit debug"
+	[strict]="base size x86 verbs acpi strict"
+	[inline]="base x86 verbs acpi inline"
+	[arm64]="base size verbs arm64"
 )
 
 options_of() {

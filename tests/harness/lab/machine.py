@@ -12,7 +12,7 @@ from .errors import LabError
 from .parts import prepare
 
 DRIVERS = ("rs", "c", "mixed")
-KERNELS = ("stock", "small", "debug", "strict", "arm64")
+KERNELS = ("stock", "small", "debug", "strict", "inline", "arm64")
 CARDS = ("sinai", "sinai-old", "arbel", "arbel-compat", "tavor")
 DEFAULT_CARD = CARDS[0]
 # The option of a card that takes every liberty, and the suite that runs on such cards.
@@ -120,7 +120,8 @@ class Machine:
             raise LabError("an arm64 guest has no root ports and cannot sleep")
         if self.is_arm64 and self.threads:
             raise LabError("an arm64 guest's CPUs cannot have threads of their own")
-        if self.kernel in ("small", "strict") and (self.iommu or self.root_ports or self.sleep):
+        bare = self.kernel in ("small", "strict", "inline")
+        if bare and (self.iommu or self.root_ports or self.sleep):
             raise LabError(f"the {self.kernel} kernel has no IOMMU, no root ports and no sleep")
         if self.kernel == "small" and self.card and self.driver != "rs":
             raise LabError("the small kernel has no ib_mthca")

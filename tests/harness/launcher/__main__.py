@@ -21,6 +21,7 @@ def add_bench_options(parser: argparse.ArgumentParser) -> None:
     add("groups", nargs="*", choices=GROUPS, metavar="GROUP", help=f"of {', '.join(GROUPS)}")
     add("--driver", choices=figures.DRIVERS, help="only with this driver")
     add("--card", choices=suite.CARDS, help="only on this card")
+    add("--kernel", choices=suite.KERNELS, default="stock", help="(default: stock)")
     add_parameter_option(parser, "a parameter of ib_mthca_rs")
     add_logs_option(parser)
 
@@ -55,6 +56,7 @@ def dispatch(options: argparse.Namespace) -> int:
             return testing.run(options)
         case "bench":
             plan = suite.Plan(
+                kernel=options.kernel,
                 groups=options.groups or list(GROUPS),
                 cards=[options.card] if options.card else suite.CARDS,
                 drivers=[options.driver] if options.driver else figures.DRIVERS,

@@ -52,6 +52,7 @@ class Contestant:
 
 @dataclass(frozen=True)
 class Session:
+    kernel: str
     card: str
     contestants: Mapping[str, Contestant]
     logs: Path
@@ -99,16 +100,16 @@ class Session:
 
 @contextmanager
 def session(
-    card: str, drivers: Sequence[str], parameters: Sequence[str], logs: Path
+    kernel: str, card: str, drivers: Sequence[str], parameters: Sequence[str], logs: Path
 ) -> Iterator[Session]:
     """The parameters are for ib_mthca_rs alone."""
     contestants = {}
     with ExitStack() as stack:
         for driver in drivers:
-            machine = Machine("stock", driver, card, counting=True)
+            machine = Machine(kernel, driver, card, counting=True)
             guest = stack.enter_context(Guest(machine, logs / f"{card}-{driver}"))
             contestants[driver] = Contestant(guest, parameters if driver == "rs" else ())
-        guests = Session(card, contestants, logs)
+        guests = Session(kernel, card, contestants, logs)
         for driver in drivers:
             guests.profile(driver).unlink(missing_ok=True)
         guests.together(lambda it: succeed(it.guest.boot(), "booting"))

@@ -17,11 +17,13 @@ from .groups import GROUPS
 from .session import session
 
 CARDS = ("sinai", "tavor")
+KERNELS = ("stock", "inline")
 OUTPUT = "bench.json"
 
 
 @dataclass(frozen=True)
 class Plan:
+    kernel: str
     groups: Sequence[str]
     cards: Sequence[str]
     drivers: Sequence[str]
@@ -29,7 +31,7 @@ class Plan:
 
 
 def measure(plan: Plan, card: str, logs: Path) -> Iterator[Figure]:
-    with session(card, plan.drivers, plan.parameters, logs) as guests:
+    with session(plan.kernel, card, plan.drivers, plan.parameters, logs) as guests:
         for name, group in GROUPS.items():
             if name in plan.groups:
                 started = time.monotonic()
