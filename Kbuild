@@ -25,6 +25,11 @@ headers := $(src)/include/
 with-tests := $(MTHCA_KUNIT)
 include $(src)/$(driver)Makefile.crates
 
+# See sys/inline_helpers.rs.
+ifeq ($(CONFIG_X86_64)-$(CONFIG_RUST_INLINE_HELPERS),y-)
+RUSTFLAGS_$(driver-o) += --cfg mthca_inline_helpers
+endif
+
 # The kernel's `warn_on!` and `static_branch_unlikely!` read the architecture's
 # assembly from files under $OBJTREE, which packages of headers leave out. Each
 # is the expansion of one C macro, so make them here and lead rustc to them.

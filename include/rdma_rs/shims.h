@@ -32,6 +32,7 @@ struct net *rdma_rs_maybe_get_net(struct net *net);
 void rdma_rs_put_net(struct net *net);
 
 /* For the driver's sys module. */
+void rdma_rs_ratelimit_init(struct ratelimit_state *state);
 bool rdma_rs_fatal_signal_pending(void);
 unsigned int rdma_rs_noio_save(void);
 void rdma_rs_noio_restore(unsigned int flags);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 
 #include <linux/mm.h>
+#include <linux/ratelimit.h>
 #include <linux/sched/mm.h>
 #include <linux/sched/signal.h>
 
@@ -86,6 +87,11 @@ struct net *rdma_rs_maybe_get_net(struct net *net)
 void rdma_rs_put_net(struct net *net)
 {
 	put_net(net);
+}
+
+void rdma_rs_ratelimit_init(struct ratelimit_state *state)
+{
+	ratelimit_default_init(state);
 }
 
 bool rdma_rs_fatal_signal_pending(void)

@@ -30,6 +30,7 @@ mod driver;
 mod family;
 mod hca;
 mod hw;
+mod log;
 mod params;
 mod queue;
 mod recovery;

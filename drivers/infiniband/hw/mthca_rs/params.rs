@@ -2,9 +2,6 @@
 
 //! Module parameters: `ib_mthca`'s, with their defaults and permissions, and two of our own that
 //! ask more of a card than it does.
-//!
-//! `debug_level` is declared beside the logging macros, and `fw_cmd_doorbell` beside the code that
-//! posts commands.
 
 use core::ops::RangeInclusive;
 
@@ -21,6 +18,14 @@ int_param!(
     0,
     Writable,
     "leave a card alone after a fatal error, rather than reset it, if nonzero",
+);
+int_param!(pub(crate) DEBUG_LEVEL, "debug_level", 0, Writable, "Enable debug tracing if > 0");
+int_param!(
+    pub(crate) FW_CMD_DOORBELL,
+    "fw_cmd_doorbell",
+    0,
+    Writable,
+    "post FW commands through doorbell page if nonzero (and supported by FW)",
 );
 int_param!(pub(crate) MSI_X, "msi_x", 1, ReadOnly, "try MSI-X before INTx if nonzero");
 int_param!(

@@ -16,12 +16,12 @@ pub(crate) mod descriptors;
 pub(crate) mod dma;
 pub(crate) mod dma_pages;
 pub(crate) mod entropy;
-pub(crate) mod hot_lock;
+#[cfg(mthca_inline_helpers)]
+mod inline_helpers;
 pub(crate) mod irq;
 pub(crate) mod irq_lock;
 pub(crate) mod log;
 pub(crate) mod mmio;
-pub(crate) mod order;
 pub(crate) mod param;
 pub(crate) mod pci;
 pub(crate) mod pci_driver;

@@ -9,6 +9,11 @@ use kernel::{
     new_spinlock_irq,
     prelude::*,
     sync::{
+        atomic::{
+            Acquire,
+            Atomic,
+            Release, //
+        },
         CondVar,
         SpinLockIrq,
         SpinLockIrqGuard, //
@@ -24,10 +29,7 @@ use super::{
     error::Cause,
     post::Reply, //
 };
-use crate::sys::{
-    completion::Completion,
-    order::Shared, //
-};
+use crate::sys::completion::Completion;
 
 /// Log2 of the most commands in flight, which is the most that any firmware is known to allow.
 const LOG_SLOTS: u8 = 6;
@@ -62,7 +64,7 @@ pub(super) struct Slots {
     #[pin]
     state: SpinLockIrq<State>,
     /// Not zero once `State::dead` is set, for those who take no lock.
-    closed: Shared<u32>,
+    closed: Atomic<u32>,
     #[pin]
     freed: CondVar,
     #[pin]
@@ -82,7 +84,7 @@ impl Slots {
                 dead: None,
                 awaited: false,
             }),
-            closed: Shared::new(0),
+            closed: Atomic::new(0),
             freed <- new_condvar!(),
             answered <- pin_init_array_from_fn(|_| Completion::new()),
         })
@@ -151,7 +153,7 @@ impl Slots {
         }
         cut_off();
         state.dead = Some(cause);
-        self.closed.release(1);
+        self.closed.store(1, Release);
         self.answered.iter().for_each(Completion::complete);
         self.freed.notify_all();
         true
@@ -159,7 +161,7 @@ impl Slots {
 
     #[inline]
     pub(super) fn is_closed(&self) -> bool {
-        self.closed.acquire() != 0
+        self.closed.load(Acquire) != 0
     }
 
     pub(super) fn cause(&self) -> Option<Cause> {

@@ -8,6 +8,7 @@ use kernel::{
         PCI_COMMAND_MEMORY, //
     },
     fmt,
+    new_spinlock_irq,
     page::PAGE_SIZE,
     prelude::*,
     sync::{
@@ -20,7 +21,8 @@ use kernel::{
             Write, //
         },
         Arc,
-        SetOnce, //
+        SetOnce,
+        SpinLockIrq, //
     },
     time::Delta, //
 };
@@ -43,22 +45,18 @@ use crate::{
         },
         regs, //
     },
+    log::debug_enabled,
+    params::FW_CMD_DOORBELL,
     sys::{
         dma::{
             Be32,
             DmaRange, //
         },
-        hot_lock::{
-            new_hot_lock,
-            HotLock, //
-        },
         log::{
-            debug_enabled,
             print_debug,
             RateLimit, //
         },
         mmio::Window,
-        param::int_param,
         pci::{
             Bar,
             Function, //
@@ -69,16 +67,8 @@ use crate::{
         },
         trace,
         work::Alarm, //
-    }, //
+    },
 };
-
-int_param!(
-    FW_CMD_DOORBELL,
-    "fw_cmd_doorbell",
-    0,
-    Writable,
-    "post FW commands through doorbell page if nonzero (and supported by FW)"
-);
 
 const WORD_BYTES: usize = size_of::<u32>();
 
@@ -180,12 +170,12 @@ pub(crate) struct Pci {
     doorbell: SetOnce<Doorbell>,
     mailboxes: Arc<DmaPool>,
     /// Clearing the few words of a used mailbox costs far less than clearing a new one.
-    spare: Pin<KBox<HotLock<Option<PoolBlock>>>>,
+    spare: Pin<KBox<SpinLockIrq<Option<PoolBlock>>>>,
     alarm: Arc<Alarm>,
     needs_reset: Arc<AtomicFlag>,
     counters: Arc<Counters>,
-    warnings: RateLimit,
-    details: RateLimit,
+    warnings: Pin<KBox<RateLimit>>,
+    details: Pin<KBox<RateLimit>>,
 }
 
 impl Pci {
@@ -202,12 +192,12 @@ impl Pci {
             hcr: Window::map(function, Bar::Control, regs::HCR, HCR_WORDS * WORD_BYTES)?,
             doorbell: SetOnce::new(),
             mailboxes: DmaPool::new(function, c"mthca_cmd", MAILBOX_SIZE)?,
-            spare: KBox::pin_init(new_hot_lock!(None, c"Pci::spare"), GFP_KERNEL)?,
+            spare: KBox::pin_init(new_spinlock_irq!(None, "Pci::spare"), GFP_KERNEL)?,
             alarm: alarm.clone(),
             needs_reset: needs_reset.clone(),
             counters: counters.clone(),
-            warnings: RateLimit::new(),
-            details: RateLimit::new(),
+            warnings: KBox::pin(RateLimit::new(), GFP_KERNEL)?,
+            details: KBox::pin(RateLimit::new(), GFP_KERNEL)?,
         })
     }
 
@@ -332,8 +322,8 @@ impl Transport for Pci {
     fn log(&self, level: Level, message: fmt::Arguments<'_>) {
         let dev = self.function.dev();
         match level {
-            Level::Warning if self.warnings.allows(dev) => dev_warn!(dev, "{}", message),
-            Level::Debug if debug_enabled() && self.details.allows(dev) => {
+            Level::Warning if self.warnings.as_ref().allows() => dev_warn!(dev, "{}", message),
+            Level::Debug if debug_enabled() && self.details.as_ref().allows() => {
                 print_debug(dev, message)
             }
             _ => (),

@@ -8,12 +8,16 @@
 use core::mem;
 
 use kernel::{
+    new_spinlock_irq,
     prelude::*,
     rbtree::{
         RBTree,
         RBTreeNode, //
     },
-    sync::Arc, //
+    sync::{
+        Arc,
+        SpinLockIrq, //
+    },
 };
 
 use super::{
@@ -30,17 +34,13 @@ use crate::{
         layout::Layout, //
     },
     sys::{
-        hot_lock::{
-            new_hot_lock,
-            HotLock, //
-        },
         mmio::Window,
         pci::Bar,
         pool::{
             DmaPool,
             PoolBlock, //
-        }, //
-    }, //
+        },
+    },
 };
 
 /// The vectors of one card. Its last reference must be dropped in process context.
@@ -60,10 +60,10 @@ pub(crate) struct AvTable {
 #[pin_data]
 struct Homes {
     #[pin]
-    slots: HotLock<Allocator>,
+    slots: SpinLockIrq<Allocator>,
     /// By their addresses.
     #[pin]
-    blocks: HotLock<RBTree<u64, PoolBlock>>,
+    blocks: SpinLockIrq<RBTree<u64, PoolBlock>>,
 }
 
 impl AvTable {
@@ -80,8 +80,8 @@ impl AvTable {
         let host = DmaPool::new(pci, c"mthca_av", AV_SIZE)?;
 
         let homes = pin_init!(Homes {
-            slots <- new_hot_lock!(slots, c"Homes::slots"),
-            blocks <- new_hot_lock!(RBTree::new(), c"Homes::blocks"),
+            slots <- new_spinlock_irq!(slots, "Homes::slots"),
+            blocks <- new_spinlock_irq!(RBTree::new(), "Homes::blocks"),
         });
         let table = Self {
             window,

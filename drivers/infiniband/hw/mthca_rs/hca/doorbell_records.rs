@@ -11,9 +11,13 @@ use kernel::{
     new_mutex,
     prelude::*,
     sync::{
+        barrier::{
+            dma_mb,
+            Write, //
+        },
         Arc,
         Mutex, //
-    }, //
+    },
 };
 
 use super::{
@@ -28,9 +32,8 @@ use crate::{
             DmaBuffer,
             WordPair, //
         },
-        order::dma_wmb,
         user_page::UserPage, //
-    }, //
+    },
 };
 
 pub(crate) use crate::hw::record::Kind;
@@ -236,7 +239,7 @@ impl DbRecord {
     /// Sets the counter, after every store that the new value vouches for.
     #[inline(always)]
     pub(crate) fn publish(&self, counter: u32) {
-        dma_wmb();
+        dma_mb(Write);
         self.words.words()[0].set(counter);
     }
 

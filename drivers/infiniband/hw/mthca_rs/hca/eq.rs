@@ -9,7 +9,11 @@ use kernel::{
     page::PAGE_SIZE,
     prelude::*,
     sync::{
-        atomic::AtomicFlag,
+        atomic::{
+            Acquire,
+            Atomic,
+            AtomicFlag, //
+        },
         Arc, //
     },
 };
@@ -20,8 +24,8 @@ use self::ring::{
     BUDGET, //
 };
 use super::{
-    EntryMemory, //
-    Hca,
+    EntryMemory,
+    Hca, //
 };
 use crate::{
     cmd::{
@@ -37,16 +41,15 @@ use crate::{
             Event,
             EventMask, //
         },
-        mpt::MTT_ENTRY_SIZE,
+        mpt::MTT_ENTRY_SIZE, //
     },
+    log::warn_limited,
     sys::{
         irq_lock::IrqLock,
-        log::warn_limited,
-        order::Shared,
         task,
         work::Alarm, //
     },
-    trace,
+    trace, //
 };
 
 /// The EQs that are not for completions: one for asynchronous events, and one for commands.
@@ -194,7 +197,7 @@ pub(crate) struct EventQueue<D, S> {
     context: EqContext,
     cursor: Cursor,
     /// Not zero while the monitor has the EQ to itself.
-    paused: Shared<u32>,
+    paused: Atomic<u32>,
     /// The monitor has yet to deal with an overrun.
     overrun: AtomicFlag,
     /// A handler has left entries to the monitor, and no interrupt may come for them again.
@@ -238,7 +241,7 @@ impl<D: EqDoorbell, S: EventSink> EventQueue<D, S> {
             memory: Owned::new(hca.cmd(), Sw2HwEq { eqn, context }, memory)?,
             context,
             cursor,
-            paused: Shared::new(0),
+            paused: Atomic::new(0),
             overrun: AtomicFlag::new(false),
             deferred: AtomicFlag::new(false),
             monitor: monitor.clone(),
@@ -252,7 +255,7 @@ impl<D: EqDoorbell, S: EventSink> EventQueue<D, S> {
     /// Whether an interrupt handler may serve the EQ. If not, the monitor does so in its place.
     #[inline(always)]
     pub(crate) fn admits_handler(&self) -> bool {
-        let paused = self.paused.acquire() != 0;
+        let paused = self.paused.load(Acquire) != 0;
         if paused {
             self.defer();
         }

@@ -47,13 +47,11 @@ use crate::{
             HcaSetup, //
         },
     },
+    log::debug,
     params::Request,
-    sys::{
-        log::debug,
-        pci::{
-            Bar,
-            Function, //
-        },
+    sys::pci::{
+        Bar,
+        Function, //
     },
 };
 

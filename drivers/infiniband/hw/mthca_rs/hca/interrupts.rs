@@ -42,6 +42,7 @@ use crate::{
         context::EqContext,
         eqe::EventMask, //
     },
+    log::debug,
     params::MSI_X,
     sys::{
         irq::{
@@ -52,7 +53,6 @@ use crate::{
             OwningHandler,
             OwningIrq, //
         },
-        log::debug,
         mmio::Register,
         work::{
             Alarm,

@@ -15,7 +15,7 @@ use super::{
 };
 use crate::{
     cmd::WriteMtt,
-    sys::log::warn_limited, //
+    log::warn_limited, //
 };
 
 /// Pages are gathered this many at a time, which fills a command where one is needed.

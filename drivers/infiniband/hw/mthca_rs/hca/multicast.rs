@@ -32,7 +32,7 @@ use crate::{
         MgmEntry,
         MEMBER_VALID, //
     },
-    sys::log::warn_limited, //
+    log::warn_limited, //
 };
 
 type Gid = [u8; 16];

@@ -19,8 +19,8 @@ use super::{
 use crate::{
     cmd::SpecialQp,
     hw::NUMBER_MASK,
-    params::Request,
-    sys::log::warn_limited, //
+    log::warn_limited,
+    params::Request, //
 };
 
 /// In a packet this number stands for a multicast group, so no QP can have it.

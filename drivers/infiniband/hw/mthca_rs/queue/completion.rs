@@ -2,6 +2,7 @@
 
 //! Turning a CQE into a work completion. Nothing in a CQE is trusted.
 
+use kernel::sync::Arc;
 use rdma::{
     completion::{
         Arrival,
@@ -16,8 +17,6 @@ use rdma::{
         QpType, //
     },
 };
-
-use kernel::sync::Arc;
 
 use super::{
     cq_ring::Entry,
@@ -44,7 +43,7 @@ use crate::{
             Opcode, //
         },
     },
-    sys::log::warn_limited,
+    log::warn_limited, //
 };
 
 /// The bytes that an atomic brings back.

@@ -6,8 +6,16 @@
 //! destruction while it is polled, and destroying it never needs two CQs locked at once.
 
 use kernel::{
+    new_spinlock_irq,
     prelude::*,
-    sync::Arc, //
+    sync::{
+        atomic::{
+            Atomic,
+            Relaxed, //
+        },
+        Arc,
+        SpinLockIrq, //
+    },
 };
 use rdma::{
     completion::{
@@ -38,8 +46,8 @@ use crate::{
     counters::Counter,
     hca::{
         doorbell_records::Kind,
-        EntryMemory, //
-        Hca,
+        EntryMemory,
+        Hca, //
     },
     hw::{
         self,
@@ -47,17 +55,10 @@ use crate::{
             self,
             word, //
         },
-        doorbell::Arm,
+        doorbell::Arm, //
     },
-    sys::{
-        hot_lock::{
-            new_hot_lock,
-            HotLock, //
-        },
-        log::warn_limited,
-        order::Shared, //
-    },
-    trace,
+    log::warn_limited,
+    trace, //
 };
 
 /// The QP that `entry` is about.
@@ -71,15 +72,15 @@ fn qpn(entry: &Entry) -> u32 {
 pub(crate) struct KernelCq<M: Model> {
     /// The CQ's lock.
     #[pin]
-    members: HotLock<NumberMap<Member<M>>>,
+    members: SpinLockIrq<NumberMap<Member<M>>>,
     ring: CqRing<EntryMemory>,
     arming: M::Arming,
     /// Holds the consumer index's record.
     bell: Bell<M>,
     /// Not zero while the consumer waits for an event.
-    armed: Shared<u32>,
+    armed: Atomic<u32>,
     /// Not zero once the card has died, and so even an empty ring has completions.
-    orphaned: Shared<u32>,
+    orphaned: Atomic<u32>,
     hca: Arc<Hca>,
 }
 
@@ -89,12 +90,12 @@ impl<M: Model> KernelCq<M> {
         let bytes = size as usize * cqe::BYTES as usize;
         let bell = Bell::new(hca, model, Kind::CqConsumer, cqn)?;
         let cq = try_pin_init!(Self {
-            members <- new_hot_lock!(NumberMap::new(), c"KernelCq::members"),
+            members <- new_spinlock_irq!(NumberMap::new(), "KernelCq::members"),
             bell,
             arming: model.arming(cqn)?,
             ring: CqRing::new(EntryMemory::new(hca, hca.driver_pd(), bytes, true)?, size),
-            armed: Shared::new(0),
-            orphaned: Shared::new(0),
+            armed: Atomic::new(0),
+            orphaned: Atomic::new(0),
             hca: hca.clone(),
         });
         Arc::pin_init(cq, GFP_KERNEL)
@@ -121,26 +122,26 @@ impl<M: Model> KernelCq<M> {
     /// Asks for an event. The card raises it at once if the ring holds entries.
     #[inline(always)]
     pub(crate) fn arm(&self, arm: Arm) {
-        self.armed.set(1);
+        self.armed.store(1, Relaxed);
         M::arm(&self.bell, &self.arming, arm, || self.ring.consumed());
     }
 
     /// Whether the consumer waits for an event.
     pub(crate) fn is_armed(&self) -> bool {
-        self.armed.get() != 0
+        self.armed.load(Relaxed) != 0
     }
 
     /// Counts a completion event, before the consumer hears of it. Calls must not overlap.
     #[inline(always)]
     pub(crate) fn count_event(&self) {
-        self.armed.set(0);
+        self.armed.store(0, Relaxed);
         M::answered(&self.arming);
     }
 
     /// Fills `completions` from the ring.
     #[inline(always)]
     pub(crate) fn poll(&self, completions: &mut Completions<'_>) {
-        if !self.ring.is_empty() || self.orphaned.get() != 0 {
+        if !self.ring.is_empty() || self.orphaned.load(Relaxed) != 0 {
             completions.lend(|completions| self.drain(completions));
         }
     }
@@ -264,7 +265,7 @@ impl<M: Model> KernelCq<M> {
     /// Takes over from a card that is dead and cut off from memory: from now on, polling flushes
     /// every request. Gives whether the consumer is owed an event. May sleep.
     pub(crate) fn orphan(&self) -> bool {
-        self.orphaned.set(1);
+        self.orphaned.store(1, Relaxed);
         let mut busy_ledgers = NumberMap::scan(
             || self.members.lock(),
             |_, member| member.ledgers().map(|it| it.outstanding()).find(|&n| n > 0),

@@ -5,6 +5,19 @@
 //! The card fills entries in order and clears the ownership bit of each last. Software takes them
 //! in the same order, sets the bit again, and reports how far it has got.
 
+use kernel::sync::{
+    atomic::{
+        Acquire,
+        Atomic,
+        Relaxed, //
+    },
+    barrier::{
+        dma_mb,
+        Read,
+        Write, //
+    },
+};
+
 use crate::{
     hca::Entries,
     hw::cqe::{
@@ -12,14 +25,7 @@ use crate::{
         word,
         Status, //
     },
-    sys::{
-        dma::Be32,
-        order::{
-            dma_rmb,
-            dma_wmb,
-            Shared, //
-        },
-    },
+    sys::dma::Be32, //
 };
 
 /// The words of a CQE.
@@ -31,7 +37,7 @@ pub(super) struct CqRing<E> {
     /// One less than the number of entries, which is a power of two.
     mask: u32,
     /// How many entries software has taken, modulo 2^32.
-    consumed: Shared<u32>,
+    consumed: Atomic<u32>,
 }
 
 impl<E: Entries<{ cqe::WORDS }>> CqRing<E> {
@@ -43,7 +49,7 @@ impl<E: Entries<{ cqe::WORDS }>> CqRing<E> {
         Self {
             memory,
             mask: size - 1,
-            consumed: Shared::new(0),
+            consumed: Atomic::new(0),
         }
     }
 
@@ -56,7 +62,7 @@ impl<E: Entries<{ cqe::WORDS }>> CqRing<E> {
     /// The consumer index.
     #[inline(always)]
     pub(super) fn consumed(&self) -> u32 {
-        self.consumed.get()
+        self.consumed.load(Relaxed)
     }
 
     /// The entry with the running number `index`, if the card has filled it.
@@ -65,7 +71,7 @@ impl<E: Entries<{ cqe::WORDS }>> CqRing<E> {
         let entry = self.memory.entry(index & self.mask)?;
         let status = Status(entry[word::STATUS].get());
         // The other words are valid only once the ownership bit has been seen clear.
-        dma_rmb();
+        dma_mb(Read);
         (!status.card_owns()).then_some((entry, status))
     }
 
@@ -75,16 +81,16 @@ impl<E: Entries<{ cqe::WORDS }>> CqRing<E> {
     /// behind it. That poller moved the index first, which the second look notices.
     #[inline(always)]
     pub(super) fn is_empty(&self) -> bool {
-        let index = self.consumed.acquire();
-        self.filled(index).is_none() && self.consumed.get() == index
+        let index = self.consumed.load(Acquire);
+        self.filled(index).is_none() && self.consumed.load(Relaxed) == index
     }
 
     /// Takes `entry`, the oldest, whose running number is `index`.
     #[inline(always)]
     pub(super) fn consume(&self, index: u32, entry: &Entry) {
-        self.consumed.set(index.wrapping_add(1));
+        self.consumed.store(index.wrapping_add(1), Relaxed);
         // Pairs with the barrier in `filled`, for the sake of `is_empty`.
-        dma_wmb();
+        dma_mb(Write);
         entry[word::STATUS].set(Status::CARD_OWNS);
     }
 
@@ -145,7 +151,7 @@ mod tests {
         let memory: [Entry; SIZE as usize] =
             core::array::from_fn(|_| core::array::from_fn(|_| Be32::default()));
         let ring = CqRing::new(memory, SIZE);
-        ring.consumed.set(START);
+        ring.consumed.store(START, Relaxed);
 
         let mut produced = START;
         let mut expected = KVec::new();

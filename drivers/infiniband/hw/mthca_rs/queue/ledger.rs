@@ -6,7 +6,15 @@ use core::ops::Range;
 
 use kernel::{
     prelude::*,
-    sync::Arc, //
+    sync::{
+        atomic::{
+            Acquire,
+            Atomic,
+            Relaxed,
+            Release, //
+        },
+        Arc, //
+    },
 };
 
 use super::{
@@ -16,12 +24,9 @@ use super::{
         Wqe, //
     },
 };
-use crate::sys::{
-    descriptors::{
-        Descriptors,
-        Words, //
-    },
-    order::Shared,
+use crate::sys::descriptors::{
+    Descriptors,
+    Words, //
 };
 
 /// Never outstanding in a line that is unused: a ring has used them all before it counts so far.
@@ -38,10 +43,10 @@ pub(super) struct Posted {
 
 /// The last request in one WQE, on its way from the poster to the poller.
 struct Line {
-    id: Shared<u64>,
-    room: Shared<u64>,
+    id: Atomic<u64>,
+    room: Atomic<u64>,
     /// How many requests the ring took before it.
-    serial: Shared<u32>,
+    serial: Atomic<u32>,
     offset: u32,
 }
 
@@ -54,10 +59,10 @@ struct Line {
 pub(super) struct Ledger {
     pub(super) shape: Shape,
     lines: Descriptors<Line>,
-    posted: Shared<u32>,
-    retired: Shared<u32>,
+    posted: Atomic<u32>,
+    retired: Atomic<u32>,
     /// Where [`Self::retire_oldest`] found its last request.
-    flushed: Shared<u32>,
+    flushed: Atomic<u32>,
 }
 
 /// A WQE with its line.
@@ -78,14 +83,14 @@ impl Place<'_> {
     /// Notes how many bytes the request can take in.
     #[inline(always)]
     pub(super) fn set_room(self, bytes: u64) {
-        self.line.room.set(bytes);
+        self.line.room.store(bytes, Relaxed);
     }
 
     /// Enters the request `id`, which is outstanding once its `serial` is published.
     #[inline(always)]
     pub(super) fn fill(self, id: u64, serial: u32) {
-        self.line.id.set(id);
-        self.line.serial.set(serial);
+        self.line.id.store(id, Relaxed);
+        self.line.serial.store(serial, Relaxed);
     }
 }
 
@@ -93,17 +98,17 @@ impl Ledger {
     /// Starts an empty record of the ring that has this `shape` in `memory`.
     pub(super) fn new(memory: &Arc<impl Words>, shape: Shape) -> Result<Self> {
         let line = |offset| Line {
-            id: Shared::new(0),
-            room: Shared::new(0),
-            serial: Shared::new(NO_SERIAL),
+            id: Atomic::new(0),
+            room: Atomic::new(0),
+            serial: Atomic::new(NO_SERIAL),
             offset,
         };
         Ok(Self {
             shape,
             lines: wqe::table(memory, &shape, line)?,
-            posted: Shared::new(0),
-            retired: Shared::new(0),
-            flushed: Shared::new(0),
+            posted: Atomic::new(0),
+            retired: Atomic::new(0),
+            flushed: Atomic::new(0),
         })
     }
 
@@ -144,8 +149,8 @@ impl Ledger {
     /// For the poster: the next serials that have a WQE free, up to `limit`, if there are any.
     #[inline(always)]
     pub(super) fn vacancies(&self, limit: Option<u32>) -> Option<Range<u32>> {
-        let start = self.posted.get();
-        let busy = start.wrapping_sub(self.retired.acquire());
+        let start = self.posted.load(Relaxed);
+        let busy = start.wrapping_sub(self.retired.load(Acquire));
         let free = self.shape.depth.saturating_sub(busy);
         let count = limit.map_or(free, |limit| limit.min(free));
         (free > 0).then_some(start..start.wrapping_add(count))
@@ -154,12 +159,14 @@ impl Ledger {
     /// For the poster: makes the serials before `end` outstanding, before the card can reach them.
     #[inline(always)]
     pub(super) fn publish(&self, end: u32) {
-        self.posted.release(end);
+        self.posted.store(end, Release);
     }
 
     /// How many requests await completion. The caller holds either party's lock.
     pub(super) fn outstanding(&self) -> u32 {
-        self.posted.acquire().wrapping_sub(self.retired.get())
+        self.posted
+            .load(Acquire)
+            .wrapping_sub(self.retired.load(Relaxed))
     }
 
     /// For the poller: retires the request in `place`, with the unsignaled ones before it.
@@ -168,17 +175,17 @@ impl Ledger {
     /// consumer has freed, so a card must never be able to make us report it again.
     #[inline(always)]
     pub(super) fn retire(&self, place: Place<'_>) -> Option<Posted> {
-        let (posted, retired) = (self.posted.acquire(), self.retired.get());
-        let serial = place.line.serial.get();
+        let (posted, retired) = (self.posted.load(Acquire), self.retired.load(Relaxed));
+        let serial = place.line.serial.load(Relaxed);
         if serial.wrapping_sub(retired) >= posted.wrapping_sub(retired) {
             return None;
         }
 
         let request = Posted {
-            id: place.line.id.get(),
-            room: place.line.room.get(),
+            id: place.line.id.load(Relaxed),
+            room: place.line.room.load(Relaxed),
         };
-        self.retired.release(serial.wrapping_add(1));
+        self.retired.store(serial.wrapping_add(1), Release);
         Some(request)
     }
 
@@ -189,22 +196,22 @@ impl Ledger {
         if self.outstanding() == 0 {
             return None;
         }
-        let oldest = core::iter::successors(self.after(self.flushed.get()), |place| {
+        let oldest = core::iter::successors(self.after(self.flushed.load(Relaxed)), |place| {
             self.after(place.index)
         })
         .take(self.shape.depth as usize)
-        .find(|place| place.line.serial.get() == self.retired.get())?;
-        self.flushed.set(oldest.index);
+        .find(|place| place.line.serial.load(Relaxed) == self.retired.load(Relaxed))?;
+        self.flushed.store(oldest.index, Relaxed);
         Some(self.retire(oldest)?.id)
     }
 
     /// Forgets every request. The caller holds both locks.
     pub(super) fn reset(&self) {
         for descriptor in self.lines.iter() {
-            descriptor.notes.serial.set(NO_SERIAL);
+            descriptor.notes.serial.store(NO_SERIAL, Relaxed);
         }
-        self.posted.set(0);
-        self.retired.set(0);
+        self.posted.store(0, Relaxed);
+        self.retired.store(0, Relaxed);
     }
 }
 
@@ -277,8 +284,8 @@ mod tests {
         let first = random.below(5) as usize;
         for depth in [1, 2, 5, 8, 13].into_iter().cycle().skip(first).take(5) {
             let ledger = ledger(depth)?;
-            ledger.posted.set(START);
-            ledger.retired.set(START);
+            ledger.posted.store(START, Relaxed);
+            ledger.retired.store(START, Relaxed);
             // Requests are named by their place in line, in counters that cannot wrap.
             let (mut posted, mut retired) = (0u64, 0u64);
             let wqe = |request: u64| (request % u64::from(depth)) as u32;
@@ -304,7 +311,7 @@ mod tests {
                 }
                 assert_eq!(u64::from(ledger.outstanding()), posted - retired);
             }
-            assert!(ledger.retired.get() < START);
+            assert!(ledger.retired.load(Relaxed) < START);
         }
         Ok(())
     }

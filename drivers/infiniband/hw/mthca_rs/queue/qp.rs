@@ -3,9 +3,13 @@
 //! The rings of a QP that belongs to the kernel.
 
 use kernel::{
+    new_spinlock_irq,
     page::PAGE_SIZE,
     prelude::*,
-    sync::Arc, //
+    sync::{
+        Arc,
+        SpinLockIrq, //
+    },
 };
 use rdma::{
     qp::QpType,
@@ -32,14 +36,8 @@ use crate::{
         Hca,
         RingMemory, //
     },
-    sys::{
-        hot_lock::{
-            new_hot_lock,
-            HotLock, //
-        },
-        log::warn_limited,
-    },
-    trace,
+    log::warn_limited,
+    trace, //
 };
 
 /// The send and receive rings of a QP. Dropping them may sleep.
@@ -50,10 +48,10 @@ pub(crate) struct KernelQp<M: Model> {
     pub(super) receive: Ledger,
     /// The send lock, with the WQE that was posted last.
     #[pin]
-    pub(super) last_send: HotLock<u32>,
+    pub(super) last_send: SpinLockIrq<u32>,
     /// The receive lock, likewise.
     #[pin]
-    pub(super) last_receive: HotLock<u32>,
+    pub(super) last_receive: SpinLockIrq<u32>,
     pub(super) send_bell: Bell<M>,
     pub(super) receive_bell: Bell<M>,
     memory: Arc<RingMemory>,
@@ -92,8 +90,8 @@ impl<M: Model> KernelQp<M> {
             kind,
             send,
             receive,
-            last_send <- new_hot_lock!(shape.send.last(), c"KernelQp::last_send"),
-            last_receive <- new_hot_lock!(shape.receive.last(), c"KernelQp::last_receive"),
+            last_send <- new_spinlock_irq!(shape.send.last(), "KernelQp::last_send"),
+            last_receive <- new_spinlock_irq!(shape.receive.last(), "KernelQp::last_receive"),
             receive_bell: Bell::new(hca, model, Kind::Receive, qpn)?,
             send_bell: Bell::new(hca, model, Kind::Send, qpn)?,
             memory,
@@ -135,7 +133,7 @@ impl<M: Model> KernelQp<M> {
     /// How many sends and receives have been posted and not yet retired by a poll.
     pub(crate) fn outstanding(&self) -> (u32, u32) {
         // With the poster held off, the poller cannot pass the count of posts that is read.
-        let count = |lock: &HotLock<u32>, ledger: &Ledger| {
+        let count = |lock: &SpinLockIrq<u32>, ledger: &Ledger| {
             let _posting = lock.lock();
             ledger.outstanding()
         };

@@ -4,7 +4,13 @@
 
 use kernel::{
     prelude::*,
-    sync::Arc, //
+    sync::{
+        atomic::{
+            Atomic,
+            Relaxed, //
+        },
+        Arc, //
+    },
 };
 use rdma::{
     qp::{
@@ -31,7 +37,7 @@ use super::{
         BAD_OPCODE,
         NO_ROOM, //
     },
-    wqe::write_list,
+    wqe::write_list, //
 };
 use crate::{
     hca::{
@@ -53,12 +59,9 @@ use crate::{
             Opcode, //
         },
     },
-    sys::{
-        dma::{
-            Be32,
-            DmaBuffer, //
-        },
-        order::Shared,
+    sys::dma::{
+        Be32,
+        DmaBuffer, //
     },
 };
 
@@ -75,9 +78,9 @@ pub(crate) struct RawHeaders {
     lkey: u32,
     smi: bool,
     port: u8,
-    pkey_index: Shared<u32>,
-    qkey: Shared<u32>,
-    psn: Shared<u32>,
+    pkey_index: Atomic<u32>,
+    qkey: Atomic<u32>,
+    psn: Atomic<u32>,
     handle: QpHandle,
     hca: Arc<Hca>,
     _use: SpecialQpUse,
@@ -98,9 +101,9 @@ impl RawHeaders {
             lkey: pd.physical_lkey().ok_or(EINVAL)?,
             smi: kind == QpType::Smi,
             port,
-            pkey_index: Shared::new(0),
-            qkey: Shared::new(0),
-            psn: Shared::new(0),
+            pkey_index: Atomic::new(0),
+            qkey: Atomic::new(0),
+            psn: Atomic::new(0),
             handle,
             hca: hca.clone(),
             _use: pd.special_qp()?,
@@ -115,7 +118,7 @@ impl RawHeaders {
             (&self.psn, change.send_psn),
         ] {
             if let Some(value) = value {
-                attribute.set(value);
+                attribute.store(value, Relaxed);
             }
         }
     }
@@ -134,7 +137,7 @@ impl RawHeaders {
             return Err("it is longer than the MTU");
         }
         let pkey_index = if self.smi {
-            self.pkey_index.get() as u16
+            self.pkey_index.load(Relaxed) as u16
         } else {
             datagram.pkey_index
         };
@@ -158,10 +161,10 @@ impl RawHeaders {
             solicited: request.flags().contains(SendFlag::Solicited),
             pkey: pkey.map_err(|_| "the port has no such P_Key index")?,
             destination_qp: datagram.qpn,
-            psn: self.psn.get(),
+            psn: self.psn.load(Relaxed),
             qkey: match datagram.qkey & OWN_QKEY {
                 0 => datagram.qkey,
-                _ => self.qkey.get(),
+                _ => self.qkey.load(Relaxed),
             },
             source_qp: u32::from(!self.smi),
             immediate,
@@ -206,7 +209,7 @@ impl<M: Model> Transport<M> for RawHeaders {
         });
         let address = self.buffer.range().address().wrapping_add(offset as u64);
         first.set(wqe::data(address, bytes, self.lkey));
-        self.psn.set(header.psn.wrapping_add(1));
+        self.psn.store(header.psn.wrapping_add(1), Relaxed);
 
         let mut flags = bits_if(request.flags(), SendFlag::Signaled, flags::SIGNALED)
             | u32::from(header.service_level) << flags::SERVICE_LEVEL_SHIFT;

@@ -5,8 +5,12 @@
 use core::ops::Range;
 
 use kernel::{
+    new_spinlock_irq,
     prelude::*,
-    sync::Arc, //
+    sync::{
+        Arc,
+        SpinLockIrq, //
+    },
 };
 use rdma::request::{
     ReceiveRequest,
@@ -35,15 +39,9 @@ use crate::{
         RingMemory, //
     },
     hw::wqe::link,
-    sys::{
-        descriptors::Descriptors,
-        hot_lock::{
-            new_hot_lock,
-            HotLock, //
-        },
-        log::warn_limited,
-    },
-    trace,
+    log::warn_limited,
+    sys::descriptors::Descriptors,
+    trace, //
 };
 
 struct State {
@@ -59,7 +57,7 @@ struct State {
 pub(crate) struct KernelSrq<M: Model> {
     shape: Shape,
     #[pin]
-    state: HotLock<State>,
+    state: SpinLockIrq<State>,
     wqes: Descriptors<()>,
     memory: Arc<RingMemory>,
     bell: Bell<M>,
@@ -95,7 +93,7 @@ impl<M: Model> KernelSrq<M> {
 
         let srq = pin_init!(Self {
             shape,
-            state <- new_hot_lock!(state, c"KernelSrq::state"),
+            state <- new_spinlock_irq!(state, "KernelSrq::state"),
             wqes,
             memory,
             bell,

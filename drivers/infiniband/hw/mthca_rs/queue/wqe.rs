@@ -4,7 +4,13 @@
 
 use kernel::{
     prelude::*,
-    sync::Arc, //
+    sync::{
+        barrier::{
+            dma_mb,
+            Write, //
+        },
+        Arc, //
+    },
 };
 use rdma::request::Sge;
 
@@ -21,7 +27,6 @@ use crate::{
             Descriptors,
             Words, //
         },
-        order::dma_wmb,
         segment::Segment, //
     },
 };
@@ -65,7 +70,7 @@ impl Control<'_> {
     #[inline(always)]
     pub(super) fn link_send(self, address: u32, size: u32) {
         self.set_next_address(address);
-        dma_wmb();
+        dma_mb(Write);
         self.set_next_size(size);
     }
 

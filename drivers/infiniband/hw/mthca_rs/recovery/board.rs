@@ -29,17 +29,17 @@ use crate::{
         Chip,
         Link, //
     },
+    log::debug,
     params::TUNE_PCI,
     running::{
         self,
         Running, //
     },
     sys::{
-        log::debug,
         pci::Function,
         work::Alarm, //
     },
-    verbs::DeviceConfig,
+    verbs::DeviceConfig, //
 };
 
 /// A bound card. It must outlive its devices: its drop leaves the card fit for another driver.

@@ -23,6 +23,12 @@ use kernel::{
     prelude::*,
     str::CString,
     sync::{
+        atomic::{
+            Acquire,
+            Atomic,
+            Relaxed,
+            Release, //
+        },
         Arc,
         Mutex,
         MutexGuard,
@@ -31,12 +37,9 @@ use kernel::{
     },
 };
 
-use super::{
-    irq::{
-        Irq,
-        Vectors, //
-    },
-    order::Shared,
+use super::irq::{
+    Irq,
+    Vectors, //
 };
 
 /// Data that belongs to the handler of an [`OwningIrq`], except while somebody holds a [`Guard`].
@@ -53,7 +56,7 @@ pub(crate) struct IrqLock<T> {
     #[pin]
     owned: SpinLockIrq<bool>,
     /// Changed only with `vector` locked.
-    wanted: Shared<u32>,
+    wanted: Atomic<u32>,
     data: UnsafeCell<T>,
 }
 
@@ -65,7 +68,7 @@ impl<T> IrqLock<T> {
         let lock = pin_init!(Self {
             vector <- new_mutex!(None),
             owned <- new_spinlock_irq!(false),
-            wanted: Shared::new(0),
+            wanted: Atomic::new(0),
             data: UnsafeCell::new(data),
         });
         Arc::pin_init(lock, GFP_KERNEL)
@@ -74,7 +77,7 @@ impl<T> IrqLock<T> {
     /// Waits for the handler and holds it off. This may sleep, but the holder of the guard may not.
     pub(crate) fn lock(&self) -> Guard<'_, T> {
         let vector = self.vector.lock();
-        self.wanted.set(1);
+        self.wanted.store(1, Relaxed);
         if let Some(number) = *vector {
             // This takes the lock under which the kernel marks the start of each interrupt, and
             // waits for the thread of a threaded one too. So a call that it does not wait for sees
@@ -107,13 +110,13 @@ impl<T> IrqLock<T> {
 
 /// Makes the owner, if there is one, take the spinlock.
 struct Claim<'a> {
-    wanted: &'a Shared<u32>,
+    wanted: &'a Atomic<u32>,
     _vector: MutexGuard<'a, Option<u32>>,
 }
 
 impl Drop for Claim<'_> {
     fn drop(&mut self) {
-        self.wanted.release(0);
+        self.wanted.store(0, Release);
     }
 }
 
@@ -167,7 +170,7 @@ impl<H: OwningHandler> Owner<H> {
 impl<H: OwningHandler> Handler for Owner<H> {
     #[inline(always)]
     fn handle(&self) -> IrqReturn {
-        if self.lock.wanted.acquire() == 0 {
+        if self.lock.wanted.load(Acquire) == 0 {
             // SAFETY: This is the lock's only handler, and it does not run twice at once. The last
             // guard is gone, and by the lock's invariants the next waits for this call to end.
             self.handler.handle(unsafe { &mut *self.lock.data.get() });

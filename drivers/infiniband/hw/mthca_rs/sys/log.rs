@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Logging that is rate-limited, or switched on at run time.
+//! Gap: the `kernel` crate has no rate limit, and its `dev_dbg!` is compiled out of most kernels.
 //!
-//! The macros take a `&Device` and a format, as `dev_warn!` does.
+//! C header: [`include/linux/ratelimit.h`](srctree/include/linux/ratelimit.h)
+
+extern crate rdma_bindings;
 
 use core::ptr;
 
@@ -12,31 +14,17 @@ use kernel::{
     fmt,
     prelude::*,
     sync::atomic::{
+        Acquire,
         Atomic,
-        Relaxed, //
+        Relaxed,
+        Release, //
     },
-    time::NSEC_PER_SEC, //
+    types::Opaque, //
 };
 
-use super::{
-    param::int_param,
-    pci::raw_device, //
-};
+use super::pci::raw_device;
 
-int_param!(
-    DEBUG_LEVEL,
-    "debug_level",
-    0,
-    Writable,
-    "Enable debug tracing if > 0"
-);
-
-/// Tells whether the administrator has asked for debug messages.
-pub(crate) fn debug_enabled() -> bool {
-    DEBUG_LEVEL.get() > 0
-}
-
-/// Prints at debug level. `dev_dbg!` would be compiled out of a distribution's kernel.
+/// Prints at debug level.
 pub(crate) fn print_debug(dev: &Device, message: fmt::Arguments<'_>) {
     // SAFETY: The level and the format are C strings, the device is valid, and `%pA` takes a
     // pointer to `fmt::Arguments`.
@@ -50,62 +38,50 @@ pub(crate) fn print_debug(dev: &Device, message: fmt::Arguments<'_>) {
     }
 }
 
-/// Lets a burst of messages through in each period, in any context. Racing callers may let a few
-/// more through.
+/// The kernel's default limit on messages.
+///
+/// Its lock has no initialiser that Rust can evaluate for a static, so the first use sets it up.
+///
+/// # Invariants
+///
+/// `state` is initialised once `phase` is `READY`.
+#[doc(alias = "ratelimit_state")]
 pub(crate) struct RateLimit {
-    period_end: Atomic<i64>,
-    count: Atomic<u32>,
+    state: Opaque<bindings::ratelimit_state>,
+    phase: Atomic<u32>,
 }
+
+// SAFETY: The state belongs to no thread.
+unsafe impl Send for RateLimit {}
+// SAFETY: One caller initialises the state, which from then on has its own lock.
+unsafe impl Sync for RateLimit {}
 
 impl RateLimit {
-    /// The kernel's default period, in nanoseconds.
-    const PERIOD: i64 = 5 * NSEC_PER_SEC;
-    /// The kernel's default burst.
-    const BURST: u32 = 10;
+    const NEW: u32 = 0;
+    const INITIALISING: u32 = 1;
+    const READY: u32 = 2;
 
-    /// Makes a limit that has let nothing through yet.
     pub(crate) const fn new() -> Self {
         Self {
-            period_end: Atomic::new(0),
-            count: Atomic::new(0),
+            state: Opaque::zeroed(),
+            phase: Atomic::new(Self::NEW),
         }
     }
 
-    /// Tells whether one more message may be printed, and owns up to those that were not.
-    pub(crate) fn allows(&self, dev: &Device) -> bool {
-        // SAFETY: The monotonic clock may be read in any context but an NMI.
-        let now = unsafe { bindings::ktime_get() };
-        if now >= self.period_end.load(Relaxed) {
-            self.period_end
-                .store(now.saturating_add(Self::PERIOD), Relaxed);
-            let missed = self.count.xchg(0, Relaxed).saturating_sub(Self::BURST);
-            if missed > 0 {
-                dev_warn!(dev, "{} messages like the next were suppressed\n", missed);
-            }
+    /// Tells, in any context, whether one more message may be printed.
+    pub(crate) fn allows(self: Pin<&Self>) -> bool {
+        let state = self.state.get();
+        if self
+            .phase
+            .cmpxchg(Self::NEW, Self::INITIALISING, Relaxed)
+            .is_ok()
+        {
+            // SAFETY: The state is pinned, and the exchange has made us its only user.
+            unsafe { rdma_bindings::rdma_rs_ratelimit_init(state) };
+            self.phase.store(Self::READY, Release);
         }
-        self.count.fetch_add(1, Relaxed) < Self::BURST
+        // SAFETY: By the type invariant the state is initialised. The name is a C string.
+        self.phase.load(Acquire) != Self::READY
+            || unsafe { bindings::___ratelimit(state, c"ib_mthca_rs".as_char_ptr()) } != 0
     }
 }
-
-/// `dev_warn!`, limited for each place of call. For whatever a user, the wire or the card can cause
-/// again and again.
-macro_rules! warn_limited {
-    ($dev:expr, $($format:tt)*) => {{
-        static LIMIT: $crate::sys::log::RateLimit = $crate::sys::log::RateLimit::new();
-        let dev: &::kernel::device::Device = $dev;
-        if LIMIT.allows(dev) {
-            ::kernel::dev_warn!(dev, $($format)*);
-        }
-    }};
-}
-pub(crate) use warn_limited;
-
-/// Prints only while the `debug_level` parameter is above zero.
-macro_rules! debug {
-    ($dev:expr, $($format:tt)*) => {
-        if $crate::sys::log::debug_enabled() {
-            $crate::sys::log::print_debug($dev, ::kernel::prelude::fmt!($($format)*));
-        }
-    };
-}
-pub(crate) use debug;

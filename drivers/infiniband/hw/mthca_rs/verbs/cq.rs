@@ -43,10 +43,10 @@ use crate::{
             CqContext,
             CqResize, //
         },
-        doorbell::Arm,
+        doorbell::Arm, //
     },
-    queue::KernelCq,
-    sys::log::debug,
+    log::debug,
+    queue::KernelCq, //
 };
 
 /// A CQ of the kernel or of a process.

@@ -48,7 +48,7 @@ use super::{
         Consumer,
         Overruns, //
     },
-    smp::PortInfo,
+    smp::PortInfo, //
 };
 use crate::{
     counters::Counter,
@@ -62,13 +62,13 @@ use crate::{
         self,
         Event, //
     },
+    log::warn_limited,
     queue::{
         KernelCq,
         NumberMap, //
     },
     sys::{
         irq_lock::IrqLock,
-        log::warn_limited,
         work::{
             Alarm,
             Job,

@@ -16,7 +16,11 @@ use rdma::{
         MadOps,
         MadRequest,
         Outcome, //
-    }, //
+    },
+};
+use rules::{
+    Change,
+    Route, //
 };
 
 use super::{
@@ -35,14 +39,8 @@ use crate::{
     },
     family::Family,
     hw::mad::MadOrigin,
-    sys::{
-        log::debug,
-        trace, //
-    },
-};
-use rules::{
-    Change,
-    Route, //
+    log::debug,
+    sys::trace, //
 };
 
 fn command(request: &MadRequest<'_>) -> MadIfc {

@@ -32,8 +32,8 @@ use super::{
 use crate::{
     family::Family,
     hca,
-    params::LARGE_PAGES,
-    sys::log::warn_limited, //
+    log::warn_limited,
+    params::LARGE_PAGES, //
 };
 
 /// A region of the kernel or of a process.

@@ -40,7 +40,6 @@ pub(super) struct Overruns {
     pending: Atomic<u32>,
     #[pin]
     reporting: Mutex<()>,
-    limit: RateLimit,
 }
 
 impl Overruns {
@@ -48,7 +47,6 @@ impl Overruns {
         pin_init!(Self {
             pending: Atomic::new(NONE),
             reporting <- new_mutex!(()),
-            limit: RateLimit::new(),
         })
     }
 
@@ -62,10 +60,12 @@ impl Overruns {
     /// Whoever destroys a CQ calls this once it can no longer be noted, so the card is never asked
     /// about one that it has given back.
     pub(super) fn report(&self, hca: &Hca, consumer: impl FnOnce(u32) -> Option<Consumer>) {
+        static LIMIT: RateLimit = RateLimit::new();
+
         let _reporting = self.reporting.lock();
         let cqn = self.pending.xchg(NONE, Relaxed);
         let dev = hca.dev();
-        if cqn == NONE || !self.limit.allows(dev) {
+        if cqn == NONE || !Pin::static_ref(&LIMIT).allows() {
             return;
         }
         let Some(consumer) = consumer(cqn) else {

@@ -27,7 +27,7 @@ use rdma::{
         ReceiveRequests,
         SendRequests, //
     },
-    user::User,
+    user::User, //
 };
 
 use self::transition::Remembered;
@@ -44,6 +44,7 @@ use crate::{
         QpContext,
         Service, //
     },
+    log::debug,
     queue::{
         geometry::{
             Bounds,
@@ -53,7 +54,6 @@ use crate::{
         Membership,
         RawHeaders, //
     },
-    sys::log::debug,
 };
 
 /// The logarithm of the packets between requests for an acknowledgement.

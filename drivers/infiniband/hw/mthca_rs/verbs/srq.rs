@@ -33,6 +33,7 @@ use crate::{
         Family, //
     },
     hca::Number,
+    log::debug,
     queue::{
         geometry::{
             Bounds,
@@ -40,7 +41,6 @@ use crate::{
         },
         KernelSrq, //
     },
-    sys::log::debug,
 };
 
 /// An SRQ of the kernel or of a process.

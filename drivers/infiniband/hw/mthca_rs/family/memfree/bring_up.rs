@@ -47,11 +47,11 @@ use crate::{
             mtt_entry,
             MTT_ENTRY_SIZE, //
         },
-        setup::HcaSetup,
+        setup::HcaSetup, //
     },
+    log::debug,
     sys::{
         dma::DmaBlocks,
-        log::debug,
         pci::Function, //
     },
 };

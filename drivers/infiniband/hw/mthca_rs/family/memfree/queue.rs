@@ -6,7 +6,19 @@
 //! it announces. A doorbell is a `writeq()`, which the kernel's memory model orders after the
 //! record.
 
-use kernel::prelude::*;
+use kernel::{
+    prelude::*,
+    sync::{
+        atomic::{
+            Atomic,
+            Relaxed, //
+        },
+        barrier::{
+            dma_mb,
+            Write, //
+        },
+    },
+};
 
 use super::MemFree;
 use crate::{
@@ -24,7 +36,7 @@ use crate::{
             Arm,
             FirstSend, //
         },
-        wqe::link,
+        wqe::link, //
     },
     queue::{
         Batch,
@@ -33,13 +45,7 @@ use crate::{
         Model,
         Wqe, //
     },
-    sys::{
-        order::{
-            dma_wmb,
-            Shared, //
-        },
-        segment::Segment, //
-    },
+    sys::segment::Segment, //
 };
 
 #[inline(always)]
@@ -52,7 +58,7 @@ pub(crate) struct Arming {
     record: DbRecord,
     /// One for each of [`Arm::ALL`].
     requests: [ArmRequest; 2],
-    sequence: Shared<u32>,
+    sequence: Atomic<u32>,
 }
 
 impl Model for MemFree {
@@ -130,7 +136,7 @@ impl Model for MemFree {
     #[inline(always)]
     fn consumed(bell: &Bell<Self>, _: u32, total: u32) {
         bell.record.publish(total);
-        dma_wmb();
+        dma_mb(Write);
     }
 
     fn arming(&self, cqn: u32) -> Result<Arming> {
@@ -138,7 +144,7 @@ impl Model for MemFree {
             record: self.record(Kind::CqArm, cqn)?,
             requests: Arm::ALL.map(|arm| ArmRequest::new(cqn, arm)),
             // The card expects the first request to bear the number one.
-            sequence: Shared::new(1),
+            sequence: Atomic::new(1),
         })
     }
 
@@ -149,7 +155,7 @@ impl Model for MemFree {
     #[inline(always)]
     fn arm(bell: &Bell<Self>, arming: &Arming, arm: Arm, consumed: impl FnOnce() -> u32) {
         let request = &arming.requests[arm as usize];
-        let (sequence, consumed) = (arming.sequence.get(), consumed());
+        let (sequence, consumed) = (arming.sequence.load(Relaxed), consumed());
         arming.record.set_whole(request.record(sequence, consumed));
         let value = request.doorbell(sequence, consumed);
         bell.page.ring::<{ doorbell::CQ }>(value);
@@ -157,6 +163,8 @@ impl Model for MemFree {
 
     #[inline(always)]
     fn answered(arming: &Arming) {
-        arming.sequence.set(arming.sequence.get().wrapping_add(1));
+        arming
+            .sequence
+            .store(arming.sequence.load(Relaxed).wrapping_add(1), Relaxed);
     }
 }

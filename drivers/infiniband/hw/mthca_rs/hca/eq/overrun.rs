@@ -11,10 +11,13 @@
 use kernel::{
     prelude::*,
     sync::{
-        atomic::Relaxed,
+        atomic::{
+            Relaxed,
+            Release, //
+        },
         Arc, //
     },
-    time::Delta,
+    time::Delta, //
 };
 
 use super::{
@@ -34,9 +37,9 @@ use crate::{
         UnmapEq, //
     },
     counters::Counter,
+    log::warn_limited,
     sys::{
         irq::Vectors,
-        log::warn_limited,
         task,
         work::{
             Alarm,
@@ -81,7 +84,7 @@ impl<D: EqDoorbell, S: EventSink> Job for Monitor<D, S> {
 
 impl<D: EqDoorbell, S: EventSink> Monitor<D, S> {
     fn mend(&self, queue: &EventQueue<D, S>) {
-        queue.paused.set(1);
+        queue.paused.store(1, Relaxed);
         self.vectors.synchronize();
 
         // The first look at the ring raced with its handler.
@@ -110,7 +113,7 @@ impl<D: EqDoorbell, S: EventSink> Monitor<D, S> {
         }
 
         queue.deliver();
-        queue.paused.release(0);
+        queue.paused.store(0, Release);
         queue.arm();
     }
 

@@ -2,19 +2,24 @@
 
 //! The consuming end of an EQ's ring.
 
+use kernel::sync::{
+    atomic::{
+        Atomic,
+        Relaxed, //
+    },
+    barrier::{
+        dma_mb,
+        Read, //
+    },
+};
+
 use crate::{
     hca::Entries,
     hw::eqe::{
         Eqe,
         EQE_WORDS, //
     },
-    sys::{
-        dma::Be32,
-        order::{
-            dma_rmb,
-            Shared, //
-        },
-    },
+    sys::dma::Be32, //
 };
 
 /// The most entries that are consumed before the card is told of it.
@@ -30,7 +35,7 @@ pub(super) type Entry = [Be32; EQE_WORDS];
 pub(super) struct Cursor {
     mask: u32,
     /// Counts entries modulo 2^32. Only whoever serves the EQ changes it.
-    consumed: Shared<u32>,
+    consumed: Atomic<u32>,
 }
 
 impl Cursor {
@@ -38,7 +43,7 @@ impl Cursor {
     pub(super) fn new(memory: &impl Entries<EQE_WORDS>, size: u32) -> Self {
         let cursor = Self {
             mask: size - 1,
-            consumed: Shared::new(0),
+            consumed: Atomic::new(0),
         };
         cursor.restart(memory);
         cursor
@@ -49,7 +54,7 @@ impl Cursor {
         (0..self.size())
             .filter_map(|slot| memory.entry(slot))
             .for_each(Eqe::release);
-        self.consumed.set(0);
+        self.consumed.store(0, Relaxed);
     }
 
     /// Whether so many entries wait that the ring may have been full.
@@ -65,7 +70,7 @@ impl Cursor {
     }
 
     pub(super) fn consumed(&self) -> u32 {
-        self.consumed.get()
+        self.consumed.load(Relaxed)
     }
 
     /// Whether an entry waits.
@@ -90,19 +95,19 @@ impl Cursor {
         mut report: impl FnMut(u32),
         crowded: impl FnOnce(),
     ) -> bool {
-        let first = self.consumed.get();
+        let first = self.consumed.load(Relaxed);
         let mut next = first;
 
         while let Some(entry) = memory.entry(next & self.mask).filter(|e| Eqe::is_ready(e)) {
             // The card writes the owner bit last. The ring is coherent memory, so this is enough.
-            dma_rmb();
+            dma_mb(Read);
             handle(entry);
             Eqe::release(entry);
 
             next = next.wrapping_add(1);
             let count = next.wrapping_sub(first);
             if count % BUDGET == 0 {
-                self.consumed.set(next);
+                self.consumed.store(next, Relaxed);
                 if self.is_crowded(memory) {
                     crowded();
                     break;
@@ -115,7 +120,7 @@ impl Cursor {
         }
 
         if next != first {
-            self.consumed.set(next);
+            self.consumed.store(next, Relaxed);
             report(next);
         }
         next != first
@@ -147,7 +152,7 @@ mod tests {
             memory.push(Entry::default(), GFP_KERNEL)?;
         }
         let cursor = Cursor::new(&memory, size);
-        cursor.consumed.set(consumed);
+        cursor.consumed.store(consumed, Relaxed);
         Ok((memory, cursor))
     }
 

@@ -30,11 +30,9 @@ use crate::{
     },
     family::Family,
     hw::setup::PortSetup,
-    sys::{
-        log::debug,
-        trace, //
-    },
-    verbs::Verbs,
+    log::debug,
+    sys::trace,
+    verbs::Verbs, //
 };
 
 /// The scheduling queues of reliable connections. Keeping them apart from each other and from

@@ -35,8 +35,8 @@ use crate::{
         QpContext,
         QpPath, //
     },
-    sys::log::warn_limited,
-    verbs::Verbs,
+    log::warn_limited,
+    verbs::Verbs, //
 };
 
 impl<F: Family> Verbs<F> {
