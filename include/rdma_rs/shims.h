@@ -23,8 +23,9 @@ struct ib_ucontext *rdma_rs_udata_context(struct ib_udata *udata);
 int rdma_rs_udata_none(struct ib_udata *udata);
 int rdma_rs_udata_read(struct ib_udata *udata, void *request, size_t size);
 int rdma_rs_udata_write(struct ib_udata *udata, const void *response, size_t size);
-int rdma_rs_mmap_noncached(struct ib_ucontext *context, struct vm_area_struct *vma,
-			   unsigned long pfn, unsigned long size);
+int rdma_rs_mmap_io(struct ib_ucontext *context, struct vm_area_struct *vma,
+		    unsigned long pfn, unsigned long size, bool write_combining);
+void rdma_rs_list_del(struct list_head *entry);
 struct nlattr *rdma_rs_details_start(struct sk_buff *message);
 void rdma_rs_details_end(struct sk_buff *message, struct nlattr *table);
 struct net *rdma_rs_device_net(struct ib_device *device);

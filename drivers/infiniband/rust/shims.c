@@ -57,11 +57,17 @@ int rdma_rs_udata_write(struct ib_udata *udata, const void *response, size_t siz
 	return _ib_respond_udata(udata, response, size);
 }
 
-int rdma_rs_mmap_noncached(struct ib_ucontext *context, struct vm_area_struct *vma,
-			   unsigned long pfn, unsigned long size)
+int rdma_rs_mmap_io(struct ib_ucontext *context, struct vm_area_struct *vma,
+		    unsigned long pfn, unsigned long size, bool write_combining)
 {
 	return rdma_user_mmap_io(context, vma, pfn, size,
-				 pgprot_noncached(vma->vm_page_prot), NULL);
+				 write_combining ? pgprot_writecombine(vma->vm_page_prot) :
+						   pgprot_noncached(vma->vm_page_prot), NULL);
+}
+
+void rdma_rs_list_del(struct list_head *entry)
+{
+	list_del(entry);
 }
 
 struct nlattr *rdma_rs_details_start(struct sk_buff *message)

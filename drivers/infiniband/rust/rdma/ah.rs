@@ -21,22 +21,27 @@ use crate::{
         Gid,
         Rate, //
     },
-    registration::provider, //
+    registration::provider,
+    Data, //
 };
 
 /// Operations on the kernel's address handles. None of them may sleep.
 pub trait AhOps: PdOps {
     /// The provider's data for an address handle. Dropping it must not sleep.
     ///
-    /// It is never dropped if a consumer leaks the handle, so it should hold nothing for which the
-    /// driver waits as it unbinds.
-    type Ah: Send + Sync + 'static;
+    /// It is never dropped if a consumer leaks the handle, so it should keep nothing alive that must
+    /// go when the driver unbinds.
+    type Ah: Data;
 
     /// Creates an address handle. The core has checked the port and the source GID index.
-    fn create_ah(&self, pd: &Self::Pd, path: &Path) -> Result<Self::Ah>;
+    fn create_ah(&self, _pd: &Self::Pd, _path: &Path) -> Result<Self::Ah> {
+        Err(EOPNOTSUPP)
+    }
 
     /// Describes an address handle.
-    fn query_ah(&self, ah: &Self::Ah) -> Result<Path>;
+    fn query_ah(&self, _ah: &Self::Ah) -> Result<Path> {
+        Err(EOPNOTSUPP)
+    }
 }
 
 /// The fields of a global route header.
@@ -150,7 +155,7 @@ unsafe extern "C" fn create<P: AhOps>(
         let (provider, pd, path) = unsafe {
             (
                 provider::<P>((*raw).device),
-                Pd::<P>::data((*raw).pd),
+                &Pd::<P>::data((*raw).pd).provided,
                 Path::from_raw(&*(*attr).ah_attr),
             )
         };

@@ -3,7 +3,7 @@
 //! Work completions, written straight into the consumer's array.
 //!
 //! As the verbs specification allows, each kind of completion sets only the fields that have a
-//! meaning for it.
+//! meaning for it. Only a [`work_queue`](crate::work_queue) can write one.
 
 use core::{
     marker::PhantomData,
@@ -18,6 +18,7 @@ use kernel::{
 use crate::{
     bindings,
     c_enum::c_enum,
+    mr::Access,
     qp::QpHandle, //
 };
 
@@ -104,6 +105,14 @@ pub struct Sent {
     pub length: u32,
 }
 
+impl Sent {
+    pub(crate) const PLAIN: Self = Self {
+        opcode: SendOpcode::Send,
+        with_immediate: false,
+        length: 0,
+    };
+}
+
 /// What consumed a receive request. Immediate data is in host byte order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Arrival {
@@ -138,15 +147,34 @@ pub struct Received {
     pub checksum_ok: bool,
 }
 
+impl Received {
+    /// Whether a request of `qp` with room for `capacity` bytes can have received this. Consumers
+    /// size their buffers by the length, whatever the opcode.
+    #[inline]
+    pub(crate) fn is_possible(&self, capacity: u32, qp: &QpHandle) -> bool {
+        match self.arrival {
+            Arrival::Send | Arrival::SendWithImmediate(_) => self.length <= capacity,
+            // A write goes to the memory that it names, and not to the request's buffers.
+            Arrival::WriteWithImmediate(_) => {
+                let qp = qp.extra();
+                qp.connected && (self.length == 0 || qp.exposure.has_allowed(Access::RemoteWrite))
+            }
+        }
+    }
+}
+
 /// The consumer's array, filled from the front.
 ///
 /// # Invariants
 ///
 /// `next` is valid for writes of `room` completions during `'a`.
+#[doc(alias = "ib_wc")]
 pub struct Completions<'a> {
-    next: *mut bindings::ib_wc,
-    room: c_int,
-    _array: PhantomData<&'a mut ()>,
+    pub(crate) next: *mut bindings::ib_wc,
+    pub(crate) room: c_int,
+    /// The address of the CQ that is being polled.
+    pub(crate) cq: usize,
+    pub(crate) _array: PhantomData<&'a mut ()>,
 }
 
 impl<'a> Completions<'a> {
@@ -154,17 +182,19 @@ impl<'a> Completions<'a> {
     ///
     /// # Safety
     ///
-    /// `array` must be valid for writes of `len` completions.
-    #[inline(always)]
+    /// The arguments must be those of a running `poll_cq`.
+    #[inline]
     pub(crate) unsafe fn fill(
-        array: *mut bindings::ib_wc,
+        cq: *mut bindings::ib_cq,
         len: c_int,
+        array: *mut bindings::ib_wc,
         poll: impl FnOnce(&mut Completions<'_>) -> Result,
     ) -> c_int {
-        // INVARIANT: By the safety requirements.
+        // INVARIANT: The consumer lends us `len` elements.
         let mut completions = Completions {
             next: array,
             room: len,
+            cq: cq.addr(),
             _array: PhantomData,
         };
         match poll(&mut completions) {
@@ -174,16 +204,8 @@ impl<'a> Completions<'a> {
         }
     }
 
-    /// Lets `work` have the array by value, which a function that is not inlined can keep in
-    /// registers.
-    #[inline(always)]
-    pub fn lend(&mut self, work: impl for<'b> FnOnce(Completions<'b>) -> Completions<'b>) {
-        // INVARIANT: `self` is out of reach meanwhile, and `work` can only return what it is given.
-        *self = work(Self { ..*self });
-    }
-
     /// The next free element, or `None` if the array is full. It stays free unless it is written.
-    #[inline(always)]
+    #[inline]
     pub fn slot(&mut self) -> Option<Slot<'_, 'a>> {
         // INVARIANT: Checked here.
         (self.room > 0).then_some(Slot(self))
@@ -197,26 +219,31 @@ impl<'a> Completions<'a> {
 /// The array has room.
 pub struct Slot<'s, 'a>(&'s mut Completions<'a>);
 
+/// The caller of each `write` method must have retired the request `id` of `qp`, on this CQ.
 impl Slot<'_, '_> {
+    #[inline]
+    pub(crate) fn is_of(&self, cq: usize) -> bool {
+        self.0.cq == cq
+    }
+
     /// Takes the element and writes the fields that every completion has.
-    #[inline(always)]
+    #[inline]
     fn claim(self, qp: &QpHandle, id: u64, status: u32) -> *mut bindings::ib_wc {
         let raw = self.0.next;
-        // SAFETY: By the type invariants `raw` is a writable element.
+        // SAFETY: By the type invariants `raw` is a writable element. No field has a destructor.
         unsafe {
             (*raw).__bindgen_anon_1.wr_id = ManuallyDrop::new(id);
             (*raw).status = status;
             (*raw).qp = qp.as_ptr();
-            // INVARIANT: One element fewer is left, after this one.
-            self.0.next = raw.add(1);
         }
+        // INVARIANT: One element fewer is left, after this one.
+        self.0.next = raw.wrapping_add(1);
         self.0.room = self.0.room.wrapping_sub(1);
         raw
     }
 
-    /// Reports a send request that succeeded.
-    #[inline(always)]
-    pub fn sent(self, qp: &QpHandle, id: u64, sent: Sent) {
+    #[inline]
+    pub(crate) fn write_sent(self, qp: &QpHandle, id: u64, sent: Sent) {
         let raw = self.claim(qp, id, bindings::IB_WC_SUCCESS);
         // SAFETY: `claim` returns a writable element.
         unsafe {
@@ -226,9 +253,8 @@ impl Slot<'_, '_> {
         }
     }
 
-    /// Reports a receive request that succeeded.
-    #[inline(always)]
-    pub fn received(self, qp: &QpHandle, id: u64, received: Received) {
+    #[inline]
+    pub(crate) fn write_received(self, qp: &QpHandle, id: u64, received: Received) {
         let raw = self.claim(qp, id, bindings::IB_WC_SUCCESS);
         let (opcode, immediate) = match received.arrival {
             Arrival::Send => (bindings::IB_WC_RECV, None),
@@ -253,9 +279,8 @@ impl Slot<'_, '_> {
         }
     }
 
-    /// Reports a request that failed.
-    #[inline(always)]
-    pub fn failed(self, qp: &QpHandle, id: u64, failure: Failure, vendor_error: u32) {
+    #[inline]
+    pub(crate) fn write_failure(self, qp: &QpHandle, id: u64, failure: Failure, vendor_error: u32) {
         let raw = self.claim(qp, id, failure as u32);
         // SAFETY: `claim` returns a writable element.
         unsafe { (*raw).vendor_err = vendor_error };
@@ -269,7 +294,7 @@ fn failure(error: Error) -> c_int {
     error.to_errno()
 }
 
-#[inline(always)]
+#[inline]
 fn flag(set: bool, bit: bindings::ib_wc_flags) -> c_int {
     c_int::from(set) * bit as c_int
 }

@@ -4,16 +4,15 @@
 
 use core::{
     marker::PhantomData,
+    ops::Range,
     ptr, //
 };
 
 use kernel::{
     device::Bound,
     error::to_result,
-    page::{
-        PAGE_SHIFT,
-        PAGE_SIZE, //
-    },
+    mm::virt::VmaRef,
+    page::PAGE_SHIFT,
     pci,
     prelude::*, //
 };
@@ -25,54 +24,84 @@ use crate::{
         Object, //
     },
     registration::provider,
-    user::UserData, //
+    user::UserData,
+    Data, //
 };
 
-/// Operations on user contexts.
+#[cfg(not(rdma_no_deprecated))]
+#[allow(deprecated)]
+pub use crate::deprecated::BarPage;
+
+/// Operations on user contexts. They are offered by [`Options::user_verbs`].
 ///
 /// Unregistering does not wait for processes: the core destroys their objects and contexts, and
 /// replaces their mappings with a harmless page.
-pub trait ContextOps: Send + Sync + Sized + 'static {
+///
+/// [`Options::user_verbs`]: crate::device::Options::user_verbs
+#[doc(alias = "ib_ucontext")]
+pub trait ContextOps: Data + Sized {
     /// The provider's data for a context. It is dropped after all the context's objects.
-    type Context: Send + Sync + 'static;
+    type Context: Data;
 
     /// Creates a context.
-    fn create_context(&self, data: UserData<'_>) -> Result<Self::Context>;
+    fn create_context(&self, _data: UserData<'_>) -> Result<Self::Context> {
+        Err(EOPNOTSUPP)
+    }
 
-    /// Chooses what `mmap` on the context's file maps, whatever the offset.
-    ///
-    /// The call fails with `EINVAL` unless the process asks for one shared page.
-    fn mmap(&self, context: &Self::Context) -> Result<BarPage<'_>>;
+    /// Chooses what a call of `mmap` on the context's file maps. It asks for `pages` pages at the
+    /// offset of `offset` pages, and fails with `EINVAL` unless it gets as many and shares them.
+    #[doc(alias = "mmap")]
+    fn map(&self, context: &Self::Context, offset: usize, pages: usize) -> Result<BarRange<'_>> {
+        let _ = (context, offset, pages);
+        #[cfg(not(rdma_no_deprecated))]
+        #[allow(deprecated)]
+        return self.mmap(context).map(Into::into);
+        #[cfg(rdma_no_deprecated)]
+        Err(EOPNOTSUPP)
+    }
+
+    #[cfg(not(rdma_no_deprecated))]
+    crate::deprecated::context_ops!();
 }
 
-/// A page of a BAR, for a process to map uncached.
+/// Pages of a BAR, for a process to map.
 ///
 /// # Invariants
 ///
-/// `frame` is the number of a page in a memory BAR of a device that is bound during `'a`.
-pub struct BarPage<'a> {
-    frame: usize,
+/// `frames` are the numbers of pages in a memory BAR of a device that is bound during `'a`.
+pub struct BarRange<'a> {
+    frames: Range<usize>,
+    write_combining: bool,
     _device: PhantomData<&'a pci::Device<Bound>>,
 }
 
-impl<'a> BarPage<'a> {
-    /// Picks page number `page`. Fails with `EINVAL` unless the BAR has that page of memory.
-    pub fn new(device: &'a pci::Device<Bound>, bar: u32, page: usize) -> Result<Self> {
-        let start = usize::try_from(device.resource_start(bar)?)?;
+impl<'a> BarRange<'a> {
+    /// Picks `pages`, to be mapped uncached. Fails with `EINVAL` unless the BAR has such memory.
+    pub fn new(device: &'a pci::Device<Bound>, bar: u32, pages: Range<usize>) -> Result<Self> {
+        let first = usize::try_from(device.resource_start(bar)?)? >> PAGE_SHIFT;
         let len = usize::try_from(device.resource_len(bar)?)?;
         // CAST: `pci::Device` is a transparent wrapper of the C structure.
         let raw = ptr::from_ref(device).cast::<bindings::pci_dev>();
         // SAFETY: The device is valid, and its resources do not move while a driver is bound.
         let flags = unsafe { (*raw).resource[bar as usize].flags } as u32;
         let kind = flags & (bindings::IORESOURCE_MEM | bindings::IORESOURCE_UNSET);
-        if kind != bindings::IORESOURCE_MEM || page >= len >> PAGE_SHIFT {
+        if kind != bindings::IORESOURCE_MEM || pages.is_empty() || pages.end > len >> PAGE_SHIFT {
             return Err(EINVAL);
         }
         // INVARIANT: Checked above.
         Ok(Self {
-            frame: (start >> PAGE_SHIFT) + page,
+            frames: first + pages.start..first + pages.end,
+            write_combining: false,
             _device: PhantomData,
         })
+    }
+
+    /// Lets the processor combine the process's writes.
+    pub fn write_combining(self) -> Self {
+        Self {
+            write_combining: true,
+            ..self
+        }
     }
 }
 
@@ -124,11 +153,16 @@ unsafe extern "C" fn mmap<P: ContextOps>(
     // SAFETY: The core passes a live context.
     let (provider, context) = unsafe { (provider::<P>((*raw).device), Context::<P>::data(raw)) };
     errno(|| {
-        let page = provider.mmap(context)?;
+        // SAFETY: The core passes an area that it is setting up, with the process's map locked.
+        let (offset, area) = unsafe { ((*vma).vm_pgoff, VmaRef::from_raw(vma)) };
+        let range = provider.map(context, offset, (area.end() - area.start()) >> PAGE_SHIFT)?;
+        let (first, size) = (range.frames.start, range.frames.len() << PAGE_SHIFT);
         // Nothing may fail after this, or the core would keep a pointer to an area that is freed
         // without being closed.
-        // SAFETY: The pointers are our arguments. The frame is memory of a device that is bound
+        // SAFETY: The pointers are our arguments. The frames are memory of a device that is bound
         // while the provider lives, and the core takes the mapping away before that ends.
-        to_result(unsafe { bindings::rdma_rs_mmap_noncached(raw, vma, page.frame, PAGE_SIZE) })
+        to_result(unsafe {
+            bindings::rdma_rs_mmap_io(raw, vma, first, size, range.write_combining)
+        })
     })
 }

@@ -2,7 +2,21 @@
 
 //! Completion queues.
 
-use kernel::prelude::*;
+use core::{
+    mem::transmute,
+    ptr, //
+};
+
+use kernel::{
+    prelude::*,
+    sync::atomic::{
+        Acquire,
+        Atomic,
+        AtomicFlag,
+        Relaxed,
+        Release, //
+    },
+};
 
 use crate::{
     bindings,
@@ -13,31 +27,47 @@ use crate::{
         Describe,
         Details, //
     },
+    handle::{
+        self,
+        Handle,
+        Header, //
+    },
     object::{
         errno,
-        Counted,
-        Handle,
         Object, //
     },
-    roster::Listed,
-    user::User, //
+    user::User,
+    Data, //
 };
 
 /// Operations on completion queues.
 pub trait CqOps: ContextOps {
     /// The provider's data for a CQ.
-    type Cq: Send + Sync + 'static;
+    type Cq: Data;
+
+    /// Whether only a completion that comes after arming causes a notification. A consumer that asks
+    /// is then told whether it may have missed one, by [`Self::is_cq_empty`].
+    #[doc(alias = "IB_CQ_REPORT_MISSED_EVENTS")]
+    const MISSES_EVENTS: bool = false;
 
     /// Creates a CQ. Returns its data and the number of entries that it can hold.
     fn create_cq(&self, request: CqRequest<'_, Self>) -> Result<(Self::Cq, u32)>;
 
     /// Resizes a user's CQ. Returns the number of entries that it can now hold.
-    fn resize_cq(&self, cq: &Self::Cq, entries: u32, user: User<'_, Self::Context>) -> Result<u32>;
+    fn resize_cq(&self, _cq: &Self::Cq, _entries: u32, _: User<'_, Self::Context>) -> Result<u32> {
+        Err(EOPNOTSUPP)
+    }
 
     /// Drops the CQ's [`CqNotifier`], as the first step of destruction; the next waits for that.
     ///
     /// The CQ may still be polled and armed until its data is dropped.
     fn stop_cq(&self, cq: &Self::Cq);
+
+    /// Whether the CQ is sure to have no completion, so that a poll can return at once. Must not
+    /// sleep.
+    fn is_cq_empty(&self, _cq: &Self::Cq) -> bool {
+        false
+    }
 
     /// Moves completions to `completions`. Must not sleep.
     ///
@@ -45,9 +75,7 @@ pub trait CqOps: ContextOps {
     fn poll_cq(&self, cq: &Self::Cq, completions: &mut Completions<'_>) -> Result;
 
     /// Asks for one notification. Must not sleep.
-    ///
-    /// The consumer is never told of missed events, so entries that are already in the queue must
-    /// cause the notification too.
+    #[doc(alias = "req_notify_cq")]
     fn arm_cq(&self, cq: &Self::Cq, solicited_only: bool) -> Result;
 
     /// Adds the provider's details of a CQ. May sleep.
@@ -68,16 +96,14 @@ pub struct CqRequest<'a, P: CqOps> {
     pub notifier: CqNotifier,
 }
 
-/// The part of a CQ that does not depend on the provider. It starts as all zeroes.
-#[repr(C)]
-struct Header {
-    counted: Counted<bindings::ib_cq>,
+/// What this crate keeps for a CQ.
+pub(crate) struct Extra {
     /// The consumer's handler, from the time that a QP first uses the CQ.
     ///
     /// The core finishes setting up a CQ after `create_cq` returns, and a stale event from the
-    /// device must not reach the handler meanwhile. Accessed as by `READ_ONCE` and `WRITE_ONCE`.
-    handler: bindings::ib_comp_handler,
-    stopped: bool,
+    /// device must not reach the handler meanwhile.
+    handler: Atomic<*const c_void>,
+    stopped: AtomicFlag,
 }
 
 /// Calls a CQ's consumer. It takes no lock, and works in any context.
@@ -91,12 +117,15 @@ impl CqNotifier {
     /// The exclusive borrow keeps the promise that a handler never runs twice at once.
     #[inline]
     pub fn completion(&mut self) {
+        // Pairs with the release in `attach`, so that the handler finds the CQ complete.
+        let handler = self.0.extra().handler.load(Acquire);
+        // SAFETY: The pointer is null, or `attach` has made it from a value of this type.
+        let handler = unsafe { transmute::<*const c_void, bindings::ib_comp_handler>(handler) };
         let raw = self.0.as_ptr();
-        // SAFETY: The handle keeps the CQ alive, and the handler is set only once it may be called.
-        unsafe {
-            if let Some(handler) = (&raw const (*raw.cast::<Header>()).handler).read_volatile() {
-                handler(raw, (*raw).cq_context);
-            }
+        if let Some(handler) = handler {
+            // SAFETY: The handle keeps the CQ and its data alive, and the handler is set only once
+            // it may be called.
+            unsafe { handler(raw, (*raw).cq_context) };
         }
     }
 
@@ -117,7 +146,7 @@ impl CqErrorNotifier {
     }
 }
 
-type Cq<P> = Object<Header, <P as CqOps>::Cq>;
+type Cq<P> = Object<Header<bindings::ib_cq>, <P as CqOps>::Cq>;
 
 /// Borrows the data of a CQ for a new QP, and lets notifications through from now on.
 ///
@@ -128,11 +157,14 @@ pub(crate) unsafe fn attach<'a, P: CqOps>(raw: *mut bindings::ib_cq) -> Result<&
     if raw.is_null() {
         return Err(EINVAL);
     }
-    // SAFETY: By the safety requirements. Racing writers all store the same value.
-    unsafe {
-        (&raw mut (*raw.cast::<Header>()).handler).write_volatile((*raw).comp_handler);
-        Ok(Cq::<P>::data(raw))
-    }
+    // SAFETY: The CQ is fully created, so the core has set its handler for good.
+    let handler = unsafe { (*raw).comp_handler }.map_or(ptr::null(), |it| it as *const c_void);
+    // SAFETY: The CQ is alive.
+    unsafe { handle::extra(raw) }
+        .handler
+        .store(handler, Release);
+    // SAFETY: The CQ is one of a `P`, and lives for `'a`.
+    Ok(unsafe { Cq::<P>::data(raw) })
 }
 
 impl<P: CqOps> Describe<P> for Cq<P> {
@@ -184,8 +216,12 @@ unsafe extern "C" fn create<P: CqOps>(
         unsafe { (*raw).cqe = entries as c_int };
         Ok(data)
     };
-    // SAFETY: The core allocated the size that `install` asked for, and `destroy` waits.
-    errno(|| unsafe { Cq::<P>::create(raw, create) })
+    let extra = Extra {
+        handler: Atomic::new(ptr::null()),
+        stopped: AtomicFlag::new(false),
+    };
+    // SAFETY: The core allocated the size that `install` asked for, and later calls `destroy`.
+    errno(|| unsafe { Cq::<P>::create(raw, extra, create) })
 }
 
 /// # Safety
@@ -212,13 +248,13 @@ unsafe extern "C" fn resize<P: CqOps>(
 ///
 /// `raw` must be a CQ of a `P` that this task is destroying.
 unsafe extern "C" fn stop<P: CqOps>(raw: *mut bindings::ib_cq) -> c_int {
-    // SAFETY: The CQ is alive, and only the task that destroys it uses the flag.
-    unsafe {
-        if !(&raw mut (*raw.cast::<Header>()).stopped).replace(true) {
-            let (provider, cq) = Cq::<P>::parts::<P>(raw);
-            provider.stop_cq(cq);
-            Counted::wait_for_handles(raw);
-        }
+    // SAFETY: The CQ is alive.
+    if !unsafe { handle::extra(raw) }.stopped.xchg(true, Relaxed) {
+        // SAFETY: The CQ is one of a `P`, and still has its data.
+        let (provider, cq) = unsafe { Cq::<P>::parts::<P>(raw) };
+        provider.stop_cq(cq);
+        // SAFETY: The CQ is alive, and the flag lets only one call get here.
+        unsafe { handle::await_handles(raw) };
     }
     0
 }
@@ -229,21 +265,30 @@ unsafe extern "C" fn stop<P: CqOps>(raw: *mut bindings::ib_cq) -> c_int {
 ///
 /// `raw` must be a fully created CQ that this task is destroying.
 pub(crate) unsafe fn silence(raw: *mut bindings::ib_cq) {
-    // SAFETY: By the safety requirements. Only a CQ that the core polls has `wc`, and its
-    // `poll_ctx` says which variant of the union is initialised.
-    unsafe {
-        (*(*raw).device).ops.pre_destroy_cq.map(|stop| stop(raw));
-        if (*raw).wc.is_null() {
-            return;
+    // SAFETY: The CQ is alive. The core has set these fields for good, as it has the operations.
+    let (stop, array, context) = unsafe {
+        (
+            (*(*raw).device).ops.pre_destroy_cq,
+            (*raw).wc,
+            (*raw).poll_ctx,
+        )
+    };
+    // SAFETY: This task is destroying the CQ.
+    stop.map(|stop| unsafe { stop(raw) });
+    // Only a CQ that the core polls has an array.
+    if array.is_null() {
+        return;
+    }
+    // SAFETY: The field is in bounds.
+    let poller = unsafe { &raw mut (*raw).__bindgen_anon_1 };
+    match context {
+        // SAFETY: For this context, `__ib_alloc_cq()` has set the union up as an `irq_poll`.
+        bindings::IB_POLL_SOFTIRQ => unsafe { bindings::irq_poll_disable(poller.cast()) },
+        bindings::IB_POLL_WORKQUEUE | bindings::IB_POLL_UNBOUND_WORKQUEUE => {
+            // SAFETY: For these, it has set it up as a work item.
+            unsafe { bindings::cancel_work_sync(poller.cast()) };
         }
-        let poller = &raw mut (*raw).__bindgen_anon_1;
-        match (*raw).poll_ctx {
-            bindings::IB_POLL_SOFTIRQ => bindings::irq_poll_disable(poller.cast()),
-            bindings::IB_POLL_WORKQUEUE | bindings::IB_POLL_UNBOUND_WORKQUEUE => {
-                bindings::cancel_work_sync(poller.cast());
-            }
-            _ => {}
-        }
+        _ => {}
     }
 }
 
@@ -254,13 +299,11 @@ unsafe extern "C" fn destroy<P: CqOps>(
     raw: *mut bindings::ib_cq,
     _udata: *mut bindings::ib_udata,
 ) -> c_int {
-    // SAFETY: This is the last call on a CQ that `create` initialised, and once the notifier is
-    // gone no handler can be polling it.
-    unsafe {
-        Listed::leave(raw);
-        stop::<P>(raw);
-        drop(Cq::<P>::take(raw));
-    }
+    // SAFETY: This task is destroying the CQ. `ib_free_cq()` has done this already.
+    unsafe { stop::<P>(raw) };
+    // SAFETY: This is the last call on a CQ that `create` initialised, and `stop` has waited for
+    // its handles, so no completion handler can be polling it.
+    unsafe { Cq::<P>::destroy(raw, |_: &P, data| drop(data)) };
     0
 }
 
@@ -272,10 +315,33 @@ unsafe extern "C" fn poll<P: CqOps>(
     len: c_int,
     array: *mut bindings::ib_wc,
 ) -> c_int {
-    // SAFETY: The consumer passes a live CQ and an array of `len` elements.
+    // SAFETY: The consumer passes a live CQ.
+    let (provider, cq) = unsafe { Cq::<P>::parts::<P>(raw) };
+    if provider.is_cq_empty(cq) {
+        return 0;
+    }
+    // SAFETY: The requirements are our own.
+    unsafe { drain::<P>(raw, len, array) }
+}
+
+/// Apart from [`poll`], so that finding a CQ empty saves no registers.
+///
+/// # Safety
+///
+/// As for [`poll`].
+#[inline(never)]
+unsafe fn drain<P: CqOps>(
+    raw: *mut bindings::ib_cq,
+    len: c_int,
+    array: *mut bindings::ib_wc,
+) -> c_int {
+    // SAFETY: The consumer passes a live CQ.
+    let (provider, cq) = unsafe { Cq::<P>::parts::<P>(raw) };
+    // SAFETY: These are the arguments of `poll_cq`.
     unsafe {
-        let (provider, cq) = Cq::<P>::parts::<P>(raw);
-        Completions::fill(array, len, |completions| provider.poll_cq(cq, completions))
+        Completions::fill(raw, len, array, |completions| {
+            provider.poll_cq(cq, completions)
+        })
     }
 }
 
@@ -291,5 +357,9 @@ unsafe extern "C" fn arm<P: CqOps>(
     // SAFETY: The consumer passes a live CQ.
     let (provider, cq) = unsafe { Cq::<P>::parts::<P>(raw) };
     let solicited_only = flags.0 & Flags::IB_CQ_SOLICITED_MASK.0 == Flags::IB_CQ_SOLICITED.0;
-    errno(|| provider.arm_cq(cq, solicited_only))
+    let asks = P::MISSES_EVENTS && flags.0 & Flags::IB_CQ_REPORT_MISSED_EVENTS.0 != 0;
+    match provider.arm_cq(cq, solicited_only) {
+        Ok(()) => (asks && !provider.is_cq_empty(cq)).into(),
+        Err(error) => error.to_errno(),
+    }
 }

@@ -5,10 +5,6 @@
 use core::slice;
 
 use kernel::{
-    device::{
-        Bound,
-        Device, //
-    },
     error::to_result,
     fmt,
     impl_flags,
@@ -18,53 +14,36 @@ use kernel::{
 
 use crate::{
     bindings,
-    c_enum::c_enum,
     object::errno,
     port::TableLengths,
     registration::{
         provider,
         store_node_description, //
     },
-    sysfs::Attribute, //
+    Data, //
+};
+
+#[cfg(not(rdma_no_deprecated))]
+#[allow(deprecated)]
+pub use crate::deprecated::{
+    DriverId,
+    UserAbi, //
+};
+pub use crate::{
+    options::{
+        Options,
+        UserLibrary, //
+    },
+    registration::Registration,
 };
 
 /// The text that names a node to the subnet. It need not end in a NUL.
 pub type NodeDescription = [u8; bindings::IB_DEVICE_NODE_DESC_MAX as usize];
 
-c_enum! {
-    /// The number by which user space matches a device to its library.
-    pub enum DriverId {
-        /// No library.
-        Unknown = RDMA_DRIVER_UNKNOWN,
-        /// `libmthca`.
-        Mthca = RDMA_DRIVER_MTHCA,
-    }
-}
-
-/// The interface between a provider and its user-space library.
-#[derive(Clone, Copy)]
-pub struct UserAbi {
-    /// Which library it is.
-    pub driver: DriverId,
-    /// The version of the driver-specific structures.
-    pub version: u32,
-    /// Whether the library predates driver numbers, and must find its devices in other ways.
-    pub legacy_binding: bool,
-}
-
 /// Operations on an InfiniBand channel adapter.
-pub trait DeviceOps: Send + Sync + Sized + 'static {
-    /// The interface to user space.
-    const USER_ABI: UserAbi;
-
-    /// The files to add to the device's sysfs directory.
-    const ATTRIBUTES: &'static [Attribute<Self>];
-
+pub trait DeviceOps: Data + Sized {
     /// The names of each port's counters.
     const COUNTERS: &'static [&'static CStr] = &[];
-
-    /// The device that does the DMA. Lending it shows that it is bound while the provider lives.
-    fn parent(&self) -> &Device<Bound>;
 
     /// Returns what the core must know before registration.
     fn identity(&self) -> Identity;
@@ -73,13 +52,20 @@ pub trait DeviceOps: Send + Sync + Sized + 'static {
     fn query_device(&self) -> Result<Attributes>;
 
     /// Writes the firmware version as text.
-    fn firmware_version(&self, text: &mut dyn fmt::Write) -> fmt::Result;
+    fn firmware_version(&self, _text: &mut dyn fmt::Write) -> fmt::Result {
+        Ok(())
+    }
 
     /// Changes the node description.
-    fn set_node_description(&self, description: &NodeDescription) -> Result;
+    fn set_node_description(&self, _description: &NodeDescription) -> Result {
+        Err(EOPNOTSUPP)
+    }
 
     /// Reads the counters of a port, in the order of [`Self::COUNTERS`].
     fn read_counters(&self, _port: u8, _values: &mut [u64]) {}
+
+    #[cfg(not(rdma_no_deprecated))]
+    crate::deprecated::device_ops!();
 }
 
 /// What the core must know of a device before registration.
@@ -225,9 +211,6 @@ impl Attributes {
 }
 
 pub(crate) fn install<P: DeviceOps>(ops: &mut bindings::ib_device_ops) {
-    ops.driver_id = P::USER_ABI.driver as u32;
-    ops.uverbs_abi_ver = P::USER_ABI.version;
-    ops.set_uverbs_no_driver_id_binding(P::USER_ABI.legacy_binding.into());
     ops.query_device = Some(query::<P>);
     ops.modify_device = Some(modify::<P>);
     ops.get_dev_fw_str = Some(firmware_version::<P>);
@@ -261,13 +244,13 @@ unsafe extern "C" fn modify<P: DeviceOps>(
 ) -> c_int {
     errno(|| match mask as u32 {
         0 => Ok(()),
-        // SAFETY: The core passes our device, and the mask says that the description is set.
-        bindings::IB_DEVICE_MODIFY_NODE_DESC => unsafe {
-            let description = &(*attr).node_desc;
-            store_node_description(device, description, || {
-                provider::<P>(device).set_node_description(description)
-            })
-        },
+        bindings::IB_DEVICE_MODIFY_NODE_DESC => {
+            // SAFETY: The core passes our device, and the mask says that the description is set.
+            let (provider, description) = unsafe { (provider::<P>(device), &(*attr).node_desc) };
+            let accept = || provider.set_node_description(description);
+            // SAFETY: The core passes our device.
+            unsafe { store_node_description(device, description, accept) }
+        }
         _ => Err(EOPNOTSUPP),
     })
 }

@@ -10,7 +10,8 @@ use crate::{
     registration::{
         provider,
         trap_sender, //
-    }, //
+    },
+    Data, //
 };
 
 mod client;
@@ -28,8 +29,8 @@ pub type Mad = [u8; MAD_SIZE];
 /// A global route header as it is on the wire.
 pub type Grh = [u8; size_of::<bindings::ib_grh>()];
 
-/// The processing of MADs.
-pub trait MadOps: Send + Sync + Sized + 'static {
+/// The processing of MADs, which [`Options::mad`](crate::device::Options::mad) offers.
+pub trait MadOps: Data + Sized {
     /// Has first refusal of each MAD for a port. May sleep.
     fn process_mad(&self, request: &MadRequest<'_>, response: &mut Mad) -> Result<Outcome>;
 }
@@ -100,8 +101,9 @@ unsafe extern "C" fn process<P: MadOps>(
     _response_size: *mut usize,
     _response_pkey_index: *mut u16,
 ) -> c_int {
-    // SAFETY: The core passes null or the successful receive completion of a live QP, and null or
-    // a header.
+    // SAFETY: `wc` is null, or the core has made it for a live QP, or it reports the success of a
+    // receive that the MAD layer posted. A work queue has then set each of these fields, and the QP
+    // is that request's own, which the MAD layer keeps. `grh` is null or that request's header.
     let origin = unsafe {
         (!wc.is_null()).then(|| Origin {
             local_qpn: (*(*wc).qp).qp_num,

@@ -15,13 +15,15 @@ use crate::{
         Details, //
     },
     pd::{
+        Grant,
         Pd,
         PdOps, //
     },
     registration::provider,
-    roster::Listed,
+    tracker::Tracked,
     umem::Umem,
-    user::User, //
+    user::User,
+    Data, //
 };
 
 impl_flags!(
@@ -52,13 +54,15 @@ impl AccessFlags {
 /// Operations on memory regions.
 pub trait MrOps: PdOps {
     /// The provider's data for a region. Dropping it must end the device's access to the memory.
-    type Mr: Send + Sync + 'static;
+    type Mr: Data;
 
     /// Creates a region that covers all DMA addresses, for the kernel.
     fn create_dma_mr(&self, pd: &Self::Pd, access: AccessFlags) -> Result<NewMr<Self::Mr>>;
 
     /// Creates a region over a process's memory.
-    fn create_user_mr(&self, request: UserMrRequest<'_, Self>) -> Result<NewMr<Self::Mr>>;
+    fn create_user_mr(&self, _request: UserMrRequest<'_, Self>) -> Result<NewMr<Self::Mr>> {
+        Err(EOPNOTSUPP)
+    }
 
     /// Hears why a process's memory could not be pinned or mapped, which fails its request before
     /// [`Self::create_user_mr`]. The core logs nothing. May sleep.
@@ -95,10 +99,16 @@ pub struct NewMr<T> {
 /// Regions are the one kind of object that the provider allocates.
 #[repr(C)]
 struct Mr<T> {
-    header: Listed<bindings::ib_mr>,
+    header: Tracked<bindings::ib_mr>,
     // The device must let go of the memory before it is unpinned, so the order matters.
     data: T,
-    memory: Option<Umem>,
+    _memory: Memory,
+}
+
+/// What a region covers.
+enum Memory {
+    All { _grant: Grant },
+    User { _pinned: Umem },
 }
 
 impl<T> Mr<T> {
@@ -109,23 +119,22 @@ impl<T> Mr<T> {
     /// `device` must belong to a registration whose provider's regions have the data `T`.
     unsafe fn publish(
         device: *mut bindings::ib_device,
-        create: impl FnOnce() -> Result<(NewMr<T>, Option<Umem>)>,
+        create: impl FnOnce() -> Result<(NewMr<T>, Memory)>,
     ) -> *mut bindings::ib_mr {
         let allocate = || {
             let room = KBox::<Self>::new_uninit(GFP_KERNEL)?;
             let (new, memory) = create()?;
             let mr = Self {
-                header: Listed::zeroed(),
+                header: Tracked::zeroed(),
                 data: new.data,
-                memory,
+                _memory: memory,
             };
             let raw = KBox::into_raw(KBox::write(room, mr)).cast::<bindings::ib_mr>();
             // SAFETY: The header is the first field of an allocation that nobody else has seen.
-            // By the safety requirements the device's callback is `destroy` for this type.
-            unsafe {
-                ((*raw).device, (*raw).lkey, (*raw).rkey) = (device, new.lkey, new.rkey);
-                Listed::join(raw);
-            }
+            unsafe { ((*raw).device, (*raw).lkey, (*raw).rkey) = (device, new.lkey, new.rkey) };
+            // SAFETY: The region is complete. By the safety requirements the device's callback is
+            // `destroy` for this type, which removes it.
+            unsafe { Tracked::add(raw) };
             Ok(raw)
         };
         allocate().unwrap_or_else(Error::to_ptr)
@@ -158,10 +167,16 @@ unsafe extern "C" fn create_dma<P: MrOps>(
     let (device, pd) = unsafe { ((*pd).device, Pd::<P>::data(pd)) };
     let access = AccessFlags::from_raw(access);
     // SAFETY: The device is one of a `P`.
-    unsafe {
-        let provider = provider::<P>(device);
-        Mr::publish(device, || Ok((provider.create_dma_mr(pd, access)?, None)))
-    }
+    let provider = unsafe { provider::<P>(device) };
+    let create = || {
+        let _grant = Grant::new(&pd.exposure, access);
+        Ok((
+            provider.create_dma_mr(&pd.provided, access)?,
+            Memory::All { _grant },
+        ))
+    };
+    // SAFETY: The device is one of a `P`, whose regions have this data.
+    unsafe { Mr::publish(device, create) }
 }
 
 /// # Safety
@@ -188,13 +203,13 @@ unsafe extern "C" fn create_user<P: MrOps>(
         let memory = unsafe { Umem::pin(device, start, length, iova, access) }
             .inspect_err(|error| provider.user_memory_refused(*error))?;
         let request = UserMrRequest {
-            pd,
+            pd: &pd.provided,
             memory: &memory,
             access: AccessFlags::from_raw(access),
             user,
         };
         let new = provider.create_user_mr(request)?;
-        Ok((new, Some(memory)))
+        Ok((new, Memory::User { _pinned: memory }))
     };
     // SAFETY: The device is one of a `P`.
     unsafe { Mr::publish(device, create) }
@@ -207,10 +222,9 @@ unsafe extern "C" fn destroy<P: MrOps>(
     raw: *mut bindings::ib_mr,
     _udata: *mut bindings::ib_udata,
 ) -> c_int {
-    // SAFETY: This is the last use of a pointer that `Mr::publish` took from a box.
-    unsafe {
-        Listed::leave(raw);
-        drop(KBox::from_raw(raw.cast::<Mr<P::Mr>>()));
-    }
+    // SAFETY: `Mr::publish` has added the region.
+    unsafe { Tracked::remove(raw) };
+    // SAFETY: This is the last use of a pointer that `Mr::publish` took from a box of this type.
+    drop(unsafe { KBox::from_raw(raw.cast::<Mr<P::Mr>>()) });
     0
 }

@@ -8,11 +8,14 @@ use crate::{
     bindings,
     object::errno,
     port::Gid,
-    registration::provider, //
+    registration::provider,
+    Data, //
 };
 
 /// Operations on multicast groups. The core passes only UD QPs and multicast addresses.
-pub trait MulticastOps: Send + Sync + Sized + 'static {
+///
+/// They are offered by [`Options::multicast`](crate::device::Options::multicast).
+pub trait MulticastOps: Data + Sized {
     /// Adds the QP with number `qpn` to a group.
     fn attach_multicast(&self, qpn: u32, gid: &Gid, lid: u16) -> Result;
 

@@ -13,7 +13,8 @@ use crate::{
     registration::{
         provider,
         table_lengths, //
-    }, //
+    },
+    Data, //
 };
 
 /// A global identifier, in network byte order.
@@ -123,12 +124,14 @@ pub struct PortChange {
 }
 
 /// Operations on ports. The core passes only ports that the device has.
-pub trait PortOps: Send + Sync + Sized + 'static {
+pub trait PortOps: Data + Sized {
     /// Describes a port.
     fn query_port(&self, port: u8) -> Result<PortStatus>;
 
     /// Modifies a port.
-    fn modify_port(&self, port: u8, change: PortChange) -> Result;
+    fn modify_port(&self, _port: u8, _change: PortChange) -> Result {
+        Err(EOPNOTSUPP)
+    }
 
     /// Reads an entry of the GID table. `index` is within its length.
     fn query_gid(&self, port: u8, index: u16) -> Result<Gid>;
@@ -153,16 +156,20 @@ unsafe extern "C" fn immutable(
     _port: u32,
     answer: *mut bindings::ib_port_immutable,
 ) -> c_int {
-    // SAFETY: The core passes our device, and room for the answer.
-    unsafe {
-        let lengths = table_lengths(device);
-        answer.write(bindings::ib_port_immutable {
-            pkey_tbl_len: lengths.pkeys.into(),
-            gid_tbl_len: lengths.gids.into(),
-            core_cap_flags: bindings::RDMA_CORE_PORT_IBA_IB,
-            max_mad_size: bindings::IB_MGMT_MAD_SIZE,
-        });
-    }
+    // SAFETY: The core passes our device, whose operations are complete.
+    let (lengths, mad) = unsafe { (table_lengths(device), (*device).ops.process_mad.is_some()) };
+    let (core_cap_flags, max_mad_size) = match mad {
+        true => (bindings::RDMA_CORE_PORT_IBA_IB, bindings::IB_MGMT_MAD_SIZE),
+        false => (bindings::RDMA_CORE_CAP_PROT_IB, 0),
+    };
+    let immutable = bindings::ib_port_immutable {
+        pkey_tbl_len: lengths.pkeys.into(),
+        gid_tbl_len: lengths.gids.into(),
+        core_cap_flags,
+        max_mad_size,
+    };
+    // SAFETY: The core passes room for the answer.
+    unsafe { answer.write(immutable) };
     0
 }
 
@@ -181,8 +188,10 @@ unsafe extern "C" fn query<P: PortOps>(
         let status = provider.query_port(port_number(port))?;
         attr.state = status.state.into();
         attr.phys_state = status.physical_state;
-        attr.max_mtu = status.max_mtu.into();
-        attr.active_mtu = status.active_mtu.into();
+        // Consumers size their buffers by these, and would take an unknown code for -1 bytes.
+        let mtu = |code: u8| u32::from(code).clamp(Mtu::Bytes256 as u32, Mtu::Bytes4096 as u32);
+        attr.max_mtu = mtu(status.max_mtu);
+        attr.active_mtu = mtu(status.active_mtu);
         attr.active_width = status.active_width;
         attr.active_speed = status.active_speed.into();
         attr.port_cap_flags = status.capabilities;

@@ -4,7 +4,17 @@
 
 use kernel::{
     error::to_result,
-    prelude::*, //
+    new_mutex,
+    prelude::*,
+    sync::{
+        atomic::{
+            Atomic,
+            AtomicFlag,
+            Relaxed, //
+        },
+        Arc,
+        Mutex, //
+    },
 };
 
 use crate::{
@@ -20,13 +30,19 @@ use crate::{
         Describe,
         Details, //
     },
+    handle::{
+        self,
+        Handle,
+        Header, //
+    },
     object::{
         errno,
-        Counted,
-        Handle,
         Object, //
     },
-    pd::Pd,
+    pd::{
+        Exposure,
+        Pd, //
+    },
     port::port_number,
     request::{
         ReceiveRequests,
@@ -36,7 +52,9 @@ use crate::{
         Srq,
         SrqOps, //
     },
-    user::User, //
+    user::User,
+    work_queue::Claim,
+    Data, //
 };
 
 mod attr;
@@ -55,18 +73,23 @@ pub use attr::{
 /// Operations on queue pairs.
 pub trait QpOps: AhOps + CqOps + SrqOps {
     /// The provider's data for a QP.
-    type Qp: Send + Sync + 'static;
+    type Qp: Data;
 
     /// Creates a QP.
     fn create_qp(&self, request: QpRequest<'_, Self>) -> Result<NewQp<Self::Qp>>;
 
-    /// Changes the state or the attributes of a QP.
+    /// Changes the state or the attributes of a QP. A move to reset must [`reset`] its queues.
+    ///
+    /// [`reset`]: crate::work_queue::WorkQueue::reset
     fn modify_qp(&self, qp: &Self::Qp, change: &QpChange) -> Result;
 
     /// Describes a QP.
-    fn query_qp(&self, qp: &Self::Qp) -> Result<QpStatus>;
+    fn query_qp(&self, _qp: &Self::Qp) -> Result<QpStatus> {
+        Err(EOPNOTSUPP)
+    }
 
-    /// Destroys a QP. Destruction then waits until every [`QpHandle`] has been dropped.
+    /// Destroys a QP. Destruction then waits until every [`QpHandle`], and both ends of its
+    /// work queues, have been dropped.
     fn destroy_qp(&self, qp: Self::Qp) {
         drop(qp);
     }
@@ -141,35 +164,115 @@ c_enum! {
     }
 }
 
+/// What this crate keeps for a QP.
+#[pin_data]
+pub(crate) struct Extra {
+    pub(crate) signal_all: bool,
+    /// It is RC or UC.
+    pub(crate) connected: bool,
+    /// Its device is a software one.
+    pub(crate) software: bool,
+    pub(crate) exposure: Arc<Exposure>,
+    /// The addresses of its send and receive CQs, and of its SRQ if it has one.
+    pub(crate) cqs: [usize; 2],
+    srq: usize,
+    /// Its receive CQ while it may take requests from the SRQ, and otherwise zero.
+    srq_cq: Atomic<usize>,
+    /// Its consumer has been told that it takes no more.
+    last_wqe_reached: AtomicFlag,
+    pub(crate) queues: [Claim; 2],
+    #[pin]
+    resetting: Mutex<()>,
+}
+
+impl Extra {
+    /// The SRQ, and the CQ on which its requests may complete in this QP's name.
+    #[inline]
+    pub(crate) fn shared_receives(&self) -> (usize, usize) {
+        (self.srq, self.srq_cq.load(Relaxed))
+    }
+
+    /// Has `modify` move the QP to the state `to`, if there is one, and follows that.
+    fn modify(&self, to: Option<QpState>, modify: impl Fn() -> Result) -> Result {
+        if to == Some(QpState::Init) {
+            self.last_wqe_reached.store(false, Relaxed);
+            self.srq_cq.store(self.cqs[1], Relaxed);
+        }
+        let resetting = (to == Some(QpState::Reset)).then(|| self.resetting.lock());
+        let queues = if resetting.is_some() {
+            &self.queues[..]
+        } else {
+            &[]
+        };
+
+        queues.iter().for_each(Claim::begin_reset);
+        let result = modify();
+        let kept = queues.iter().filter(|queue| !queue.end_reset()).count();
+        result?;
+        // After a reset the consumer frees its requests.
+        if kept > 0 {
+            pr_err!("a provider has kept the requests of a QP that it reset\n");
+            return Err(EIO);
+        }
+        if resetting.is_some() {
+            self.srq_cq.store(0, Relaxed);
+            self.last_wqe_reached.store(false, Relaxed);
+        }
+        Ok(())
+    }
+
+    /// Whether the consumer is to hear that the last WQE has been reached. IPoIB moves the QP to a
+    /// list each time, even while it is freeing it.
+    fn reach_last_wqe(&self) -> bool {
+        if self.software {
+            self.srq_cq.store(0, Relaxed);
+        }
+        self.srq != 0 && !self.last_wqe_reached.xchg(true, Relaxed)
+    }
+}
+
 /// A QP as its consumer knows it. Its methods work in any context.
 #[derive(Clone)]
+#[doc(alias = "ib_qp")]
 pub struct QpHandle(Handle<bindings::ib_qp>);
 
 impl QpHandle {
-    #[inline(always)]
+    #[inline]
     pub(crate) fn as_ptr(&self) -> *mut bindings::ib_qp {
         self.0.as_ptr()
     }
 
-    /// Reports an event, unless the QP is being created or destroyed. This takes no lock.
+    #[inline]
+    pub(crate) fn extra(&self) -> &Extra {
+        self.0.extra()
+    }
+
+    /// Reports an event, unless the QP is being created or destroyed.
+    ///
+    /// The consumer may poll or post in its handler, so the caller must hold no lock that those
+    /// take. [`QpEvent::LastWqeReached`] is passed on only once between two resets.
     pub fn event(&self, event: QpEvent) {
-        // SAFETY: The event is one of a QP.
-        unsafe { self.0.deliver(event as u32) };
+        if event != QpEvent::LastWqeReached || self.extra().reach_last_wqe() {
+            // SAFETY: The event is one of a QP.
+            unsafe { self.0.deliver(event as u32) };
+        }
     }
 
     /// Looks up a P_Key in the core's cache for the QP's device.
     pub fn cached_pkey(&self, port: u8, index: u16) -> Result<u16> {
         let mut pkey = 0;
-        // SAFETY: The handle keeps the QP alive, and so its device. The callee checks the rest.
+        // SAFETY: The handle keeps the QP alive, and its device never changes.
+        let device = unsafe { (*self.as_ptr()).device };
+        // SAFETY: A device outlives its QPs, and has its cache before it has any. The callee checks
+        // the port and the index.
         to_result(unsafe {
-            let device = (*self.as_ptr()).device;
             bindings::ib_get_cached_pkey(device, port.into(), index.into(), &mut pkey)
         })?;
         Ok(pkey)
     }
 }
 
-type Qp<P> = Object<Counted<bindings::ib_qp>, <P as QpOps>::Qp>;
+type Qp<P> = Object<Header<bindings::ib_qp>, <P as QpOps>::Qp>;
 
 impl<P: QpOps> Describe<P> for Qp<P> {
     type Raw = bindings::ib_qp;
@@ -198,20 +301,35 @@ unsafe extern "C" fn create<P: QpOps>(
     init: *mut bindings::ib_qp_init_attr,
     udata: *mut bindings::ib_udata,
 ) -> c_int {
+    // SAFETY: The core lends us the attributes.
+    let init = unsafe { &mut *init };
+    let (Ok(kind), 0) = (QpType::try_from(init.qp_type), init.create_flags) else {
+        return EOPNOTSUPP.to_errno();
+    };
+    // SAFETY: The core has set the device, and for a QP of these types a live PD of it.
+    let (pd, dma_device) = unsafe { (Pd::<P>::data((*raw).pd), (*(*raw).device).dma_device) };
+    let signal_all = init.sq_sig_type == bindings::IB_SIGNAL_ALL_WR;
+    let (cqs, srq) = ([init.send_cq.addr(), init.recv_cq.addr()], init.srq.addr());
+    let extra = pin_init!(Extra {
+        signal_all,
+        connected: matches!(kind, QpType::Rc | QpType::Uc),
+        software: dma_device.is_null(),
+        exposure: pd.exposure.clone(),
+        cqs,
+        srq,
+        srq_cq: Atomic::new(0),
+        last_wqe_reached: AtomicFlag::new(false),
+        queues: [Claim::new(), Claim::new()],
+        resetting <- new_mutex!(()),
+    });
+
     let create = |provider: &P, handle| {
-        // SAFETY: The core lends us the attributes.
-        let init = unsafe { &mut *init };
-        let kind = QpType::try_from(init.qp_type).map_err(|_| EOPNOTSUPP)?;
-        if init.create_flags != 0 {
-            return Err(EOPNOTSUPP);
-        }
         let request = QpRequest {
             kind,
             port: port_number(init.port_num),
             capacity: Capacity::from_raw(&init.cap),
-            signal_all: init.sq_sig_type == bindings::IB_SIGNAL_ALL_WR,
-            // SAFETY: Every QP of these types has a live PD.
-            pd: unsafe { Pd::<P>::data((*raw).pd) },
+            signal_all,
+            pd: &pd.provided,
             // SAFETY: The caller passes null or a live CQ of this device.
             send_cq: unsafe { cq::attach::<P>(init.send_cq) }?,
             // SAFETY: As for the other CQ.
@@ -233,14 +351,14 @@ unsafe extern "C" fn create<P: QpOps>(
         let number = match kind {
             QpType::Smi => 0,
             QpType::Gsi => 1,
-            QpType::Rc | QpType::Uc | QpType::Ud => number,
+            QpType::Rc | QpType::Uc | QpType::Ud => number & bindings::IB_MULTICAST_QPN,
         };
         // SAFETY: The core leaves this field to us.
         unsafe { (*raw).qp_num = number };
         Ok(data)
     };
-    // SAFETY: The core allocated the size that `install` asked for, and `destroy` waits.
-    errno(|| unsafe { Qp::<P>::create(raw, create) })
+    // SAFETY: The core allocated the size that `install` asked for, and later calls `destroy`.
+    errno(|| unsafe { Qp::<P>::create(raw, extra, create) })
 }
 
 /// # Safety
@@ -253,14 +371,11 @@ unsafe extern "C" fn modify<P: QpOps>(
     _udata: *mut bindings::ib_udata,
 ) -> c_int {
     errno(|| {
-        // SAFETY: The core passes a live QP, and the attributes that the mask names.
-        let ((provider, qp), change) = unsafe {
-            (
-                Qp::<P>::parts::<P>(raw),
-                QpChange::from_raw(attr, mask as u32)?,
-            )
-        };
-        provider.modify_qp(qp, &change)
+        // SAFETY: The core passes a live QP.
+        let ((provider, qp), extra) = unsafe { (Qp::<P>::parts::<P>(raw), handle::extra(raw)) };
+        // SAFETY: The core passes the attributes that the mask names.
+        let change = unsafe { QpChange::from_raw(attr, mask as u32) }?;
+        extra.modify(change.state, || provider.modify_qp(qp, &change))
     })
 }
 
@@ -294,8 +409,8 @@ unsafe extern "C" fn query<P: QpOps>(
 ///
 /// `raw` must be fully created, and this task must be about to destroy it.
 pub(crate) unsafe fn silence(raw: *mut bindings::ib_qp) {
-    // SAFETY: By the safety requirements.
-    unsafe { Counted::shut_gate(raw) };
+    // SAFETY: The QP is alive.
+    unsafe { handle::end_events(raw) };
     // SAFETY: The device is unregistered, so nobody lists its objects any more.
     unsafe { (*raw).res.kern_name = core::ptr::null() };
 }
@@ -309,8 +424,13 @@ unsafe extern "C" fn destroy<P: QpOps>(
 ) -> c_int {
     // SAFETY: The QP is alive. Either its consumer is the caller, or `silence` has cleared the name.
     unsafe { ipoib::await_connections(raw) };
-    // SAFETY: This is the last call on a QP that `create` initialised.
-    unsafe { Qp::<P>::destroy(raw, P::destroy_qp) };
+    let destroy = |provider: &P, data| {
+        provider.destroy_qp(data);
+        // SAFETY: The QP is alive, and is destroyed only once.
+        unsafe { handle::await_handles(raw) };
+    };
+    // SAFETY: This is the last call on a QP that `create` initialised, and `destroy` waits.
+    unsafe { Qp::<P>::destroy(raw, destroy) };
     0
 }
 
@@ -322,15 +442,10 @@ unsafe extern "C" fn post_send<P: QpOps>(
     first: *const bindings::ib_send_wr,
     refused: *mut *const bindings::ib_send_wr,
 ) -> c_int {
-    // SAFETY: The consumer passes a live QP, and the rest are our arguments. Of the types that
-    // `create` admits, all but RC and UC send datagrams.
-    unsafe {
-        let (provider, qp) = Qp::<P>::parts::<P>(raw);
-        let datagram = !matches!((*raw).qp_type, bindings::IB_QPT_RC | bindings::IB_QPT_UC);
-        SendRequests::post(first, refused, datagram, |list| {
-            provider.post_send(qp, list)
-        })
-    }
+    // SAFETY: The consumer passes a live QP.
+    let (provider, qp) = unsafe { Qp::<P>::parts::<P>(raw) };
+    // SAFETY: These are our arguments, and the address handles of a `P` hold a `P::Ah`.
+    unsafe { SendRequests::post(raw, first, refused, |list| provider.post_send(qp, list)) }
 }
 
 /// # Safety
@@ -341,9 +456,8 @@ unsafe extern "C" fn post_receive<P: QpOps>(
     first: *const bindings::ib_recv_wr,
     refused: *mut *const bindings::ib_recv_wr,
 ) -> c_int {
-    // SAFETY: The consumer passes a live QP, and the rest are our arguments.
-    unsafe {
-        let (provider, qp) = Qp::<P>::parts::<P>(raw);
-        ReceiveRequests::post(first, refused, |list| provider.post_receive(qp, list))
-    }
+    // SAFETY: The consumer passes a live QP.
+    let (provider, qp) = unsafe { Qp::<P>::parts::<P>(raw) };
+    // SAFETY: These are our arguments.
+    unsafe { ReceiveRequests::post(raw, first, refused, |list| provider.post_receive(qp, list)) }
 }

@@ -2,9 +2,16 @@
 
 //! Registration of a provider with the RDMA core.
 
-use core::marker::PhantomData;
+use core::{
+    marker::PhantomData,
+    ptr, //
+};
 
 use kernel::{
+    device::{
+        Bound,
+        Device as Parent, //
+    },
     error::to_result,
     new_mutex,
     prelude::*,
@@ -19,32 +26,15 @@ use kernel::{
 };
 
 use crate::{
-    ah,
     bindings,
-    context,
-    cq,
-    device::{
-        self,
-        DeviceOps,
-        NodeDescription, //
-    },
+    device::NodeDescription,
     event::{
         Claim,
         DeviceNotifier, //
     },
     mad::{
-        self,
         ClientUse,
-        MadOps,
         TrapSender, //
-    },
-    mr::{
-        self,
-        MrOps, //
-    },
-    multicast::{
-        self,
-        MulticastOps, //
     },
     name::Name,
     namespace::{
@@ -52,48 +42,30 @@ use crate::{
         Namespace, //
     },
     object::Object,
-    pd,
-    port::{
-        self,
-        PortOps,
-        TableLengths, //
+    options::{
+        Options,
+        Placement, //
     },
-    qp::{
-        self,
-        QpOps, //
-    },
-    roster::Roster,
-    srq,
+    port::TableLengths,
     statistics,
-    sysfs::Group, //
+    sysfs::Group,
+    tracker::Tracker,
+    BaseOps, //
 };
-
-/// A type that implements all the operations of a device.
-pub trait Provider: DeviceOps + PortOps + MadOps + MrOps + MulticastOps + QpOps {}
-
-impl<P: DeviceOps + PortOps + MadOps + MrOps + MulticastOps + QpOps> Provider for P {}
-
-/// Where a device is registered. An administrator can change both parts.
-#[derive(Clone, Copy)]
-pub struct Placement {
-    /// Its name.
-    pub name: Name,
-    /// Its network namespace. The host's stands in for one that has gone.
-    pub namespace: Namespace,
-}
 
 /// What this crate keeps for a device, whatever its provider.
 #[pin_data]
 struct Shared {
-    notifier: Claim,
+    notifier: Option<Claim>,
     /// The core sizes its caches by one answer and fills them by another, so both come from here.
     tables: TableLengths,
     counters: statistics::Names,
     /// The cookie of the device's namespace, which may be freed before unregistering returns.
     namespace: Atomic<u64>,
-    _client: ClientUse,
+    /// Keeps the agents for traps, if the device has any.
+    client: Option<ClientUse>,
     #[pin]
-    roster: Roster,
+    tracker: Tracker,
     #[pin]
     traps: TrapSender,
     /// Keeps the core's copy of the node description equal to the provider's.
@@ -104,9 +76,8 @@ struct Shared {
 #[repr(C)]
 pub(crate) struct Header {
     device: Opaque<bindings::ib_device>,
-    // The `Registration` owns what these point to.
+    /// The `Registration` owns this.
     shared: *const Shared,
-    pub(crate) roster: *const Roster,
 }
 
 pub(crate) type Device<P> = Object<Header, P>;
@@ -114,7 +85,7 @@ pub(crate) type Device<P> = Object<Header, P>;
 /// # Safety
 ///
 /// `device` must belong to a [`Registration<P>`] that is not dropped completely during `'a`.
-#[inline(always)]
+#[inline]
 pub(crate) unsafe fn provider<'a, P>(device: *mut bindings::ib_device) -> &'a P {
     // SAFETY: By the safety requirements and the invariants of `Registration`.
     unsafe { Device::<P>::data(device) }
@@ -139,9 +110,9 @@ pub(crate) unsafe fn trap_sender<'a>(device: *mut bindings::ib_device) -> &'a Tr
 /// # Safety
 ///
 /// `device` must belong to a [`Registration`] that is not dropped completely during `'a`.
-pub(crate) unsafe fn roster<'a>(device: *mut bindings::ib_device) -> &'a Roster {
-    // SAFETY: By the safety requirements and the invariants of `Registration`.
-    unsafe { &*(*device.cast::<Header>()).roster }
+pub(crate) unsafe fn tracker<'a>(device: *mut bindings::ib_device) -> &'a Tracker {
+    // SAFETY: The requirements are the same.
+    &unsafe { shared(device) }.tracker
 }
 
 /// # Safety
@@ -160,15 +131,17 @@ pub(crate) unsafe fn counter_names<'a>(device: *mut bindings::ib_device) -> &'a 
     unsafe { &shared(device).counters }
 }
 
-/// Whether a device belongs to a [`Registration`].
+/// Whether a device belongs to a [`Registration`] that has asked for agents to send traps.
 ///
 /// # Safety
 ///
 /// `device` must be valid, and have its operations.
-pub(crate) unsafe fn is_ours(device: *mut bindings::ib_device) -> bool {
-    // SAFETY: By the safety requirements.
+pub(crate) unsafe fn sends_traps(device: *mut bindings::ib_device) -> bool {
+    // SAFETY: The device is valid, and its operations no longer change.
     let theirs = unsafe { (*device).ops.enable_driver };
     theirs.is_some_and(|theirs| core::ptr::fn_addr_eq(theirs, ENABLE))
+        // SAFETY: Only a `Registration` has that operation.
+        && unsafe { shared(device) }.client.is_some()
 }
 
 /// In a static, since two mentions of a function need not give one address.
@@ -187,9 +160,11 @@ unsafe extern "C" fn enable(device: *mut bindings::ib_device) -> c_int {
     // of the list of devices, which the caller holds.
     let namespace = unsafe { Namespace::of(device) };
     shared.namespace.store(namespace.cookie, Relaxed);
-    // SAFETY: The core has set up its caches, and the registration closes the notifier before it
-    // frees the device.
-    unsafe { shared.notifier.open(device) };
+    if let Some(notifier) = &shared.notifier {
+        // SAFETY: The core has set up its caches, and the registration closes the notifier before
+        // it frees the device.
+        unsafe { notifier.open(device) };
+    }
     0
 }
 
@@ -213,14 +188,17 @@ pub(crate) unsafe fn store_node_description(
 
 /// A registered device. Dropping it destroys all the device's objects, and then the provider.
 ///
+/// It borrows the parent for `'bound`, so it goes before the driver is unbound.
+///
 /// # Invariants
 ///
-/// `device` is an allocated `Device<P>` with its data initialised, whose header points to
-/// `shared` and its roster, and whose operations are those of `P`. `registered` says whether the
-/// core has it.
-pub struct Registration<P: Provider> {
+/// `device` is an allocated `Device<P>` with its data initialised, whose header points to `shared`,
+/// and whose operations are those of `P`. `registered` says whether the core has it.
+#[doc(alias = "ib_device")]
+pub struct Registration<'bound, P: BaseOps> {
     device: *mut bindings::ib_device,
     registered: bool,
+    parent: Option<&'bound Parent<Bound>>,
     shared: Pin<KBox<Shared>>,
     attributes: Group<P>,
     /// `attributes` alone would make the type contravariant, though it owns a `P`.
@@ -228,63 +206,80 @@ pub struct Registration<P: Provider> {
 }
 
 // SAFETY: The provider is `Send`, and any thread may unregister a device.
-unsafe impl<P: Provider> Send for Registration<P> {}
+unsafe impl<P: BaseOps> Send for Registration<'_, P> {}
 // SAFETY: The provider is `Sync`, and nothing else is changed through a shared reference.
-unsafe impl<P: Provider> Sync for Registration<P> {}
+unsafe impl<P: BaseOps> Sync for Registration<'_, P> {}
 
-impl<P: Provider> Registration<P> {
-    /// Registers a device in the host's namespace, as [`Self::new_at`] does.
-    pub fn new(
-        module: &'static ThisModule,
-        name: &Name,
+impl<P: BaseOps + 'static> Registration<'static, P> {
+    /// Registers a device that has no hardware, and moves its data with [`soft`](crate::soft).
+    ///
+    /// The core and its clients call the provider before this returns. Fails with `ENFILE` if the
+    /// name is taken.
+    pub fn software(provider: P, options: Options<'_, P>) -> Result<Self> {
+        // SAFETY: Nothing is borrowed, and there is no DMA.
+        unsafe { Self::register(None, provider, options) }
+    }
+}
+
+impl<'bound, P: BaseOps> Registration<'bound, P> {
+    /// Registers a device whose DMA is done by `parent`, as [`Self::software`] does one without.
+    ///
+    /// # Safety
+    ///
+    /// - The result must be dropped, and not leaked, before `'bound` or a borrow in `P` ends.
+    /// - The device must access a request's buffers only as the request asks, and only until the
+    ///   request has been retired, or its queue reset or dropped.
+    /// - It must access other memory of a consumer only as a region allows, and only until that
+    ///   region's data has been dropped.
+    /// - Once it has said that a QP has reached its last WQE, it must produce no more completions
+    ///   of that QP's receives.
+    #[doc(alias = "ib_register_device")]
+    pub unsafe fn new(
+        parent: &'bound Parent<Bound>,
         provider: P,
-        notifier: DeviceNotifier,
+        options: Options<'_, P>,
     ) -> Result<Self> {
-        let placement = Placement {
-            name: *name,
-            namespace: Namespace::default(),
-        };
-        Self::new_at(module, &placement, provider, notifier)
+        // SAFETY: The requirements are our own.
+        unsafe { Self::register(Some(parent), provider, options) }
     }
 
-    /// Registers a device. The core and its clients call the provider before this returns.
+    /// # Safety
     ///
-    /// Fails with `ENFILE` if the name is taken.
-    pub fn new_at(
-        module: &'static ThisModule,
-        placement: &Placement,
+    /// As for [`Self::new`].
+    unsafe fn register(
+        parent: Option<&'bound Parent<Bound>>,
         provider: P,
-        notifier: DeviceNotifier,
+        options: Options<'_, P>,
     ) -> Result<Self> {
         let identity = provider.identity();
         if identity.ports == 0 || identity.completion_vectors == 0 {
             return Err(EINVAL);
         }
-        let namespace = placement.namespace.hold();
-        let mut this = Self::allocate(provider, notifier, identity.tables, &namespace)?;
+        options.check()?;
+        let namespace = options.placement.namespace.hold();
+        let mut this = Self::allocate(parent, provider, &options, identity.tables, &namespace)?;
         // CAST: `Device` is a transparent wrapper of the C structure.
-        let parent = core::ptr::from_ref(this.provider().parent())
+        let parent = parent
+            .map_or(ptr::null(), ptr::from_ref)
             .cast::<bindings::device>()
             .cast_mut();
 
-        // SAFETY: Nobody else knows the device yet, and the core leaves these fields to drivers.
-        // The union's variants both start with the `struct device`.
-        unsafe {
-            let device = this.device;
-            (*device).node_type = bindings::RDMA_NODE_IB_CA as u8;
-            (*device).node_guid = identity.node_guid.to_be();
-            (*device).node_desc = identity.node_description;
-            (*device).phys_port_cnt = identity.ports.into();
-            (*device).num_comp_vectors = identity.completion_vectors.into();
-            (*(&raw mut (*device).__bindgen_anon_1).cast::<bindings::device>()).parent = parent;
-            (*device).ops.owner = module.as_ptr();
-            (*device).ops.device_group = this.attributes.as_ptr();
-            Self::install(&mut (*device).ops, identity.srq);
-        }
+        // SAFETY: Nobody else knows the device until it is registered, which ends this borrow.
+        let device = unsafe { &mut *this.device };
+        device.node_type = bindings::RDMA_NODE_IB_CA as u8;
+        device.node_guid = identity.node_guid.to_be();
+        device.node_desc = identity.node_description;
+        device.phys_port_cnt = identity.ports.into();
+        device.num_comp_vectors = identity.completion_vectors.into();
+        // SAFETY: Both variants of the union start with the `struct device`.
+        unsafe { (*(&raw mut device.__bindgen_anon_1).cast::<bindings::device>()).parent = parent };
+        device.ops.device_group = this.attributes.as_ptr();
+        device.ops.enable_driver = Some(ENABLE);
+        options.install(&mut device.ops, identity.srq);
 
-        let name = placement.name.as_ptr();
+        let name = options.placement.name.as_ptr();
         // SAFETY: The device is complete, its namespace is held, the name is a harmless format, and
-        // the provider keeps the parent bound.
+        // the parent is null or stays bound until the drop has unregistered the device.
         to_result(unsafe { bindings::ib_register_device(this.device, name, parent) })?;
         // INVARIANT: The call succeeded.
         this.registered = true;
@@ -295,13 +290,18 @@ impl<P: Provider> Registration<P> {
     }
 
     fn allocate(
+        parent: Option<&'bound Parent<Bound>>,
         provider: P,
-        notifier: DeviceNotifier,
+        options: &Options<'_, P>,
         tables: TableLengths,
         namespace: &HeldNamespace,
     ) -> Result<Self> {
-        let notifier = notifier.claim()?;
-        let attributes = Group::new(P::ATTRIBUTES)?;
+        let notifier = options
+            .notifier
+            .clone()
+            .map(DeviceNotifier::claim)
+            .transpose()?;
+        let attributes = Group::new(options.attributes)?;
         let counters = statistics::Names::new(P::COUNTERS)?;
         let shared = KBox::pin_init(
             try_pin_init!(Shared {
@@ -309,52 +309,33 @@ impl<P: Provider> Registration<P> {
                 tables,
                 counters,
                 namespace: Atomic::new(0),
-                _client: ClientUse::new()?,
-                roster <- Roster::new(),
+                client: options.traps.then(ClientUse::new).transpose()?,
+                tracker <- Tracker::new(),
                 traps <- TrapSender::new(),
                 description <- new_mutex!(()),
             }),
             GFP_KERNEL,
         )?;
-        // SAFETY: The size is that of a type which starts with an `ib_device`. `new_at` holds the
+        // SAFETY: The size is that of a type which starts with an `ib_device`. `register` holds the
         // namespace until the device is registered or freed.
         let device =
             unsafe { bindings::_ib_alloc_device(size_of::<Device<P>>(), namespace.as_ptr()) };
         if device.is_null() {
             return Err(ENOMEM);
         }
-        // SAFETY: The allocation is a `Device<P>` that nobody else knows.
-        unsafe {
-            (*device.cast::<Header>()).shared = &raw const *shared;
-            (*device.cast::<Header>()).roster = &raw const shared.roster;
-            Device::<P>::init(device, provider);
-        }
-        // INVARIANT: By the above; the operations are not called before `new_at` has set them.
+        // SAFETY: The allocation starts with a `Header`, and nobody else knows it.
+        unsafe { (*device.cast::<Header>()).shared = &raw const *shared };
+        // SAFETY: It is a whole `Device<P>`.
+        unsafe { Device::<P>::init(device, provider) };
+        // INVARIANT: By the above; the operations are not called before `register` has set them.
         Ok(Self {
             device,
             registered: false,
+            parent,
             shared,
             attributes,
             _provider: PhantomData,
         })
-    }
-
-    fn install(ops: &mut bindings::ib_device_ops, with_srq: bool) {
-        ops.enable_driver = Some(ENABLE);
-        device::install::<P>(ops);
-        statistics::install::<P>(ops);
-        port::install::<P>(ops);
-        mad::install::<P>(ops);
-        context::install::<P>(ops);
-        pd::install::<P>(ops);
-        ah::install::<P>(ops);
-        mr::install::<P>(ops);
-        cq::install::<P>(ops);
-        qp::install::<P>(ops);
-        multicast::install::<P>(ops);
-        if with_srq {
-            srq::install::<P>(ops);
-        }
     }
 
     /// The provider.
@@ -374,7 +355,7 @@ impl<P: Provider> Registration<P> {
     /// Takes the device away from its consumers, if that has not been done, and tells where it was.
     /// Nobody can rename it, move it or change its description afterwards.
     pub fn unregister(&mut self) -> Placement {
-        self.shared.notifier.close();
+        self.shared.notifier.iter().for_each(Claim::close);
         // INVARIANT: The flag is cleared as the core loses the device.
         if core::mem::take(&mut self.registered) {
             // SAFETY: By the type invariants the device is registered.
@@ -388,23 +369,23 @@ impl<P: Provider> Registration<P> {
     }
 }
 
-impl<P: Provider> Drop for Registration<P> {
+impl<P: BaseOps> Drop for Registration<'_, P> {
     fn drop(&mut self) {
         self.unregister();
-        // SAFETY: By the type invariants. Once the device is unregistered it has no consumers,
-        // no files and no queued events, so only the handlers and the polling of leaked objects can
-        // still call the provider, and `destroy_all` ends those.
-        unsafe {
-            let leaked = self.shared.roster.destroy_all();
-            if leaked != 0 {
-                let parent = self.provider().parent();
-                dev_warn!(
-                    parent,
-                    "destroyed {leaked} objects that a consumer leaked\n"
-                );
-            }
-            drop(Device::<P>::take(self.device));
-            bindings::ib_dealloc_device(self.device);
+        // SAFETY: The provider is alive. An unregistered device has no consumers, no files and no
+        // queued events, so only the handlers and the polling of leaked objects still use it.
+        let leaked = unsafe { self.shared.tracker.destroy_all() };
+        match self.parent {
+            _ if leaked == 0 => {}
+            Some(parent) => dev_warn!(
+                parent,
+                "destroyed {leaked} objects that a consumer leaked\n"
+            ),
+            None => pr_warn!("destroyed {leaked} objects that a consumer leaked\n"),
         }
+        // SAFETY: By the type invariants the data is initialised, and no object is left to use it.
+        drop(unsafe { Device::<P>::take(self.device) });
+        // SAFETY: The device is allocated and not registered, and this is our last use of it.
+        unsafe { bindings::ib_dealloc_device(self.device) };
     }
 }

@@ -2,8 +2,8 @@
 
 //! Work requests, as views of the consumer's own list.
 //!
-//! A provider iterates over the list. If it then returns an error, the consumer is told that the
-//! request yielded last is the first that was not posted.
+//! A provider moves the list into a [`work_queue`](crate::work_queue), one request at a time. The
+//! consumer is told of the first that was not taken, and of no error if all were.
 
 use core::{
     hint,
@@ -53,7 +53,7 @@ static_assert!(offset_of!(Sge, lkey) == offset_of!(bindings::ib_sge, lkey));
 ///
 /// `list` must point to `count` entries that do not change during `'a`, unless `count` is zero,
 /// negative or above `max`.
-#[inline(always)]
+#[inline]
 unsafe fn sges<'a>(list: *const bindings::ib_sge, count: c_int, max: u16) -> Option<&'a [Sge]> {
     // CAST: A negative count becomes larger than any `max`.
     match count as u32 {
@@ -65,6 +65,28 @@ unsafe fn sges<'a>(list: *const bindings::ib_sge, count: c_int, max: u16) -> Opt
             slice::from_raw_parts(list.cast(), count as usize)
         }),
     }
+}
+
+/// The bytes that a list can take in, as far as a completion can say.
+#[inline]
+pub(crate) fn capacity(list: Option<&[Sge]>) -> u32 {
+    match list {
+        Some([only]) => only.length,
+        list => sum(list.unwrap_or_default()),
+    }
+}
+
+#[inline(never)]
+fn sum(list: &[Sge]) -> u32 {
+    list.iter()
+        .map(|sge| sge.length)
+        .fold(0, u32::saturating_add)
+}
+
+/// The error for a list that a provider gives to another queue than its own.
+#[cold]
+pub(crate) fn misdirected() -> Error {
+    EINVAL
 }
 
 /// Marks an empty list as rare, so that it costs the others only a branch.
@@ -102,6 +124,13 @@ pub struct Remote {
     pub address: u64,
     /// The region's remote key.
     pub rkey: u32,
+}
+
+impl Remote {
+    #[inline]
+    fn new(address: u64, rkey: u32) -> Self {
+        Self { address, rkey }
+    }
 }
 
 /// What a send request asks for. Immediate data is in host byte order.
@@ -151,180 +180,241 @@ pub struct Datagram<'a, A> {
 ///
 /// # Invariants
 ///
-/// `raw` is a request that its consumer keeps unchanged during `'a`. If `datagram` is set, it was
-/// posted to a datagram QP of a provider whose address handles hold an `A`.
+/// `raw` is a request that its consumer keeps unchanged during `'a`. It was posted to `qp`, a live QP
+/// of a provider whose address handles hold an `A`.
+#[doc(alias = "ib_send_wr")]
 pub struct SendRequest<'a, A> {
     raw: *const bindings::ib_send_wr,
-    datagram: bool,
+    qp: *mut bindings::ib_qp,
     _list: PhantomData<&'a A>,
 }
 
 impl<'a, A> SendRequest<'a, A> {
-    #[inline(always)]
+    /// # Safety
+    ///
+    /// `list` must be that of a `SendRequests<A>`, and not empty. Its first request must not
+    /// complete during `'a`.
+    #[inline]
+    pub(crate) unsafe fn first(list: &List<bindings::ib_send_wr>) -> Self {
+        // INVARIANT: By the safety requirements and the invariants of `SendRequests`.
+        Self {
+            raw: list.next,
+            qp: list.queue.cast(),
+            _list: PhantomData,
+        }
+    }
+
+    #[inline]
+    pub(crate) fn opcode(&self) -> bindings::ib_wr_opcode {
+        self.common().opcode
+    }
+
+    pub(crate) fn is_software(&self) -> bool {
+        // SAFETY: By the type invariant the QP is alive, and one of ours.
+        unsafe { crate::handle::extra(self.qp) }.software
+    }
+
+    #[inline]
     fn common(&self) -> &'a bindings::ib_send_wr {
         // SAFETY: By the type invariant.
         unsafe { &*self.raw }
     }
 
-    /// The identifier to put in the completion.
-    #[inline(always)]
+    /// The consumer's identifier for it, `wr_id`.
+    #[inline]
     pub fn id(&self) -> u64 {
         // SAFETY: On a 64-bit kernel both variants fill the union.
         unsafe { *self.common().__bindgen_anon_1.wr_id }
     }
 
     /// The flags.
-    #[inline(always)]
+    #[inline]
     pub fn flags(&self) -> SendFlags {
         SendFlags(self.common().send_flags as u32 & SendFlags::all_bits())
     }
 
     /// The gather list, or `None` if it has more than `max` entries.
-    #[inline(always)]
+    #[inline]
     pub fn sges(&self, max: u16) -> Option<&'a [Sge]> {
         // SAFETY: The list is part of the request.
         unsafe { sges(self.common().sg_list, self.common().num_sge, max) }
     }
 
     /// The operation, or `None` if it is not one that [`Operation`] names.
-    #[inline(always)]
+    #[inline]
     pub fn operation(&self) -> Option<Operation> {
         let rdma = self.raw.cast::<bindings::ib_rdma_wr>();
         let atomic = self.raw.cast::<bindings::ib_atomic_wr>();
-        // SAFETY: The opcode says which structure the request is the start of, and whether it has
-        // immediate data. Each arm reads only what its opcode promises.
-        unsafe {
-            let immediate = || u32::from_be(*self.common().ex.imm_data);
-            let memory = || Remote {
-                address: (*rdma).remote_addr,
-                rkey: (*rdma).rkey,
-            };
-            let word = || Remote {
-                address: (*atomic).remote_addr,
-                rkey: (*atomic).rkey,
-            };
-            Some(match self.common().opcode {
-                bindings::IB_WR_SEND => Operation::Send,
-                bindings::IB_WR_SEND_WITH_IMM => Operation::SendWithImmediate(immediate()),
-                bindings::IB_WR_RDMA_WRITE => Operation::Write(memory()),
-                bindings::IB_WR_RDMA_WRITE_WITH_IMM => {
-                    Operation::WriteWithImmediate(memory(), immediate())
-                }
-                bindings::IB_WR_RDMA_READ => Operation::Read(memory()),
-                bindings::IB_WR_ATOMIC_CMP_AND_SWP => Operation::CompareSwap {
-                    remote: word(),
-                    compare: (*atomic).compare_add,
-                    swap: (*atomic).swap,
-                },
-                bindings::IB_WR_ATOMIC_FETCH_AND_ADD => Operation::FetchAdd {
-                    remote: word(),
-                    add: (*atomic).compare_add,
-                },
-                _ => return None,
-            })
-        }
+        // SAFETY: It is called only for an opcode that has immediate data.
+        let immediate = || u32::from_be(unsafe { *self.common().ex.imm_data });
+        // SAFETY: It is called only for a write or a read, which starts an `ib_rdma_wr`.
+        let memory = || unsafe { Remote::new((*rdma).remote_addr, (*rdma).rkey) };
+        // SAFETY: These are called only for an atomic, which starts an `ib_atomic_wr`.
+        let word = || unsafe { Remote::new((*atomic).remote_addr, (*atomic).rkey) };
+        // SAFETY: As above.
+        let operand = || unsafe { (*atomic).compare_add };
+
+        Some(match self.opcode() {
+            bindings::IB_WR_SEND => Operation::Send,
+            bindings::IB_WR_SEND_WITH_IMM => Operation::SendWithImmediate(immediate()),
+            bindings::IB_WR_RDMA_WRITE => Operation::Write(memory()),
+            bindings::IB_WR_RDMA_WRITE_WITH_IMM => {
+                Operation::WriteWithImmediate(memory(), immediate())
+            }
+            bindings::IB_WR_RDMA_READ => Operation::Read(memory()),
+            bindings::IB_WR_ATOMIC_CMP_AND_SWP => Operation::CompareSwap {
+                remote: word(),
+                compare: operand(),
+                // SAFETY: The request starts an `ib_atomic_wr`.
+                swap: unsafe { (*atomic).swap },
+            },
+            bindings::IB_WR_ATOMIC_FETCH_AND_ADD => Operation::FetchAdd {
+                remote: word(),
+                add: operand(),
+            },
+            _ => return None,
+        })
     }
 
     /// The destination, or `None` unless this is a send on a UD, SMI or GSI QP.
-    #[inline(always)]
+    #[inline]
     pub fn datagram(&self) -> Option<Datagram<'a, A>> {
         let send = matches!(
-            self.common().opcode,
+            self.opcode(),
             bindings::IB_WR_SEND | bindings::IB_WR_SEND_WITH_IMM
         );
-        if !(self.datagram && send) {
+        // SAFETY: By the type invariant the QP is alive, and its type never changes.
+        let kind = unsafe { (*self.qp).qp_type };
+        if !send || matches!(kind, bindings::IB_QPT_RC | bindings::IB_QPT_UC) {
             return None;
         }
-        // SAFETY: A send on a datagram QP is an `ib_ud_wr`, and names a live address handle of the
-        // same device, which holds an `A` by the type invariant.
-        unsafe {
-            let raw = self.raw.cast::<bindings::ib_ud_wr>();
-            Some(Datagram {
-                ah: Object::<bindings::ib_ah, A>::data((*raw).ah),
-                qpn: (*raw).remote_qpn,
-                qkey: (*raw).remote_qkey,
-                pkey_index: (*raw).pkey_index,
-            })
-        }
+        // SAFETY: Of the types that can be created, all others send datagrams, and such a send
+        // starts an `ib_ud_wr`.
+        let raw = unsafe { &*self.raw.cast::<bindings::ib_ud_wr>() };
+        Some(Datagram {
+            // SAFETY: The consumer keeps the address handle until the request completes. It is of
+            // the QP's device, and so holds an `A` by the type invariant.
+            ah: unsafe { Object::<bindings::ib_ah, A>::data(raw.ah) },
+            qpn: raw.remote_qpn,
+            qkey: raw.remote_qkey,
+            pkey_index: raw.pkey_index,
+        })
     }
 }
 
 /// One receive request.
+#[doc(alias = "ib_recv_wr")]
 pub struct ReceiveRequest<'a>(&'a bindings::ib_recv_wr);
 
 impl<'a> ReceiveRequest<'a> {
-    /// The identifier to put in the completion.
-    #[inline(always)]
+    /// # Safety
+    ///
+    /// `list` must not be empty, and its first request must not complete during `'a`.
+    #[inline]
+    pub(crate) unsafe fn first(list: &List<bindings::ib_recv_wr>) -> Self {
+        // SAFETY: By the invariants of the list, a request that has not been taken is valid.
+        Self(unsafe { &*list.next })
+    }
+
+    /// The consumer's identifier for it, `wr_id`.
+    #[inline]
     pub fn id(&self) -> u64 {
         // SAFETY: On a 64-bit kernel both variants fill the union.
         unsafe { *self.0.__bindgen_anon_1.wr_id }
     }
 
     /// The scatter list, or `None` if it has more than `max` entries.
-    #[inline(always)]
+    #[inline]
     pub fn sges(&self, max: u16) -> Option<&'a [Sge]> {
         // SAFETY: The list is part of the request.
         unsafe { sges(self.0.sg_list, self.0.num_sge, max) }
     }
+
+    #[inline]
+    pub(crate) fn id_and_capacity(&self) -> (u64, u32) {
+        (self.id(), capacity(self.sges(u16::MAX)))
+    }
 }
 
-/// A position in a list of requests.
-struct Cursor<W> {
-    /// The request yielded last; before that, the first.
-    current: *const W,
-    /// Read ahead, since a request may complete and be freed as soon as it has been posted.
-    next: *const W,
-}
-
-impl<W> Cursor<W> {
-    #[inline(always)]
-    fn new(first: *const W) -> Self {
-        Self {
-            current: first,
-            next: first,
-        }
-    }
-
-    /// # Safety
-    ///
-    /// The requests not yet yielded must be valid, and a `W` must start with the pointer to its
-    /// successor.
-    #[inline(always)]
-    unsafe fn advance(&mut self) -> Option<*const W> {
-        if self.next.is_null() {
-            return None;
-        }
-        self.current = self.next;
-        // SAFETY: `current` is not null and has not been yielded, so it points to a valid `W`,
-        // which starts with a pointer.
-        self.next = unsafe { ptr::read(self.current.cast()) };
-        Some(self.current)
-    }
-
-    /// # Safety
-    ///
-    /// `refused` must be valid for writes.
-    #[inline(always)]
-    unsafe fn report(&self, result: Result, refused: *mut *const W) -> c_int {
-        let Err(error) = result else { return 0 };
-        // SAFETY: By the safety requirements.
-        unsafe { refused.write(self.current) };
-        error.to_errno()
-    }
+/// What is left of a consumer's list of requests of the C type `W`.
+///
+/// # Invariants
+///
+/// `next` is null, or starts a list of valid requests that were posted to `queue`, a live QP or SRQ,
+/// and that have not been taken. A `W` starts with the pointer to its successor.
+pub(crate) struct List<W> {
+    queue: *mut c_void,
+    pub(crate) next: *const W,
+    /// The request to blame for an error.
+    pub(crate) refused: *const W,
 }
 
 static_assert!(offset_of!(bindings::ib_send_wr, next) == 0);
 static_assert!(offset_of!(bindings::ib_recv_wr, next) == 0);
 
+impl<W> List<W> {
+    #[inline]
+    fn new<C>(queue: *mut C, first: *const W) -> Self {
+        Self {
+            queue: queue.cast(),
+            next: first,
+            refused: first,
+        }
+    }
+
+    #[inline]
+    pub(crate) fn is_for<C>(&self, queue: *mut C) -> bool {
+        self.queue == queue.cast()
+    }
+
+    #[inline]
+    pub(crate) fn is_empty(&self) -> bool {
+        self.next.is_null()
+    }
+
+    /// Takes the first request off, which must happen before that can complete and be freed.
+    ///
+    /// # Safety
+    ///
+    /// The list must not be empty.
+    #[inline]
+    pub(crate) unsafe fn pop(&mut self) {
+        // SAFETY: By the type invariants `next` points to a valid `W`, which starts with a pointer.
+        // INVARIANT: The rest of the list has not been taken either.
+        self.next = unsafe { ptr::read(self.next.cast()) };
+        self.refused = self.next;
+    }
+
+    /// Gives the provider's `result` as C wants it. What was taken decides, since the consumer frees
+    /// the requests that it is told were not.
+    ///
+    /// # Safety
+    ///
+    /// `refused` must be valid for writes.
+    #[inline]
+    unsafe fn report(&self, result: Result, refused: *mut *const W) -> c_int {
+        let (error, request) = match result {
+            Ok(()) => (EIO, self.next),
+            Err(error) => (error, self.refused),
+        };
+        if request.is_null() {
+            return 0;
+        }
+        // SAFETY: By the safety requirements.
+        unsafe { refused.write(request) };
+        error.to_errno()
+    }
+}
+
 /// A list of send requests. `A` is the provider's data for an address handle.
 ///
 /// # Invariants
 ///
-/// Each request in the list meets the invariants of [`SendRequest`].
+/// The list was posted to a QP of a provider whose address handles hold an `A`, by a call that lasts
+/// for `'a`.
 pub struct SendRequests<'a, A> {
-    cursor: Cursor<bindings::ib_send_wr>,
-    datagram: bool,
-    _list: PhantomData<&'a A>,
+    pub(crate) list: List<bindings::ib_send_wr>,
+    _call: PhantomData<&'a A>,
 }
 
 impl<A> SendRequests<'_, A> {
@@ -332,39 +422,23 @@ impl<A> SendRequests<'_, A> {
     ///
     /// # Safety
     ///
-    /// `first` and `refused` must be the arguments of a running `post_send`, for a provider whose
-    /// address handles hold an `A`. `datagram` must say whether the QP is UD, SMI or GSI.
-    #[inline(always)]
+    /// The pointers must be the arguments of a running `post_send`, for a provider whose address
+    /// handles hold an `A`.
+    #[inline]
     pub(crate) unsafe fn post(
+        qp: *mut bindings::ib_qp,
         first: *const bindings::ib_send_wr,
         refused: *mut *const bindings::ib_send_wr,
-        datagram: bool,
         post: impl FnOnce(&mut SendRequests<'_, A>) -> Result,
     ) -> c_int {
         // INVARIANT: By the safety requirements.
         let mut requests = SendRequests {
-            cursor: Cursor::new(first),
-            datagram,
-            _list: PhantomData,
+            list: List::new(qp, first),
+            _call: PhantomData,
         };
         let result = post(&mut requests);
-        // SAFETY: The core always passes somewhere to name the refused request.
-        unsafe { requests.cursor.report(result, refused) }
-    }
-}
-
-impl<'a, A> Iterator for SendRequests<'a, A> {
-    type Item = SendRequest<'a, A>;
-
-    #[inline(always)]
-    fn next(&mut self) -> Option<Self::Item> {
-        // INVARIANT: Inherited from the list.
-        Some(SendRequest {
-            // SAFETY: The list is valid by the type invariant, and `next` is the first field.
-            raw: unsafe { self.cursor.advance() }?,
-            datagram: self.datagram,
-            _list: PhantomData,
-        })
+        // SAFETY: `ib_post_send()` always passes somewhere to name the refused request.
+        unsafe { requests.list.report(result, refused) }
     }
 }
 
@@ -372,10 +446,10 @@ impl<'a, A> Iterator for SendRequests<'a, A> {
 ///
 /// # Invariants
 ///
-/// The consumer keeps the list and its scatter entries unchanged during `'a`.
+/// The list was posted by a call that lasts for `'a`.
 pub struct ReceiveRequests<'a> {
-    cursor: Cursor<bindings::ib_recv_wr>,
-    _list: PhantomData<&'a ()>,
+    pub(crate) list: List<bindings::ib_recv_wr>,
+    _call: PhantomData<&'a ()>,
 }
 
 impl ReceiveRequests<'_> {
@@ -383,31 +457,22 @@ impl ReceiveRequests<'_> {
     ///
     /// # Safety
     ///
-    /// `first` and `refused` must be the arguments of a running `post_recv` or `post_srq_recv`.
-    #[inline(always)]
-    pub(crate) unsafe fn post(
+    /// The pointers must be the arguments of a running `post_recv` or `post_srq_recv`.
+    #[inline]
+    pub(crate) unsafe fn post<C>(
+        queue: *mut C,
         first: *const bindings::ib_recv_wr,
         refused: *mut *const bindings::ib_recv_wr,
         post: impl FnOnce(&mut ReceiveRequests<'_>) -> Result,
     ) -> c_int {
         // INVARIANT: By the safety requirements.
         let mut requests = ReceiveRequests {
-            cursor: Cursor::new(first),
-            _list: PhantomData,
+            list: List::new(queue, first),
+            _call: PhantomData,
         };
         let result = post(&mut requests);
-        // SAFETY: The core always passes somewhere to name the refused request.
-        unsafe { requests.cursor.report(result, refused) }
-    }
-}
-
-impl<'a> Iterator for ReceiveRequests<'a> {
-    type Item = ReceiveRequest<'a>;
-
-    #[inline(always)]
-    fn next(&mut self) -> Option<Self::Item> {
-        // SAFETY: The list is valid for `'a` by the type invariant, and `next` is the first field.
-        Some(ReceiveRequest(unsafe { &*self.cursor.advance()? }))
+        // SAFETY: The core's two wrappers always pass somewhere to name the refused request.
+        unsafe { requests.list.report(result, refused) }
     }
 }
 

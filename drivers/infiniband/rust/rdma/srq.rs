@@ -12,10 +12,13 @@ use crate::{
         Describe,
         Details, //
     },
+    handle::{
+        self,
+        Handle,
+        Header, //
+    },
     object::{
         errno,
-        Counted,
-        Handle,
         Object, //
     },
     pd::{
@@ -23,30 +26,40 @@ use crate::{
         PdOps, //
     },
     request::ReceiveRequests,
-    user::User, //
+    user::User,
+    Data, //
 };
 
 /// Operations on shared receive queues. They are offered if [`crate::device::Identity::srq`] is set.
 pub trait SrqOps: PdOps {
     /// The provider's data for an SRQ.
-    type Srq: Send + Sync + 'static;
+    type Srq: Data;
 
     /// Creates an SRQ. Returns its data and its real size.
-    fn create_srq(&self, request: SrqRequest<'_, Self>) -> Result<(Self::Srq, SrqSize)>;
+    fn create_srq(&self, _request: SrqRequest<'_, Self>) -> Result<(Self::Srq, SrqSize)> {
+        Err(EOPNOTSUPP)
+    }
 
     /// Asks for an event when fewer than `limit` requests are left. Resizing is refused.
-    fn arm_srq(&self, srq: &Self::Srq, limit: u32) -> Result;
+    fn arm_srq(&self, _srq: &Self::Srq, _limit: u32) -> Result {
+        Err(EOPNOTSUPP)
+    }
 
     /// Returns the size and the limit.
-    fn query_srq(&self, srq: &Self::Srq) -> Result<(SrqSize, u32)>;
+    fn query_srq(&self, _srq: &Self::Srq) -> Result<(SrqSize, u32)> {
+        Err(EOPNOTSUPP)
+    }
 
-    /// Destroys an SRQ. Destruction then waits until the [`SrqNotifier`] has been dropped.
+    /// Destroys an SRQ. Destruction then waits until its [`SrqNotifier`] and its
+    /// [`SharedQueue`](crate::work_queue::SharedQueue) have been dropped.
     fn destroy_srq(&self, srq: Self::Srq) {
         drop(srq);
     }
 
     /// Posts receive requests. Must not sleep.
-    fn post_srq_receive(&self, srq: &Self::Srq, requests: &mut ReceiveRequests<'_>) -> Result;
+    fn post_srq_receive(&self, _srq: &Self::Srq, _requests: &mut ReceiveRequests<'_>) -> Result {
+        Err(EOPNOTSUPP)
+    }
 
     /// Adds the provider's details of an SRQ. May sleep.
     fn describe_srq(&self, _srq: &Self::Srq, _details: &Details) -> Result {
@@ -85,8 +98,10 @@ c_enum! {
     }
 }
 
-/// Calls an SRQ's consumer. It takes no lock, and works in any context.
-pub struct SrqNotifier(Handle<bindings::ib_srq>);
+/// Calls an SRQ's consumer, in any context.
+///
+/// The consumer may post in its handler, so the caller must hold no lock that posting takes.
+pub struct SrqNotifier(pub(crate) Handle<bindings::ib_srq>);
 
 impl SrqNotifier {
     /// Reports an event, unless the SRQ is being created or destroyed.
@@ -96,7 +111,7 @@ impl SrqNotifier {
     }
 }
 
-pub(crate) type Srq<P> = Object<Counted<bindings::ib_srq>, <P as SrqOps>::Srq>;
+pub(crate) type Srq<P> = Object<Header<bindings::ib_srq>, <P as SrqOps>::Srq>;
 
 impl<P: SrqOps> Describe<P> for Srq<P> {
     type Raw = bindings::ib_srq;
@@ -132,7 +147,7 @@ unsafe extern "C" fn create<P: SrqOps>(
         }
         let request = SrqRequest {
             // SAFETY: The core has set a live PD.
-            pd: unsafe { Pd::<P>::data((*raw).pd) },
+            pd: &unsafe { Pd::<P>::data((*raw).pd) }.provided,
             size: SrqSize {
                 requests: init.attr.max_wr,
                 sges: init.attr.max_sge,
@@ -146,8 +161,8 @@ unsafe extern "C" fn create<P: SrqOps>(
         init.attr.max_sge = size.sges;
         Ok(data)
     };
-    // SAFETY: The core allocated the size that `install` asked for, and `destroy` waits.
-    errno(|| unsafe { Srq::<P>::create(raw, create) })
+    // SAFETY: The core allocated the size that `install` asked for, and later calls `destroy`.
+    errno(|| unsafe { Srq::<P>::create(raw, (), create) })
 }
 
 /// # Safety
@@ -203,8 +218,13 @@ unsafe extern "C" fn destroy<P: SrqOps>(
     raw: *mut bindings::ib_srq,
     _udata: *mut bindings::ib_udata,
 ) -> c_int {
-    // SAFETY: This is the last call on an SRQ that `create` initialised.
-    unsafe { Srq::<P>::destroy(raw, P::destroy_srq) };
+    let destroy = |provider: &P, data| {
+        provider.destroy_srq(data);
+        // SAFETY: The SRQ is alive, and is destroyed only once.
+        unsafe { handle::await_handles(raw) };
+    };
+    // SAFETY: This is the last call on an SRQ that `create` initialised, and `destroy` waits.
+    unsafe { Srq::<P>::destroy(raw, destroy) };
     0
 }
 
@@ -216,9 +236,12 @@ unsafe extern "C" fn post<P: SrqOps>(
     first: *const bindings::ib_recv_wr,
     refused: *mut *const bindings::ib_recv_wr,
 ) -> c_int {
-    // SAFETY: The consumer passes a live SRQ, and the rest are our arguments.
+    // SAFETY: The consumer passes a live SRQ.
+    let (provider, srq) = unsafe { Srq::<P>::parts::<P>(raw) };
+    // SAFETY: These are our arguments.
     unsafe {
-        let (provider, srq) = Srq::<P>::parts::<P>(raw);
-        ReceiveRequests::post(first, refused, |list| provider.post_srq_receive(srq, list))
+        ReceiveRequests::post(raw, first, refused, |list| {
+            provider.post_srq_receive(srq, list)
+        })
     }
 }

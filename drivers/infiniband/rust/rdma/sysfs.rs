@@ -43,7 +43,7 @@ pub(crate) struct Group<P> {
     _files: KVec<File<P>>,
 }
 
-impl<P: 'static> Group<P> {
+impl<P> Group<P> {
     pub(crate) fn new(attributes: &[Attribute<P>]) -> Result<Self> {
         let mut files = KVec::new();
         for attribute in attributes {
@@ -85,7 +85,7 @@ static_assert!(offset_of!(bindings::ib_core_device, dev) == 0);
 /// # Safety
 ///
 /// Only sysfs may call this, for a file of a [`Group<P>`] on a device of a `P`.
-unsafe extern "C" fn show<P: 'static>(
+unsafe extern "C" fn show<P>(
     device: *mut bindings::device,
     file: *mut bindings::device_attribute,
     page: *mut c_char,

@@ -5,12 +5,20 @@
 use core::marker::PhantomData;
 
 use kernel::{
+    device::{
+        Bound,
+        Device, //
+    },
     error::from_err_ptr,
     page::PAGE_SIZE,
-    prelude::*, //
+    prelude::*,
+    sync::aref::ARef, //
 };
 
-use crate::bindings;
+use crate::{
+    bindings,
+    mr::AccessFlags, //
+};
 
 /// Pinned memory, charged to the process's limit.
 ///
@@ -26,7 +34,7 @@ pub struct Umem {
 impl Umem {
     /// # Safety
     ///
-    /// `device` must stay registered for as long as the result lives.
+    /// `device` must stay allocated, and its parent bound, for as long as the result lives.
     pub(crate) unsafe fn pin(
         device: *mut bindings::ib_device,
         start: u64,
@@ -66,13 +74,10 @@ impl Umem {
         if size == 0 {
             return Err(EINVAL);
         }
-        // SAFETY: The iterator holds only integers and a raw pointer; `raw` is valid, and `size`
-        // is one that the core allows for it.
-        let cursor = unsafe {
-            let mut cursor = core::mem::zeroed();
-            bindings::rdma_rs_umem_blocks_start(&mut cursor, self.raw, size);
-            cursor
-        };
+        // SAFETY: The iterator holds only integers and a raw pointer.
+        let mut cursor = unsafe { core::mem::zeroed() };
+        // SAFETY: `raw` is valid, and `size` is one that the core allows for it.
+        unsafe { bindings::rdma_rs_umem_blocks_start(&mut cursor, self.raw, size) };
         // INVARIANT: The cursor was started on `self`.
         Ok(Blocks {
             cursor,
@@ -85,6 +90,54 @@ impl Drop for Umem {
     fn drop(&mut self) {
         // SAFETY: By the type invariant.
         unsafe { bindings::rdma_rs_umem_release(self.raw) };
+    }
+}
+
+/// Pinned memory that is not a region's, such as that of a ring. See [`UserData::pin`].
+///
+/// [`UserData::pin`]: crate::user::UserData::pin
+#[doc(alias = "ib_umem")]
+pub struct OwnedUmem<'bound> {
+    memory: Umem,
+    /// Releasing the memory needs the InfiniBand device, which may be unregistered by then.
+    _device: ARef<Device>,
+    _parent: PhantomData<&'bound Device<Bound>>,
+}
+
+// SAFETY: Any thread may release pinned memory.
+unsafe impl Send for OwnedUmem<'_> {}
+// SAFETY: A shared reference gives access to nothing.
+unsafe impl Sync for OwnedUmem<'_> {}
+
+impl<'bound> OwnedUmem<'bound> {
+    /// # Safety
+    ///
+    /// `device` must be valid and registered.
+    pub(crate) unsafe fn pin(
+        device: *mut bindings::ib_device,
+        parent: &'bound Device<Bound>,
+        address: u64,
+        length: u64,
+        access: AccessFlags,
+    ) -> Result<Self> {
+        // SAFETY: The device is valid, and the field is fixed at registration.
+        if unsafe { (*device).dma_device }.addr() != core::ptr::from_ref(parent).addr() {
+            return Err(EINVAL);
+        }
+        // SAFETY: The device is valid, and both variants of the union start with a `struct device`.
+        let held = unsafe { Device::get_device((&raw mut (*device).__bindgen_anon_1).cast()) };
+        let access = u32::from(access) as c_int;
+        Ok(Self {
+            // SAFETY: The other two fields keep the device allocated and its parent bound.
+            memory: unsafe { Umem::pin(device, address, length, address, access) }?,
+            _device: held,
+            _parent: PhantomData,
+        })
+    }
+
+    /// See [`Umem::blocks`].
+    pub fn blocks(&mut self, sizes: usize) -> Result<Blocks<'_>> {
+        self.memory.blocks(sizes)
     }
 }
 

@@ -8,6 +8,10 @@ use core::{
 };
 
 use kernel::{
+    device::{
+        Bound,
+        Device, //
+    },
     error::to_result,
     prelude::*, //
 };
@@ -15,7 +19,9 @@ use zerocopy::Immutable;
 
 use crate::{
     bindings,
-    object::Object, //
+    mr::AccessFlags,
+    object::Object,
+    umem::OwnedUmem, //
 };
 
 /// The input and output buffers of one request.
@@ -84,14 +90,34 @@ impl<C> User<'_, C> {
         if raw.is_null() {
             return None;
         }
-        // SAFETY: By the safety requirements `raw` belongs to a request that has a context, which
-        // the core keeps alive meanwhile.
-        unsafe {
-            let context = bindings::rdma_rs_udata_context(raw);
-            Some(Self {
-                context: Object::<bindings::ib_ucontext, C>::data(context),
-                data: UserData::new(raw),
-            })
+        // SAFETY: `raw` belongs to a request, which the core passes only within its bundle.
+        let context = unsafe { bindings::rdma_rs_udata_context(raw) };
+        Some(Self {
+            // SAFETY: The core keeps the context alive during the request, and it holds a `C`.
+            context: unsafe { Object::<bindings::ib_ucontext, C>::data(context) },
+            // SAFETY: The requirements are our own.
+            data: unsafe { UserData::new(raw) },
+        })
+    }
+}
+
+impl UserData<'_> {
+    /// Pins `length` bytes of the process's memory, charges them to its limit, and maps them for
+    /// `parent`. Fails with `EINVAL` unless that is the parent of the device.
+    #[doc(alias = "ib_umem_get")]
+    pub fn pin<'bound>(
+        &self,
+        parent: &'bound Device<Bound>,
+        address: u64,
+        length: u64,
+        access: AccessFlags,
+    ) -> Result<OwnedUmem<'bound>> {
+        // SAFETY: By the type invariant the request is running.
+        let context = unsafe { bindings::rdma_rs_udata_context(self.raw) };
+        if context.is_null() {
+            return Err(EINVAL);
         }
+        // SAFETY: The core keeps a context alive, and its device registered, during a request.
+        unsafe { OwnedUmem::pin((*context).device, parent, address, length, access) }
     }
 }

@@ -24,7 +24,7 @@ use kernel::{
 use crate::{
     bindings,
     registration::{
-        is_ours,
+        sends_traps,
         trap_sender, //
     }, //
 };
@@ -95,12 +95,12 @@ impl Drop for ClientUse {
 /// Only the core may call this, as `add` of [`CLIENT`].
 unsafe extern "C" fn add(device: *mut bindings::ib_device) -> c_int {
     // SAFETY: The core passes a device that is being enabled.
-    if !unsafe { is_ours(device) } {
+    if !unsafe { sends_traps(device) } {
         return EOPNOTSUPP.to_errno();
     }
     // SAFETY: The device is ours. The core calls `remove` before it removes the MAD layer, which
-    // was registered earlier. It does so in the same task, since each of our devices keeps the
-    // client registered.
+    // was registered earlier. It does so in the same task, since each device that sends traps
+    // keeps the client registered.
     unsafe { trap_sender(device).start(device) };
     0
 }

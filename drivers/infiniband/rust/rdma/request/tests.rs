@@ -20,8 +20,11 @@ fn post(
     post: impl FnOnce(&mut SendRequests<'_, ()>) -> Result,
 ) -> (c_int, *const bindings::ib_send_wr) {
     let mut refused = ptr::null();
-    // SAFETY: The tests pass whole lists, and a connected QP reads no address handle.
-    let result = unsafe { SendRequests::post(first, &mut refused, false, post) };
+    // SAFETY: The structure holds only integers and raw pointers.
+    let mut qp: bindings::ib_qp = unsafe { core::mem::zeroed() };
+    qp.qp_type = bindings::IB_QPT_RC;
+    // SAFETY: The tests pass whole lists, and read no more of the QP than its type.
+    let result = unsafe { SendRequests::post(&mut qp, first, &mut refused, post) };
     (result, refused)
 }
 
@@ -32,7 +35,8 @@ fn view<T>(
 ) -> Option<T> {
     let mut found = None;
     post(ptr::from_ref(raw).cast(), |list| {
-        found = list.next().and_then(read);
+        // SAFETY: The list has one request, which never completes.
+        found = read(unsafe { SendRequest::first(&list.list) });
         Ok(())
     });
     found
@@ -43,27 +47,27 @@ mod suite {
     use super::*;
 
     #[test]
-    fn the_request_at_which_the_provider_stops_is_the_refused_one() {
+    fn the_first_request_not_taken_is_refused_whatever_the_provider_says() {
         let mut list = [(); 3].map(|()| request(bindings::IB_WR_SEND));
         let base = list.as_mut_ptr();
         let at = |index| base.wrapping_add(index).cast::<bindings::ib_send_wr>();
         // SAFETY: Both pointers are to elements of `list`, which is used only through `base`.
         unsafe { ((*at(0)).next, (*at(1)).next) = (at(1), at(2)) };
 
-        for (taken, refused) in [(0, 0), (1, 0), (2, 1), (3, 2), (4, 2)] {
-            let outcome = post(at(0), |list| {
-                list.take(taken).for_each(drop);
-                Err(ENOMEM)
-            });
-            assert_eq!(outcome, (ENOMEM.to_errno(), at(refused).cast_const()));
+        let outcome = |taken, result| {
+            post(at(0), |list| {
+                // SAFETY: No more are taken than there are.
+                (0..taken).for_each(|_| unsafe { list.list.pop() });
+                result
+            })
+        };
+        for taken in 0..3 {
+            let refused = at(taken).cast_const();
+            assert_eq!(outcome(taken, Err(ENOMEM)), (ENOMEM.to_errno(), refused));
+            assert_eq!(outcome(taken, Ok(())), (EIO.to_errno(), refused));
         }
-
-        let mut count = 0;
-        let outcome = post(at(0), |list| {
-            count = list.count();
-            Ok(())
-        });
-        assert_eq!((outcome, count), ((0, ptr::null()), 3));
+        assert_eq!(outcome(3, Ok(())), (0, ptr::null()));
+        assert_eq!(outcome(3, Err(ENOMEM)), (0, ptr::null()));
     }
 
     #[test]

@@ -1,0 +1,215 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The records of one work queue, between a poster and a poller that share no lock.
+//!
+//! Each request gets the next *sequence number*, which never repeats. The poster fills a record and
+//! releases its number. The poller retires requests by releasing the tail, the number of the oldest
+//! that is left. So a record is outstanding exactly while its number is not below the tail.
+
+use kernel::{
+    prelude::*,
+    sync::{
+        atomic::{
+            Acquire,
+            Atomic,
+            Relaxed,
+            Release, //
+        },
+        Arc, //
+    },
+};
+
+/// After a reset the numbers go on from a multiple of this, so that their low bits start at zero.
+const EPOCH: u64 = 1 << u32::BITS;
+
+/// What is remembered of a request until it completes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Request {
+    pub(super) id: u64,
+    /// The bytes that its buffers can take, if it is a receive or an RDMA read.
+    pub(super) length: u32,
+    /// What a send asked for.
+    pub(super) kind: u32,
+}
+
+pub(super) struct Record {
+    sequence: Atomic<u64>,
+    id: Atomic<u64>,
+    length: Atomic<u32>,
+    kind: Atomic<u32>,
+}
+
+impl Record {
+    #[inline]
+    pub(super) fn set_length(&self, length: u32) {
+        self.length.store(length, Relaxed);
+    }
+
+    #[inline]
+    pub(super) fn set_kind(&self, kind: u32) {
+        self.kind.store(kind, Relaxed);
+    }
+}
+
+struct Ring {
+    records: KVVec<Record>,
+    tail: Atomic<u64>,
+}
+
+/// Makes both ends of an empty ring.
+pub(super) fn new(depth: u32) -> Result<(Poster, Poller)> {
+    let mut records = KVVec::with_capacity(depth as usize, GFP_KERNEL)?;
+    for _ in 0..depth {
+        records.push_within_capacity(Record {
+            sequence: Atomic::new(0),
+            id: Atomic::new(0),
+            length: Atomic::new(0),
+            kind: Atomic::new(0),
+        })?;
+    }
+    let tail = Atomic::new(EPOCH);
+    let ring = Arc::new(Ring { records, tail }, GFP_KERNEL)?;
+    let cursor = Cursor::at(EPOCH);
+    let poller = Poller {
+        ring: ring.clone(),
+        first: EPOCH,
+    };
+    Ok((Poster { ring, cursor }, poller))
+}
+
+struct Cursor {
+    /// The number for the next request.
+    head: u64,
+    /// Its slot.
+    index: u32,
+    /// The first number that may find its slot taken. It saves looking at the tail each time.
+    limit: u64,
+}
+
+impl Cursor {
+    fn at(head: u64) -> Self {
+        Self {
+            head,
+            index: 0,
+            limit: head,
+        }
+    }
+}
+
+pub(super) struct Poster {
+    ring: Arc<Ring>,
+    cursor: Cursor,
+}
+
+/// A record that is free for the next request.
+pub(super) struct Vacancy<'a> {
+    pub(super) record: &'a Record,
+    pub(super) index: u32,
+    depth: usize,
+    cursor: &'a mut Cursor,
+}
+
+impl Vacancy<'_> {
+    /// Makes the request `id` outstanding.
+    #[inline]
+    pub(super) fn fill(self, id: u64) {
+        let (head, next) = (self.cursor.head, self.index.wrapping_add(1));
+        self.record.id.store(id, Relaxed);
+        self.record.sequence.store(head, Release);
+        self.cursor.head = head.wrapping_add(1);
+        self.cursor.index = if next as usize == self.depth { 0 } else { next };
+    }
+}
+
+impl Poster {
+    #[inline]
+    pub(super) fn head(&self) -> u64 {
+        self.cursor.head
+    }
+
+    /// The oldest number that is outstanding, unless it equals the head.
+    #[inline]
+    pub(super) fn tail(&self) -> u64 {
+        self.ring.tail.load(Acquire)
+    }
+
+    /// The next record, unless the ring is full.
+    #[inline]
+    pub(super) fn vacancy(&mut self) -> Option<Vacancy<'_>> {
+        let depth = self.ring.records.len();
+        if self.cursor.head == self.cursor.limit {
+            self.cursor.limit = self.tail().wrapping_add(depth as u64);
+            if self.cursor.head == self.cursor.limit {
+                return None;
+            }
+        }
+        Some(Vacancy {
+            record: self.ring.records.get(self.cursor.index as usize)?,
+            index: self.cursor.index,
+            depth,
+            cursor: &mut self.cursor,
+        })
+    }
+
+    /// Forgets every request, and starts again at the first slot. Fails for another ring's poller.
+    pub(super) fn reset(&mut self, poller: &mut Poller) -> Result {
+        if !Arc::ptr_eq(&self.ring, &poller.ring) {
+            return Err(EINVAL);
+        }
+        poller.first = self
+            .head()
+            .checked_next_multiple_of(EPOCH)
+            .ok_or(EOVERFLOW)?;
+        self.cursor = Cursor::at(poller.first);
+        self.ring.tail.store(poller.first, Relaxed);
+        Ok(())
+    }
+}
+
+pub(super) struct Poller {
+    ring: Arc<Ring>,
+    /// The number that the first slot got after the last reset.
+    first: u64,
+}
+
+impl Poller {
+    /// The request in slot `index` and its number, if that is outstanding.
+    #[inline]
+    pub(super) fn get(&self, index: u32) -> Option<(u64, Request)> {
+        let record = self.ring.records.get(index as usize)?;
+        let sequence = record.sequence.load(Acquire);
+        (sequence >= self.tail()).then(|| {
+            let request = Request {
+                id: record.id.load(Relaxed),
+                length: record.length.load(Relaxed),
+                kind: record.kind.load(Relaxed),
+            };
+            (sequence, request)
+        })
+    }
+
+    #[inline]
+    pub(super) fn tail(&self) -> u64 {
+        self.ring.tail.load(Relaxed)
+    }
+
+    /// The slot of the request with the number `sequence`.
+    pub(super) fn index_of(&self, sequence: u64) -> Option<u32> {
+        let index = sequence
+            .wrapping_sub(self.first)
+            .checked_rem(self.ring.records.len() as u64)?;
+        // CAST: The depth is a `u32`.
+        Some(index as u32)
+    }
+
+    /// The oldest request that is outstanding.
+    pub(super) fn oldest(&self) -> Option<Request> {
+        Some(self.get(self.index_of(self.tail())?)?.1)
+    }
+
+    /// Frees the slot of the oldest request, which the caller has seen to be outstanding.
+    #[inline]
+    pub(super) fn retire(&mut self, sequence: u64) {
+        self.ring.tail.store(sequence.wrapping_add(1), Release);
+    }
+}
