@@ -2,9 +2,9 @@
 
 //! Firmware commands.
 //!
-//! Each command is a type, run by [`Commands::run`]. One that lends the card something can be
+//! Each command is a type, run by [`Commands::run`]. One that gives the card something can be
 //! run only by [`Owned`] or [`IcmMapping`], the guards that take it back. `ModifyQp` and `ResizeCq`
-//! are the exceptions: the QP, and the CQ's existing guard, take back what they lend.
+//! are the exceptions: the QP, and the CQ's existing guard, take back what they give.
 //!
 //! A card that stops answering is *dead*: it is cut off from host memory before any caller hears of
 //! it, and every later command fails at once. So whatever way a command ends, the card is done with
@@ -19,6 +19,7 @@ mod error;
 #[cfg(mthca_kunit)]
 mod fake;
 mod history;
+mod interface;
 mod mapping;
 mod objects;
 mod opcode;
@@ -26,312 +27,27 @@ mod owned;
 mod post;
 mod qp;
 mod release;
+mod set_aside;
 mod slots;
 #[cfg(mthca_kunit)]
 mod tests;
 mod transport;
 
-use kernel::{
-    new_mutex,
-    prelude::*,
-    sync::{
-        Arc,
-        Mutex, //
-    },
-    time::{
-        Delta,
-        Instant,
-        Monotonic, //
-    }, //
-};
-
-use crate::hw::firmware::{
-    FirmwareInfo,
-    MemoryFault, //
-};
-
-use self::{
-    answers::Answers,
-    call::{
-        Call,
-        Input,
-        Output,
-        OutputKind, //
-    },
-    history::History,
-    opcode::Opcode,
-    post::{
-        Hcr,
-        Reply,
-        Request,
-        Stall, //
-    },
-    release::SetAside,
-    slots::{
-        Slots,
-        Ticket, //
-    },
-    transport::{
-        Level,
-        Mailbox,
-        Transport, //
-    }, //
-};
 pub(crate) use self::{
-    call::{
-        store_u64s,
-        Command, //
-    },
+    call::Command,
     device::*,
     error::{
         Cause,
         CommandError,
         Status, //
     },
-    mapping::*,
+    interface::{
+        Commands,
+        EventMode, //
+    },
+    mapping::IcmMapping,
     objects::*,
     owned::Owned,
     qp::*,
-    transport::Pci, //
+    transport::PciTransport, //
 };
-
-/// How often a caller that waits for an event makes sure that the card is still on the bus.
-const PRESENCE_INTERVAL: Delta = Delta::from_secs(1);
-
-/// The command interface of one card, from one reset to the next.
-#[pin_data]
-pub(crate) struct Commands<T: Transport = Pci> {
-    /// Receives the output that nobody reads, so that teardown need not allocate.
-    sink: T::Mailbox,
-    transport: T,
-    /// Keeps the words of two commands from mingling.
-    #[pin]
-    posting: Mutex<()>,
-    #[pin]
-    slots: Slots,
-    #[pin]
-    history: History,
-    #[pin]
-    answers: Answers,
-    /// Outlives the firmware's guard, which leaves the card either stopped or dead.
-    #[pin]
-    set_aside: SetAside,
-}
-
-impl<T: Transport> Commands<T> {
-    /// Starts with polled commands, as the card has no event queue yet.
-    #[inline(never)]
-    pub(crate) fn new(transport: T) -> Result<Arc<Self>> {
-        let commands = try_pin_init!(Self {
-            sink: transport.mailbox()?,
-            transport,
-            posting <- new_mutex!(()),
-            slots <- Slots::new(),
-            history <- History::new(),
-            answers <- Answers::new(),
-            set_aside <- SetAside::new(),
-        });
-        Arc::pin_init(commands, GFP_KERNEL)
-    }
-
-    /// Runs `command` and sleeps until it ends. A failure is logged here.
-    pub(crate) fn run<C: Command>(&self, command: C) -> Result<C::Output, CommandError> {
-        let call = command.call();
-        let mailbox = match C::Output::KIND {
-            OutputKind::Mailbox => Some(self.mailbox()?),
-            _ => None,
-        };
-        let target = match C::Output::KIND {
-            OutputKind::Unread => Some(&self.sink),
-            _ => mailbox.as_ref(),
-        };
-        let immediate = C::Output::KIND == OutputKind::Immediate;
-        let output = self.execute(&call, target, immediate, C::TIMEOUT)?;
-        let words = mailbox.as_ref().map_or(&[][..], Mailbox::words);
-        Ok(C::Output::decode(output, words))
-    }
-
-    /// Has commands end by events, as many at a time as `firmware` allows, until the guard drops.
-    /// The command EQ's handler must call [`Commands::complete`] for as long.
-    pub(crate) fn use_events(self: &Arc<Self>, firmware: &FirmwareInfo) -> EventMode<T> {
-        self.transport.prepare_doorbell(firmware);
-        self.slots.use_events(firmware.log_max_commands);
-        EventMode(self.clone())
-    }
-
-    /// Takes a command's completion event, in any context. Returns whether anyone awaited it.
-    pub(crate) fn complete(&self, token: u16, status: u8, output: u64) -> bool {
-        self.slots.complete(token, Reply { status, output })
-    }
-
-    /// Gives the card up, in any context: cuts it off from host memory, fails every command, and
-    /// raises the alarm. Only the first call has an effect.
-    pub(crate) fn mark_dead(&self, cause: Cause) {
-        if self.slots.close(cause, || self.transport.cut_off()) {
-            self.transport.raise_alarm();
-        }
-    }
-
-    /// Gives the card up, in any context, if it no longer answers on the bus.
-    pub(crate) fn check_presence(&self) {
-        if !self.is_dead() && !self.transport.is_present() {
-            self.mark_dead(Cause::Gone);
-        }
-    }
-
-    /// Tells whether the card has been given up.
-    #[inline]
-    pub(crate) fn is_dead(&self) -> bool {
-        self.slots.is_closed()
-    }
-
-    /// Returns why the card was given up, if it was.
-    pub(crate) fn cause_of_death(&self) -> Option<Cause> {
-        self.slots.cause()
-    }
-
-    /// Returns the last commands.
-    pub(crate) fn history(&self) -> history::Snapshot {
-        self.history.snapshot()
-    }
-
-    /// Returns what the card has said of itself.
-    pub(crate) fn answers(&self) -> &Answers {
-        &self.answers
-    }
-
-    fn mailbox(&self) -> Result<T::Mailbox, CommandError> {
-        if self.is_dead() {
-            return Err(CommandError::Dead);
-        }
-        self.transport.mailbox().map_err(|_| CommandError::NoMemory)
-    }
-
-    /// The part of [`Commands::run`] that does not depend on the command's type.
-    fn execute(
-        &self,
-        call: &Call<'_>,
-        output: Option<&T::Mailbox>,
-        immediate: bool,
-        timeout: Delta,
-    ) -> Result<u64, CommandError> {
-        let mut lent = None;
-        let input = match call.input {
-            Input::Immediate(value) => value,
-            Input::Mailbox(payload) => {
-                let mailbox = self.mailbox()?;
-                let used = payload.store(mailbox.words());
-                lent.insert((mailbox, used)).0.range().address()
-            }
-        };
-        let request = Request {
-            header: call.header,
-            input,
-            output: output.map_or(0, |mailbox| mailbox.range().address()),
-        };
-
-        let ticket = self.slots.acquire().ok_or(CommandError::Dead)?;
-        let entry = self.history.begin(call.header);
-        let reply = self
-            .exchange(&ticket, &request, immediate, timeout)
-            .map_err(|stall| self.give_up(call.header.opcode, stall));
-        drop(ticket);
-        if let Some((mailbox, used)) = lent {
-            self.transport.recycle(mailbox, used);
-        }
-
-        let outcome = reply.and_then(|reply| Status::check(reply.status));
-        let expected = matches!(outcome, Err(CommandError::Status(s)) if call.expected == Some(s));
-        let ended = self.history.end(entry, outcome, expected);
-        self.transport.account(&ended);
-        if let (Ok(()), Some(mailbox)) = (outcome, output) {
-            self.answers.keep(call.header.opcode, mailbox.words());
-        }
-        let output = reply.map_or(0, |reply| reply.output);
-        match outcome {
-            Err(error) if !expected => self.report(call, error, output),
-            _ => (),
-        }
-        outcome.map(|()| output)
-    }
-
-    /// Posts `request`, and from then on gives the firmware `timeout` to reply.
-    fn exchange(
-        &self,
-        ticket: &Ticket<'_>,
-        request: &Request,
-        immediate: bool,
-        timeout: Delta,
-    ) -> Result<Reply, Stall> {
-        let hcr = Hcr::new(&self.transport, &self.slots);
-        let idle = || hcr.idle(request.header.opcode, timeout);
-        let posting = self.posting.lock();
-        let Some(token) = ticket.token() else {
-            idle()?.load(request, None).order().go();
-            return hcr.poll(immediate, timeout);
-        };
-        if self.transport.wants_doorbell() {
-            post::ring(&self.transport, request, token);
-        } else {
-            idle()?.load(request, Some(token)).order().go();
-        }
-        drop(posting);
-
-        let posted = Instant::<Monotonic>::now();
-        let mut left = timeout;
-        loop {
-            if let Some(reply) = ticket.wait(left.min(PRESENCE_INTERVAL)) {
-                return Ok(reply);
-            }
-            hcr.control()?;
-            // The last look comes after the deadline, so being preempted cannot condemn the card.
-            if left <= Delta::ZERO {
-                return Err(Stall::TimedOut);
-            }
-            left = self.transport.patience(timeout) - posted.elapsed();
-        }
-    }
-
-    /// Draws the consequence of a command that got no reply.
-    fn give_up(&self, opcode: Opcode, stall: Stall) -> CommandError {
-        match stall {
-            Stall::Dead => CommandError::Dead,
-            Stall::Gone => {
-                self.mark_dead(Cause::Gone);
-                CommandError::Dead
-            }
-            Stall::Busy => CommandError::Busy,
-            // NOP tests the interrupt, not the firmware, and lends the card no memory.
-            Stall::TimedOut if opcode == Opcode::Nop => CommandError::TimedOut,
-            Stall::TimedOut => {
-                self.mark_dead(Cause::TimedOut(opcode.name()));
-                CommandError::TimedOut
-            }
-        }
-    }
-
-    fn report(&self, call: &Call<'_>, error: CommandError, output: u64) {
-        // Recovery tells of a death once; it is not news for each command that it fails.
-        if error == CommandError::Dead {
-            return;
-        }
-        let (header, transport) = (call.header, &self.transport);
-        transport.log(Level::Warning, fmt!("{} failed: {}\n", header, error));
-        if header.opcode == Opcode::SysEn && error == CommandError::Status(Status::MemoryError) {
-            let fault = MemoryFault::from_output(output);
-            transport.log(Level::Warning, fmt!("card memory fault: {:#}\n", fault));
-        }
-        if let Input::Mailbox(payload) = call.input {
-            transport.log(Level::Debug, fmt!("{} input: {}\n", header, payload));
-        }
-    }
-}
-
-/// While this lives, commands end by events. Its drop waits for those in flight.
-pub(crate) struct EventMode<T: Transport = Pci>(Arc<Commands<T>>);
-
-impl<T: Transport> Drop for EventMode<T> {
-    fn drop(&mut self) {
-        self.0.slots.use_polling();
-    }
-}

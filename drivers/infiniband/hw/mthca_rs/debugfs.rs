@@ -26,23 +26,23 @@ use crate::{
 };
 
 /// A card's folder. Its drop waits for readers.
-pub(crate) type Folder = debugfs::Folder<Card>;
+pub(crate) type Folder<'a> = debugfs::Folder<'a, Card<'a>>;
 
 /// Makes a card's folder, in the module's.
-pub(crate) fn folder(card: &Arc<Card>) -> Folder {
-    let folder = Folder::new(MthcaModule::NAME, card.pci(), card.clone());
+pub(crate) fn folder<'a>(card: &Arc<Card<'a>>) -> Folder<'a> {
+    let folder = Folder::new(MthcaModule::NAME, card.pci().function, card.clone());
 
-    folder.add(c"health", &health);
-    folder.add(c"limits", &|card, f| show(card, f, limits));
-    folder.add(c"profile", &|card, f| show(card, f, profile));
-    folder.add(c"resources", &|card, f| show(card, f, resources));
-    folder.add(c"eqs", &|card, f| show(card, f, eqs));
-    folder.add(c"commands", &|card, f| show(card, f, commands));
-    folder.add(c"answers", &|card, f| show(card, f, answers));
+    folder.add(c"health", health);
+    folder.add(c"limits", |card, f| show(card, f, limits));
+    folder.add(c"profile", |card, f| show(card, f, profile));
+    folder.add(c"resources", |card, f| show(card, f, resources));
+    folder.add(c"eqs", |card, f| show(card, f, eqs));
+    folder.add(c"commands", |card, f| show(card, f, commands));
+    folder.add(c"answers", |card, f| show(card, f, answers));
     folder
 }
 
-fn health(card: &Card, f: &mut Formatter<'_>) -> fmt::Result {
+fn health(card: &Card<'_>, f: &mut Formatter<'_>) -> fmt::Result {
     let word = match &*card.state() {
         State::Running(device) if !device.hca().is_dead() => "running",
         State::Running(_) | State::Resetting => "dead",
@@ -55,31 +55,31 @@ fn health(card: &Card, f: &mut Formatter<'_>) -> fmt::Result {
 }
 
 /// The files that describe the running device are empty while there is none.
-fn show(
-    card: &Card,
+fn show<'a>(
+    card: &Card<'a>,
     f: &mut Formatter<'_>,
-    contents: fn(&dyn Running, &mut Formatter<'_>) -> fmt::Result,
+    contents: fn(&Running<'a>, &mut Formatter<'_>) -> fmt::Result,
 ) -> fmt::Result {
     match &*card.state() {
-        State::Running(device) => contents(&**device, f),
+        State::Running(device) => contents(device, f),
         _ => Ok(()),
     }
 }
 
-fn commands(device: &dyn Running, f: &mut Formatter<'_>) -> fmt::Result {
-    f.write_fmt(fmt!("{}", device.hca().cmd().history()))
+fn commands(device: &Running<'_>, f: &mut Formatter<'_>) -> fmt::Result {
+    f.write_fmt(fmt!("{}", device.hca().cmd.history()))
 }
 
-fn answers(device: &dyn Running, f: &mut Formatter<'_>) -> fmt::Result {
+fn answers(device: &Running<'_>, f: &mut Formatter<'_>) -> fmt::Result {
     let hca = device.hca();
-    let (answers, card) = (hca.cmd().answers(), hca.dev().name());
+    let (answers, card) = (hca.cmd.answers(), hca.dev().name());
     answers.show(card, &mut |line| f.write_fmt(fmt!("{}\n", line)))
 }
 
-fn limits(device: &dyn Running, f: &mut Formatter<'_>) -> fmt::Result {
-    let limits = device.hca().limits();
+fn limits(device: &Running<'_>, f: &mut Formatter<'_>) -> fmt::Result {
+    let limits = &device.hca().limits;
 
-    f.write_fmt(fmt!("firmware {}\n", device.hca().identity().firmware))?;
+    f.write_fmt(fmt!("firmware {}\n", device.hca().identity.firmware))?;
     f.write_fmt(fmt!("features {}\n", limits.features))?;
     for (name, value) in [
         ("ports", limits.num_ports.into()),
@@ -113,8 +113,8 @@ fn limits(device: &dyn Running, f: &mut Formatter<'_>) -> fmt::Result {
     Ok(())
 }
 
-fn profile(device: &dyn Running, f: &mut Formatter<'_>) -> fmt::Result {
-    for (name, region) in device.hca().profile().regions() {
+fn profile(device: &Running<'_>, f: &mut Formatter<'_>) -> fmt::Result {
+    for (name, region) in device.hca().profile.regions() {
         if region.size() != 0 {
             writeln!(
                 f,
@@ -126,12 +126,12 @@ fn profile(device: &dyn Running, f: &mut Formatter<'_>) -> fmt::Result {
     Ok(())
 }
 
-fn resources(device: &dyn Running, f: &mut Formatter<'_>) -> fmt::Result {
+fn resources(device: &Running<'_>, f: &mut Formatter<'_>) -> fmt::Result {
     const FIXED: &str = "none";
-    let hca = device.hca();
+    let (hca, verbs) = (device.hca(), device.verbs());
     let by = Request::DEFAULT;
-    let groups = (hca.multicast.used(), hca.profile().multicast.count);
-    let avs = (device.avs_on_card(), hca.profile().avs.count);
+    let groups = (verbs.multicast.used(), hca.profile.multicast.count);
+    let avs = (verbs.hal.avs_on_card(), hca.profile.avs.count);
     let numbered = |table: Resource| {
         let parameter = table.parameter().unwrap_or(FIXED);
         (table.name(), hca.usage(table), parameter)
@@ -143,23 +143,23 @@ fn resources(device: &dyn Running, f: &mut Formatter<'_>) -> fmt::Result {
         numbered(Resource::Srq),
         numbered(Resource::Pd),
         numbered(Resource::Mpt),
-        ("mtt", hca.mtt_usage(), by.num_mtt.name),
+        ("mtt", verbs.mrs.mtt_usage(), by.num_mtt.name),
         numbered(Resource::Uar),
         ("multicast", groups, by.num_mcg.name),
         ("av", avs, by.num_udav.name),
     ] {
         writeln!(f, "{name} used={used} limit={limit} parameter={parameter}")?;
     }
-    if let Some(used) = hca.mapped_context_bytes() {
-        let limit = hca.profile().size;
+    if let Some(used) = hca.memory.icm().map(|icm| icm.mapped_bytes()) {
+        let limit = hca.profile.size;
         writeln!(f, "icm used={used} limit={limit} parameter={FIXED}")?;
     }
     Ok(())
 }
 
-fn eqs(device: &dyn Running, f: &mut Formatter<'_>) -> fmt::Result {
+fn eqs(device: &Running<'_>, f: &mut Formatter<'_>) -> fmt::Result {
     (0..)
-        .map_while(|index| device.eq(index))
+        .map_while(|index| device.interrupts.status(index))
         .try_for_each(|eq| {
             writeln!(
                 f,

@@ -11,28 +11,25 @@ use kernel::{
         Vendor, //
     },
     prelude::*,
-    sync::Mutex,
-    ModuleMetadata, //
+    sync::Mutex, //
 };
 
 use crate::{
     debugfs,
-    hca::Chip,
-    hw::{
-        id,
-        regs::CONTROL_BAR_SIZE, //
+    hw::id,
+    pci::{
+        Pci,
+        PciDev,
+        MAX_SEGMENT_SIZE, //
     },
+    profile::Chip,
     recovery::{
         Card,
         Reason,
         Supervisor, //
     },
     sys::{
-        pci::{
-            Bar,
-            Binding,
-            Function, //
-        },
+        pci::Binding,
         pci_driver::{
             self,
             ChannelState,
@@ -41,7 +38,6 @@ use crate::{
         sleep,
         task, //
     },
-    MthcaModule,
 };
 
 kernel::pci_device_table!(
@@ -86,26 +82,28 @@ pub(crate) struct Driver;
 
 /// What the driver has of a card. The fields are in the order of teardown.
 struct Parts<'bound> {
-    _sleep: Pin<KBox<sleep::Notifier>>,
-    supervisor: Supervisor,
-    _debugfs: debugfs::Folder,
-    _binding: Binding<'bound>,
+    _sleep: Pin<KBox<sleep::Notifier<'bound>>>,
+    supervisor: Supervisor<'bound>,
+    _debugfs: debugfs::Folder<'bound>,
+    _binding: Binding<'bound, PciDev<'bound>>,
 }
 
 impl<'bound> Parts<'bound> {
-    fn new(binding: Binding<'bound>, chip: Chip) -> Result<Self> {
-        check_bars(&binding)?;
+    fn new(binding: Binding<'bound, PciDev<'bound>>, pci: Pci<'bound>, chip: Chip) -> Result<Self> {
         // Making a workqueue fails if the caller has been killed, and looks like a lack of memory.
-        let supervisor = Supervisor::start(&binding, chip).map_err(|error| {
-            if task::is_killed() {
-                EINTR
-            } else {
-                error
-            }
-        })?;
+        let supervisor =
+            Supervisor::start(pci, chip).map_err(
+                |error| {
+                    if task::is_killed() {
+                        EINTR
+                    } else {
+                        error
+                    }
+                },
+            )?;
 
         Ok(Self {
-            _sleep: sleep::Notifier::new(supervisor.card().clone())?,
+            _sleep: sleep::Notifier::new(pci.function, supervisor.card().clone())?,
             _debugfs: debugfs::folder(supervisor.card()),
             supervisor,
             _binding: binding,
@@ -123,7 +121,7 @@ pub(crate) struct BoundCard<'bound> {
 }
 
 impl BoundCard<'_> {
-    fn with_card(&self, action: impl FnOnce(&Card)) {
+    fn with_card(&self, action: impl FnOnce(&Card<'_>)) {
         if let Some(parts) = &*self.parts.lock() {
             action(parts.supervisor.card());
         }
@@ -142,9 +140,15 @@ impl pci::Driver for Driver {
         chip: Option<&'bound Chip>,
     ) -> impl PinInit<BoundCard<'bound>, Error> + 'bound {
         let parts = chip.ok_or(ENODEV).and_then(|&chip| {
-            // SAFETY: Nothing uses the DMA API for a device before its probe. The binding is
-            // dropped if the probe fails, and otherwise by `unbind`.
-            Parts::new(unsafe { Binding::new(pdev, MthcaModule::NAME) }?, chip)
+            // SAFETY:
+            // - Nothing uses the DMA API for a device before its probe.
+            // - `Parts` owns whatever is made from the function, and drops the binding last: here if the
+            //   probe fails, and otherwise in `unbind`. The driver leaks nothing, and `rdma` destroys what
+            //   consumers do. An address handle that they leak is never used again.
+            // - The card is told of no memory but that of requests, regions and its own rings, each behind
+            //   a guard that takes it back, or cuts the card off, before the memory may be freed.
+            let (binding, pci) = unsafe { Binding::new(pdev, MAX_SEGMENT_SIZE, PciDev::new) }?;
+            Parts::new(binding, pci, chip)
         });
         try_pin_init!(BoundCard {
             parts <- new_mutex!(Some(parts?)),
@@ -159,7 +163,7 @@ impl pci::Driver for Driver {
 
 impl pci_driver::Driver for Driver {
     fn shutdown(this: Pin<&BoundCard<'_>>) {
-        this.with_card(Card::shut_down);
+        this.with_card(|card| card.shut_down());
     }
 
     /// The card has usually stopped already, in [`sleep::Sleeper::before_sleep`]. It has not if it
@@ -189,7 +193,7 @@ impl pci_driver::Driver for Driver {
                 ErsResult::CanRecover
             }
             ChannelState::Frozen => {
-                this.with_card(Card::stop_frozen);
+                this.with_card(|card| card.stop_frozen());
                 ErsResult::NeedReset
             }
             // Recovery also fails if a neighbour's driver has no callbacks, and the card then
@@ -216,7 +220,7 @@ impl pci_driver::Driver for Driver {
 
 /// Unregistering removes disks, and so writes to file systems, which must not be frozen yet. It also
 /// keeps the card stopped across all three transitions of a hibernation.
-impl sleep::Sleeper for Card {
+impl sleep::Sleeper for Card<'_> {
     fn before_sleep(&self) {
         self.stop(Reason::Sleep);
     }
@@ -224,17 +228,4 @@ impl sleep::Sleeper for Card {
     fn after_sleep(&self) {
         self.resume(Reason::Sleep);
     }
-}
-
-/// The third BAR, which shows the card's memory, is optional.
-fn check_bars(pci: &Function) -> Result {
-    if !matches!(pci.bar(Bar::Control), Some((_, CONTROL_BAR_SIZE))) {
-        dev_err!(pci.dev(), "Missing DCS: BAR 0 is not 1 MiB of memory\n");
-        return Err(ENODEV);
-    }
-    if pci.bar(Bar::Uar).is_none() {
-        dev_err!(pci.dev(), "Missing UAR: BAR 2 is not memory\n");
-        return Err(ENODEV);
-    }
-    Ok(())
 }

@@ -4,14 +4,19 @@
 //!
 //! The card is big-endian. Offsets are in bytes, and bits are numbered within a 32-bit word from
 //! the least significant, as in Mellanox's programmer's reference.
+//!
+//! "Mellanox" names a structure of the register descriptions `MT23108_PRM.h` and `MT25218_PRM.h`.
 
 pub(crate) mod av;
 pub(crate) mod context;
 pub(crate) mod cqe;
+pub(crate) mod descriptor;
 pub(crate) mod doorbell;
 pub(crate) mod eqe;
 pub(crate) mod firmware;
+pub(crate) mod geometry;
 pub(crate) mod id;
+pub(crate) mod key;
 pub(crate) mod layout;
 pub(crate) mod limits;
 pub(crate) mod mad;

@@ -4,7 +4,7 @@
 //!
 //! The modules are layers. Each imports only from those listed after it:
 //!
-//! | Module | Job |
+//! | Module | WorkItem |
 //! |---|---|
 //! | [`driver`] | binding to the PCI function, and the PCI core's callbacks |
 //! | [`debugfs`] | a card's state, for the administrator |
@@ -12,29 +12,44 @@
 //! | [`running`] | the sequence that takes a card from reset to registration |
 //! | [`watchdog`] | noticing fatal errors |
 //! | [`verbs`] | what `ib_core` and user space see |
-//! | [`family`] | the two programming models |
+//! | [`eq`] | event queues and their interrupts |
+//! | [`events`] | routing events to the consumers |
 //! | [`queue`] | send, receive and completion rings |
-//! | [`hca`] | the card's tables, memory translation and event queues |
+//! | [`hal`] | all that differs between Tavor and the mem-free cards |
+//! | [`mcg`], [`mr`], [`smp`] | multicast groups, memory regions, and subnet management packets |
+//! | [`hca`] | an open card, and the numbers of its objects |
+//! | [`icm`] | a mem-free card's tables in host memory |
+//! | [`profile`], [`allocator`] | what a card can hold, and handing that out |
 //! | [`cmd`] | firmware commands |
+//! | [`pci`] | the BARs |
 //! | [`trace`], [`counters`] | the trace events of the data path, and statistics |
 //! | [`hw`] | layouts and arithmetic, with no I/O |
-//! | [`params`] | module parameters |
+//! | [`log`], [`params`] | messages, and module parameters |
 //! | [`sys`] | what the `kernel` crate lacks |
 
 #![deny(unsafe_code)]
 
+mod allocator;
 mod cmd;
 mod counters;
 mod debugfs;
 mod driver;
-mod family;
+mod eq;
+mod events;
+mod hal;
 mod hca;
 mod hw;
+mod icm;
 mod log;
+mod mcg;
+mod mr;
 mod params;
+mod pci;
+mod profile;
 mod queue;
 mod recovery;
 mod running;
+mod smp;
 #[allow(unsafe_code)]
 mod sys;
 mod trace;

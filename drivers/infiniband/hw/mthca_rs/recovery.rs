@@ -2,12 +2,13 @@
 
 //! Stops a card and starts it again: after a fatal error, and when the kernel asks for that.
 //!
-//! Each start makes a new device, and only the job of [`Card`] makes one after the probe. By the time
+//! Each start makes a new device, and only the work of [`Card`] makes one after the probe. By the time
 //! that it sees a failure, the watchdog has cut the card off and failed its outstanding work.
 //!
 //! Lock order: `Card::control`, then `Card::state`, then every other lock of the driver.
 
 mod board;
+mod reset;
 mod streak;
 
 use kernel::{
@@ -39,17 +40,15 @@ use crate::{
         Counter,
         Counters, //
     },
-    hca::Chip,
     params::CATAS_RESET_DISABLE,
+    pci::Pci,
+    profile::Chip,
     running::Running,
-    sys::{
-        pci::Function,
-        work::{
-            Job,
-            Worker, //
-        },
+    sys::work::{
+        WorkItem,
+        WorkRegistration, //
     },
-    verbs::DeviceConfig,
+    verbs::DeviceConfig, //
 };
 
 /// The pause before another attempt when the card did not come up, or did not answer.
@@ -73,9 +72,9 @@ pub(crate) enum Reason {
 }
 
 /// Where a card stands.
-pub(crate) enum State {
+pub(crate) enum State<'a> {
     /// A device is registered, though its card may have failed.
-    Running(KBox<dyn Running>),
+    Running(KBox<Running<'a>>),
     /// The kernel has asked for a stop, and a start follows.
     Stopped,
     /// The card has failed, and a reset is due.
@@ -108,7 +107,7 @@ struct Control {
 
 /// A card across its resets.
 #[pin_data]
-pub(crate) struct Card {
+pub(crate) struct Card<'a> {
     /// Which [`Reason`]s hold. One is set before `control` is awaited, so that no start gets ahead.
     reasons: [AtomicFlag; Reason::Exit as usize + 1],
     /// Held for the whole of a stop or a start.
@@ -116,20 +115,20 @@ pub(crate) struct Card {
     control: Mutex<Control>,
     /// Changed only with `control` held, and never itself held during a stop or a start.
     #[pin]
-    state: Mutex<State>,
-    board: Board,
+    state: Mutex<State<'a>>,
+    board: Board<'a>,
 }
 
-impl Card {
-    pub(crate) fn pci(&self) -> &Arc<Function> {
-        &self.board.pci
+impl<'a> Card<'a> {
+    pub(crate) fn pci(&self) -> Pci<'a> {
+        self.board.pci
     }
 
     pub(crate) fn counters(&self) -> &Counters {
-        &self.board.counters
+        &self.board.pci.counters
     }
 
-    pub(crate) fn state(&self) -> MutexGuard<'_, State> {
+    pub(crate) fn state(&self) -> MutexGuard<'_, State<'a>> {
         self.state.lock()
     }
 
@@ -153,7 +152,7 @@ impl Card {
     pub(crate) fn stop_frozen(&self) {
         self.reasons[Reason::BusError as usize].store(true, Relaxed);
         if let State::Running(device) = &*self.state() {
-            device.hca().cmd().mark_dead(Cause::Offline);
+            device.hca().cmd.mark_dead(Cause::Offline);
         }
         self.stop(Reason::BusError);
     }
@@ -161,7 +160,7 @@ impl Card {
     /// Has the card started soon, unless another reason holds. Does nothing if this one did not.
     pub(crate) fn resume(&self, reason: Reason) {
         if self.reasons[reason as usize].xchg(false, Relaxed) {
-            self.board.recovery.ring();
+            self.board.recovery.schedule_now();
         }
     }
 
@@ -173,7 +172,7 @@ impl Card {
     }
 
     /// Moves to the state `next`, and takes down the device if there is one.
-    fn retire(&self, control: &mut Control, next: State) {
+    fn retire(&self, control: &mut Control, next: State<'a>) {
         let last = core::mem::replace(&mut *self.state(), next);
         if let State::Running(mut device) = last {
             let uptime = control.started.elapsed();
@@ -259,7 +258,7 @@ impl Card {
     }
 }
 
-impl Job for Card {
+impl WorkItem for Card<'_> {
     fn run(&self) {
         let mut control = self.control.lock();
 
@@ -275,14 +274,14 @@ impl Job for Card {
 }
 
 /// Keeps a card running. Its drop waits for a start in progress, then stops the card.
-pub(crate) struct Supervisor {
-    _worker: Worker,
-    card: Arc<Card>,
+pub(crate) struct Supervisor<'a> {
+    _work: WorkRegistration<'a>,
+    card: Arc<Card<'a>>,
 }
 
-impl Supervisor {
+impl<'a> Supervisor<'a> {
     /// Brings the card up for the first time.
-    pub(crate) fn start(pci: &Arc<Function>, chip: Chip) -> Result<Self> {
+    pub(crate) fn start(pci: Pci<'a>, chip: Chip) -> Result<Self> {
         let board = Board::new(pci, chip)?;
         let state = State::Running(board.start(None)?);
         let control = Control {
@@ -302,21 +301,18 @@ impl Supervisor {
         });
         let card = Arc::pin_init(card, GFP_KERNEL)?;
 
-        let worker = Worker::start(&card.board.recovery, card.clone())?;
-        // The card may have failed while nobody attended the alarm.
-        card.board.recovery.ring();
-        Ok(Self {
-            _worker: worker,
-            card,
-        })
+        let work = WorkRegistration::new(pci.function, &card.board.recovery, card.clone())?;
+        // The card may have failed while the work had no item.
+        card.board.recovery.schedule_now();
+        Ok(Self { _work: work, card })
     }
 
-    pub(crate) fn card(&self) -> &Arc<Card> {
+    pub(crate) fn card(&self) -> &Arc<Card<'a>> {
         &self.card
     }
 }
 
-impl Drop for Supervisor {
+impl Drop for Supervisor<'_> {
     /// Unlike a stop, this raises no `DEVICE_FATAL`: the removal itself tells the consumers, as it
     /// does with any driver.
     fn drop(&mut self) {

@@ -2,8 +2,8 @@
 
 //! The trace events of the data path.
 //!
-//! Each function takes its facts from a closure. While the event is off, all that is left of a call
-//! is one no-op instruction: the closure runs behind the branch, and the decoding out of line.
+//! A caller asks an event of `sys::trace` whether it is enabled, which is one no-op instruction
+//! while it is not. The decoding is here, out of line.
 
 use kernel::{
     device::Device,
@@ -57,7 +57,7 @@ impl Post<'_> {
 
     #[cold]
     #[inline(never)]
-    fn emit_send(self, opcode: Opcode) {
+    pub(crate) fn emit_send(self, opcode: Opcode) {
         trace::PostSend {
             dev: self.dev,
             qpn: self.number,
@@ -72,7 +72,7 @@ impl Post<'_> {
 
     #[cold]
     #[inline(never)]
-    fn emit_receive(self) {
+    pub(crate) fn emit_receive(self) {
         trace::PostReceive {
             dev: self.dev,
             number: self.number,
@@ -86,7 +86,7 @@ impl Post<'_> {
 
     #[cold]
     #[inline(never)]
-    fn emit_srq_receive(self) {
+    pub(crate) fn emit_srq_receive(self) {
         trace::PostSrqReceive {
             dev: self.dev,
             number: self.number,
@@ -111,9 +111,9 @@ pub(crate) struct Completion<'a> {
 impl Completion<'_> {
     #[cold]
     #[inline(never)]
-    fn emit(self) {
+    pub(crate) fn emit(self) {
         let get = |word: usize| self.entry[word].get();
-        let status = Status(get(word::STATUS));
+        let status = Status::from_raw(get(word::STATUS));
         let emit = |bytes, outcome: kernel::fmt::Arguments<'_>| {
             trace::Completion {
                 dev: self.dev,
@@ -139,9 +139,10 @@ impl Completion<'_> {
     }
 }
 
+/// Traces an EQE, which must not have been handed back yet.
 #[cold]
 #[inline(never)]
-fn emit_event(dev: &Device, eqn: u32, entry: &[Be32; EQE_WORDS]) {
+pub(crate) fn emit_event(dev: &Device, eqn: u32, entry: &[Be32; EQE_WORDS]) {
     let emit = |kind: kernel::fmt::Arguments<'_>, number| {
         trace::Event {
             dev,
@@ -164,47 +165,5 @@ fn emit_event(dev: &Device, eqn: u32, entry: &[Be32; EQE_WORDS]) {
         Eqe::Event(Event::Fatal) => emit(fmt!("Fatal"), 0),
         Eqe::Overrun => emit(fmt!("EqOverrun"), eqn),
         Eqe::Other { kind, .. } => emit(fmt!("Unknown"), kind.into()),
-    }
-}
-
-/// Traces a request that a send queue has accepted.
-#[inline(always)]
-pub(crate) fn post_send<'a>(facts: impl FnOnce() -> (Post<'a>, Opcode)) {
-    if trace::PostSend::enabled() {
-        let (post, opcode) = facts();
-        post.emit_send(opcode);
-    }
-}
-
-/// Traces a request that a QP's receive queue has accepted.
-#[inline(always)]
-pub(crate) fn post_receive<'a>(facts: impl FnOnce() -> Post<'a>) {
-    if trace::PostReceive::enabled() {
-        facts().emit_receive();
-    }
-}
-
-/// Traces a request that an SRQ has accepted.
-#[inline(always)]
-pub(crate) fn post_srq_receive<'a>(facts: impl FnOnce() -> Post<'a>) {
-    if trace::PostSrqReceive::enabled() {
-        facts().emit_srq_receive();
-    }
-}
-
-/// Traces a CQE, which must not have been handed back or rewritten yet.
-#[inline(always)]
-pub(crate) fn completion<'a>(facts: impl FnOnce() -> Completion<'a>) {
-    if trace::Completion::enabled() {
-        facts().emit();
-    }
-}
-
-/// Traces an EQE, which must not have been handed back yet. The number is that of its EQ.
-#[inline(always)]
-pub(crate) fn event<'a>(facts: impl FnOnce() -> (&'a Device, u32, &'a [Be32; EQE_WORDS])) {
-    if trace::Event::enabled() {
-        let (dev, eqn, entry) = facts();
-        emit_event(dev, eqn, entry);
     }
 }

@@ -9,52 +9,72 @@ mod ah;
 mod context;
 mod cq;
 mod device;
-pub(crate) mod events;
-mod holdings;
 mod mad;
 mod mr;
 mod multicast;
-mod overrun;
 mod pd;
 mod port;
 mod qp;
-mod smp;
+mod rate;
+mod resources;
 mod srq;
 mod tables;
 
 use kernel::{
     module::this_module,
     prelude::*,
-    sync::Arc, //
+    sync::{
+        atomic::Atomic,
+        Arc, //
+    },
 };
 use rdma::{
-    device::NodeDescription,
+    device::{
+        NodeDescription,
+        Options,
+        UserLibrary, //
+    },
     Name,
     Placement, //
 };
 
-use crate::{
-    family::Family,
-    hca::Hca, //
+use self::{
+    device::Node,
+    multicast::Memberships,
+    port::Ports, //
 };
-use device::Node;
-use events::Events;
-use multicast::Memberships;
-use port::Ports;
+use crate::{
+    events::Events,
+    hal::DynHal,
+    hca::Hca,
+    mcg::Multicast,
+    mr::MrTable,
+    profile::MAX_PORTS, //
+};
+
+/// `libmthca`, whose number is `RDMA_DRIVER_MTHCA`.
+const LIBRARY: UserLibrary = UserLibrary {
+    driver_id: 5,
+    abi_version: abi::VERSION,
+    legacy_binding: true,
+};
 
 /// A running card, as a provider of verbs.
-pub(crate) struct Verbs<F: Family> {
+pub(crate) struct Verbs<'a> {
     node: Node,
     ports: Ports,
+    port_rates: [Atomic<u32>; MAX_PORTS as usize],
     memberships: Memberships,
     completion_vectors: u16,
-    events: Arc<Events<F>>,
-    family: Arc<F>,
-    hca: Arc<Hca>,
+    pub(crate) multicast: Arc<Multicast<'a>>,
+    pub(crate) mrs: Arc<MrTable<'a>>,
+    events: Arc<Events<'a>>,
+    pub(crate) hal: Arc<DynHal<'a>>,
+    pub(crate) hca: Arc<Hca<'a>>,
 }
 
 /// A card that `ib_core` knows. Dropping it destroys every consumer's objects.
-pub(crate) type Registration<F> = rdma::Registration<Verbs<F>>;
+pub(crate) type Registration<'a> = rdma::device::Registration<'a, Verbs<'a>>;
 
 /// What an administrator may have set on a device, and expects to find on its successor.
 #[derive(Clone, Copy)]
@@ -66,25 +86,35 @@ pub(crate) struct DeviceConfig {
 /// Offers a running card to `ib_core`, with its predecessor's `config` if it has one.
 ///
 /// If there is no name, or another device has taken it, the first free `mthcaN` serves.
-pub(crate) fn register<F: Family>(
-    hca: &Arc<Hca>,
-    family: &Arc<F>,
-    events: &Arc<Events<F>>,
+pub(crate) fn register<'a>(
+    hal: &Arc<DynHal<'a>>,
+    mrs: &Arc<MrTable<'a>>,
+    events: &Arc<Events<'a>>,
     completion_vectors: u32,
     config: Option<&DeviceConfig>,
-) -> Result<Registration<F>> {
+) -> Result<Registration<'a>> {
+    let hca = hal.hca();
     let register_at = |placement: &Placement| {
         let verbs = Verbs {
             node: Node::query(hca, config.map(|config| config.description))?,
-            ports: Ports::new(hca.limits().num_ports)?,
+            ports: Ports::new(hca.limits.num_ports)?,
             memberships: Memberships::new()?,
             completion_vectors: completion_vectors.try_into()?,
             events: events.clone(),
-            family: family.clone(),
+            port_rates: [const { Atomic::new(0) }; MAX_PORTS as usize],
+            multicast: Multicast::new(hca)?,
+            mrs: mrs.clone(),
+            hal: hal.clone(),
             hca: hca.clone(),
         };
-        let module = this_module::<crate::LocalModule>();
-        Registration::new_at(module, placement, verbs, events.device().clone())
+        let options = Options::new(this_module::<crate::LocalModule>(), *placement)
+            .events(events.device().clone())
+            .attributes(Verbs::SYSFS_FILES)
+            .user_verbs(LIBRARY)
+            .mad()
+            .traps()
+            .multicast();
+        hca.pci.register_provider(verbs, options)
     };
 
     let old = config.map(|config| &config.placement);
@@ -96,14 +126,14 @@ pub(crate) fn register<F: Family>(
         Some(result) => result,
     }?;
 
-    for port in 1..=hca.limits().num_ports {
-        port::refresh_rate(hca, port)?;
+    for port in 1..=hca.limits.num_ports {
+        registration.provider().refresh_rate(port)?;
     }
     Ok(registration)
 }
 
 /// Sends the consumers `DEVICE_FATAL`, and then takes the device away from them.
-pub(crate) fn withdraw<F: Family>(registration: &mut Registration<F>) -> DeviceConfig {
+pub(crate) fn withdraw(registration: &mut Registration<'_>) -> DeviceConfig {
     registration.provider().events.announce_end();
     DeviceConfig {
         placement: registration.unregister(),

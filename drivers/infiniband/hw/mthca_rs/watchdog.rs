@@ -20,25 +20,24 @@ use kernel::{
         },
         Arc, //
     },
-    time::Delta,
+    time::Delta, //
 };
 
 use crate::{
     cmd::Cause,
     counters::Counter,
-    family::Family,
+    events::Events,
     hca::Hca,
     hw::regs::NO_ANSWER,
     sys::{
         coredump,
         mmio::Register,
         work::{
-            Alarm,
-            Job,
-            Worker, //
+            DelayedWork,
+            WorkItem,
+            WorkRegistration, //
         },
     },
-    verbs::events::Events,
 };
 
 const POLL_INTERVAL: Delta = Delta::from_secs(5);
@@ -47,16 +46,16 @@ const POLL_INTERVAL: Delta = Delta::from_secs(5);
 const MAX_ERROR_WORDS: u32 = 64;
 
 /// The registers in which the firmware describes a fatal error.
-struct ErrorBuffer(KVec<Register>);
+struct ErrorBuffer<'a>(KVec<Register<'a>>);
 
-impl ErrorBuffer {
+impl<'a> ErrorBuffer<'a> {
     /// A card whose buffer is not where its firmware says is still watched by other means.
-    fn new(hca: &Hca) -> Result<Self> {
-        let firmware = hca.firmware();
+    fn new(hca: &Hca<'a>) -> Result<Self> {
+        let firmware = &hca.firmware;
         let mut words = KVec::new();
 
         for index in 0..firmware.error_buffer_words.min(MAX_ERROR_WORDS) {
-            match hca.control_register(firmware.error_buffer, index as usize) {
+            match hca.pci.register_at(firmware.error_buffer, index as usize) {
                 Ok(word) => words.push(word, GFP_KERNEL)?,
                 Err(_) => break,
             }
@@ -65,7 +64,7 @@ impl ErrorBuffer {
     }
 
     fn check(&self) -> Option<Cause> {
-        let words = || self.0.iter().map(Register::read);
+        let words = || self.0.iter().map(|word| word.read());
 
         if words().all(|word| word == 0) {
             None
@@ -93,28 +92,28 @@ impl ErrorBuffer {
     }
 }
 
-impl fmt::Display for ErrorBuffer {
+impl fmt::Display for ErrorBuffer<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut words = self.0.iter().map(Register::read).enumerate();
+        let mut words = self.0.iter().map(|word| word.read()).enumerate();
         words.try_for_each(|(index, word)| writeln!(f, "buf[{index:02x}]: {word:08x}"))
     }
 }
 
-struct Watch<F: Family> {
-    hca: Arc<Hca>,
-    events: Arc<Events<F>>,
-    errors: ErrorBuffer,
-    alarm: Arc<Alarm>,
-    recovery: Arc<Alarm>,
+struct Watch<'a> {
+    hca: Arc<Hca<'a>>,
+    events: Arc<Events<'a>>,
+    errors: ErrorBuffer<'a>,
+    work: Arc<DelayedWork<'a>>,
+    recovery: Arc<DelayedWork<'a>>,
     failed: AtomicFlag,
 }
 
-impl<F: Family> Watch<F> {
+impl<'a> Watch<'a> {
     /// Marks the card dead if it has failed.
     fn check(&self) {
         const ENABLED: u32 = PCI_COMMAND_MASTER | PCI_COMMAND_MEMORY;
 
-        let (cmd, pci) = (self.hca.cmd(), self.hca.pci());
+        let (cmd, pci) = (&self.hca.cmd, self.hca.pci);
         if cmd.is_dead() {
             return;
         }
@@ -163,8 +162,8 @@ impl<F: Family> Watch<F> {
     }
 
     /// Keeps what the coming reset destroys.
-    fn dump(&self, cause: Cause, error: &dyn fmt::Display, buffer: &ErrorBuffer) -> Result {
-        let (hca, identity) = (&self.hca, self.hca.identity());
+    fn dump(&self, cause: Cause, error: &dyn fmt::Display, buffer: &ErrorBuffer<'a>) -> Result {
+        let (hca, identity) = (&self.hca, &self.hca.identity);
         coredump::leave(
             hca.dev(),
             fmt!(
@@ -176,59 +175,60 @@ impl<F: Family> Watch<F> {
                 error,
                 cause,
                 buffer,
-                hca.cmd().history(),
+                hca.cmd.history(),
                 hca.counters()
             ),
         )
     }
 }
 
-impl<F: Family> Job for Watch<F> {
+impl WorkItem for Watch<'_> {
     fn run(&self) {
         self.check();
-        let Some(cause) = self.hca.cmd().cause_of_death() else {
-            self.alarm.schedule(POLL_INTERVAL);
+        let Some(cause) = self.hca.cmd.cause_of_death() else {
+            self.work.schedule(POLL_INTERVAL);
             return;
         };
 
         if !self.failed.xchg(true, Relaxed) {
             self.announce(cause);
-            self.recovery.ring();
+            self.recovery.schedule_now();
         }
     }
 }
 
 /// Watches one card from one reset to the next.
-pub(crate) struct Watchdog<F: Family> {
-    _worker: Worker,
-    watch: Arc<Watch<F>>,
+pub(crate) struct Watchdog<'a> {
+    _registration: WorkRegistration<'a>,
+    watch: Arc<Watch<'a>>,
 }
 
-impl<F: Family> Watchdog<F> {
-    /// Attends `alarm`, which the card's commands ring, and rings `recovery` after a failure.
+impl<'a> Watchdog<'a> {
+    /// Runs as `work`, which the card's commands schedule, and schedules `recovery` after a failure.
     pub(crate) fn start(
-        hca: &Arc<Hca>,
-        events: &Arc<Events<F>>,
-        alarm: &Arc<Alarm>,
-        recovery: &Arc<Alarm>,
+        hca: &Arc<Hca<'a>>,
+        events: &Arc<Events<'a>>,
+        work: &Arc<DelayedWork<'a>>,
+        recovery: &Arc<DelayedWork<'a>>,
     ) -> Result<Self> {
         let watch = Watch {
             hca: hca.clone(),
             events: events.clone(),
             errors: ErrorBuffer::new(hca)?,
-            alarm: alarm.clone(),
+            work: work.clone(),
             recovery: recovery.clone(),
             failed: AtomicFlag::new(false),
         };
         let watch = Arc::new(watch, GFP_KERNEL)?;
-        let worker = Worker::start_urgent(alarm, watch.clone(), c"mthca_watch")?;
+        let registration =
+            WorkRegistration::with_rescuer(hca.pci.function, work, watch.clone(), c"mthca_watch")?;
 
-        alarm.schedule(POLL_INTERVAL);
+        work.schedule(POLL_INTERVAL);
         if hca.is_dead() {
-            alarm.ring();
+            work.schedule_now();
         }
         Ok(Self {
-            _worker: worker,
+            _registration: registration,
             watch,
         })
     }

@@ -12,7 +12,7 @@ use super::{
     opcode::{
         Header,
         Opcode, //
-    }, //
+    },
 };
 use crate::{
     hw::layout::Layout,
@@ -38,22 +38,22 @@ pub(crate) trait Command {
 /// A command that takes something back from the card.
 ///
 /// It has no input mailbox and reads no output one, so it cannot fail for lack of memory.
-pub(crate) trait Release: Command {}
+pub(crate) trait Hw2Sw: Command {}
 
-/// A command that gives the card something, until its [`Release`].
+/// A command that gives the card something, until its [`Hw2Sw`].
 ///
 /// It is not a [`Command`], so that only its guard can run it.
-pub(crate) trait Handover {
+pub(crate) trait Sw2Hw {
     /// What the firmware answers.
     type Output: Output;
     /// The opposite command.
-    type Release: Release;
+    type Hw2Sw: Hw2Sw;
 
     /// Returns the opcode, the modifiers and the input.
     fn call(&self) -> Call<'_>;
 
     /// Returns the command that undoes this one.
-    fn release(&self) -> Self::Release;
+    fn release(&self) -> Self::Hw2Sw;
 }
 
 /// The contents of an input mailbox.
@@ -187,7 +187,7 @@ impl Output for Unread {
     }
 }
 
-/// Declares commands: the arguments, the answer, the [`Call`] and, for a [`Handover`], its release.
+/// Declares commands: the arguments, the answer, the [`Call`] and, for a [`Sw2Hw`], its release.
 macro_rules! commands {
     ($(
         $(#[$about:meta])+
@@ -205,10 +205,10 @@ macro_rules! commands {
         }
     };
     (@impl $name:ident $fields:tt $output:ty, $call:expr, $release:ident [$($kept:ident),*]) => {
-        impl $crate::cmd::call::Release for $release {}
+        impl $crate::cmd::call::Hw2Sw for $release {}
 
-        impl $crate::cmd::call::Handover for $name {
-            type Release = $release;
+        impl $crate::cmd::call::Sw2Hw for $name {
+            type Hw2Sw = $release;
 
             $crate::cmd::call::commands!(@call $fields $output, $call);
 

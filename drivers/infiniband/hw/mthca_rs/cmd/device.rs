@@ -8,7 +8,8 @@ use super::{
     call::{
         commands,
         Call,
-        Command, //
+        Command,
+        Hw2Sw, //
     },
     error::Status,
     opcode::Opcode, //
@@ -29,7 +30,7 @@ use crate::hw::{
         HcaSetup,
         PortChange,
         PortSetup, //
-    }, //
+    },
 };
 
 commands! {
@@ -83,6 +84,22 @@ commands! {
     SetIb { port: u8, change: PortChange } -> ()
         = Call::new(Opcode::SetIb).on(*port).mailbox(change);
 }
+
+commands! {
+    /// Stops the firmware and takes its memory back.
+    UnmapFa -> () = Call::new(Opcode::UnmapFa);
+
+    /// Takes the auxiliary memory back.
+    UnmapIcmAux -> () = Call::new(Opcode::UnmapIcmAux);
+
+    /// Takes back the memory behind some ICM pages.
+    UnmapIcm { address: u64, pages: u32 } -> ()
+        = Call::new(Opcode::UnmapIcm).on(*pages).immediate(*address);
+}
+
+impl Hw2Sw for UnmapFa {}
+impl Hw2Sw for UnmapIcmAux {}
+impl Hw2Sw for UnmapIcm {}
 
 /// Does nothing but end, which shows that interrupts arrive. Its time-out leaves the card alive.
 pub(crate) struct Nop;

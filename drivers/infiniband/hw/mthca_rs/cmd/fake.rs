@@ -21,14 +21,14 @@ use kernel::{
 
 use super::{
     history::Ended,
+    interface::Commands,
     transport::{
         Level,
         Mailbox,
         Transport, //
     },
     Command,
-    CommandError,
-    Commands, //
+    CommandError, //
 };
 use crate::{
     hw::firmware::FirmwareInfo,
@@ -36,7 +36,7 @@ use crate::{
         Be32,
         DmaMemory,
         DmaRange, //
-    }, //
+    },
 };
 
 /// The bus address of the first mailbox, which is the one for unread output.
@@ -51,7 +51,7 @@ pub(super) enum Step {
     Doorbell(usize, u32),
     Barrier,
     CutOff,
-    Alarm,
+    DelayedWork,
     MailboxFreed,
     ResourceFreed,
 }
@@ -114,7 +114,7 @@ pub(super) struct Card {
     lines: Mutex<KVec<(Level, CString)>>,
 }
 
-pub(super) type Interface = Arc<Commands<Arc<Card>>>;
+pub(super) type Interface = Arc<Commands<'static, Arc<Card>>>;
 
 impl Card {
     /// Makes a card, and a command interface to it.
@@ -332,8 +332,8 @@ impl Transport for Arc<Card> {
         self.state.lock().record(Step::CutOff);
     }
 
-    fn raise_alarm(&self) {
-        self.state.lock().record(Step::Alarm);
+    fn report_death(&self) {
+        self.state.lock().record(Step::DelayedWork);
     }
 
     fn account(&self, command: &Ended) {

@@ -3,14 +3,13 @@
 //! The last few commands, for whoever has to find out what went wrong.
 
 use kernel::{
-    fmt,
-    new_spinlock,
+    fmt, new_spinlock,
     prelude::*,
     sync::SpinLock,
     time::{
         Instant,
         Monotonic, //
-    }, //
+    },
 };
 
 use super::{

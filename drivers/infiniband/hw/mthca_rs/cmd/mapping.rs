@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Commands that lend host memory to mem-free firmware.
+//! Commands that give host memory to mem-free firmware.
 
 use kernel::{
     fmt,
@@ -10,49 +10,37 @@ use kernel::{
 
 use super::{
     call::{
-        commands,
         store_u64s,
         Call,
         Command,
+        Hw2Sw,
         Payload,
-        Release,
         MAILBOX_SIZE, //
     },
+    device::{
+        UnmapFa,
+        UnmapIcm,
+        UnmapIcmAux, //
+    },
+    interface::Commands,
     opcode::Opcode,
     owned::Owned,
     transport::{
-        Pci,
+        PciTransport,
         Transport, //
     },
-    Commands, //
 };
 use crate::{
     hw::firmware::ICM_PAGE_SHIFT,
     sys::dma::{
         Be32,
         DmaMemory, //
-    }, //
+    },
 };
 
 /// A block is described by an ICM address and a bus address.
 const WORDS_PER_BLOCK: usize = 4;
 const BLOCKS_PER_COMMAND: usize = MAILBOX_SIZE / size_of::<[u32; WORDS_PER_BLOCK]>();
-
-commands! {
-    /// Stops the firmware and takes its memory back.
-    UnmapFa -> () = Call::new(Opcode::UnmapFa);
-
-    /// Takes the auxiliary memory back.
-    UnmapIcmAux -> () = Call::new(Opcode::UnmapIcmAux);
-
-    /// Takes back the memory behind some ICM pages.
-    UnmapIcm { address: u64, pages: u32 } -> ()
-        = Call::new(Opcode::UnmapIcm).on(*pages).immediate(*address);
-}
-
-impl Release for UnmapFa {}
-impl Release for UnmapIcmAux {}
-impl Release for UnmapIcm {}
 
 /// Host memory of a size that is a power of two, aligned to that size, as the firmware wants it.
 struct Block {
@@ -129,50 +117,50 @@ impl fmt::Display for Map<'_> {
 
 /// Host memory `M` behind a range of ICM. The drop takes it back, or else sets it aside.
 #[must_use = "dropping the guard takes the memory back from the card"]
-pub(crate) struct IcmMapping<M: Send + 'static, T: Transport = Pci> {
+pub(crate) struct IcmMapping<'a, M: Send + 'a, T: Transport = PciTransport<'a>> {
     release: UnmapIcm,
     /// Only the drop takes it.
     memory: Option<M>,
-    commands: Arc<Commands<T>>,
+    commands: Arc<Commands<'a, T>>,
 }
 
-impl<M: Send, T: Transport> IcmMapping<M, T> {
+impl<'a, M: Send + 'a, T: Transport> IcmMapping<'a, M, T> {
     pub(crate) fn memory(&self) -> Result<&M> {
         self.memory.as_ref().ok_or(EINVAL)
     }
 }
 
-impl<M: Send, T: Transport> Drop for IcmMapping<M, T> {
+impl<'a, M: Send + 'a, T: Transport> Drop for IcmMapping<'a, M, T> {
     fn drop(&mut self) {
         self.commands.unmap_icm(&self.release, &mut self.memory);
     }
 }
 
-impl<T: Transport> Commands<T> {
+impl<'a, T: Transport> Commands<'a, T> {
     /// Gives the firmware the memory that it runs in, with MAP_FA.
-    pub(crate) fn map_firmware_area<M: DmaMemory>(
+    pub(crate) fn map_firmware_area<M: DmaMemory + 'a>(
         self: &Arc<Self>,
         memory: M,
-    ) -> Result<Owned<UnmapFa, M, T>> {
+    ) -> Result<Owned<'a, UnmapFa, M, T>> {
         let release = self.map(Opcode::MapFa, None, &memory, |_| UnmapFa)?;
         Ok(Owned::armed(self, release, memory))
     }
 
     /// Gives the firmware the memory that SET_ICM_SIZE asked for, with MAP_ICM_AUX.
-    pub(crate) fn map_auxiliary<M: DmaMemory>(
+    pub(crate) fn map_auxiliary<M: DmaMemory + 'a>(
         self: &Arc<Self>,
         memory: M,
-    ) -> Result<Owned<UnmapIcmAux, M, T>> {
+    ) -> Result<Owned<'a, UnmapIcmAux, M, T>> {
         let release = self.map(Opcode::MapIcmAux, None, &memory, |_| UnmapIcmAux)?;
         Ok(Owned::armed(self, release, memory))
     }
 
     /// Puts `memory` behind ICM from `address` on, with MAP_ICM.
-    pub(crate) fn map_icm<M: DmaMemory + Send>(
+    pub(crate) fn map_icm<M: DmaMemory + Send + 'a>(
         self: &Arc<Self>,
         address: u64,
         memory: M,
-    ) -> Result<IcmMapping<M, T>> {
+    ) -> Result<IcmMapping<'a, M, T>> {
         let release = |pages| UnmapIcm { address, pages };
         let release = self.map(Opcode::MapIcm, Some(address), &memory, release)?;
         self.set_aside.replaced(address);
@@ -185,7 +173,7 @@ impl<T: Transport> Commands<T> {
 
     /// `release` returns the command that takes back a number of ICM pages. The result is the one
     /// for all of `memory`, which the caller must guard.
-    fn map<R: Release>(
+    fn map<R: Hw2Sw>(
         &self,
         opcode: Opcode,
         base: Option<u64>,

@@ -15,9 +15,9 @@ use super::{
         store_u64s,
         Call,
         Command,
-        Handover,
+        Hw2Sw,
         Payload,
-        Release,
+        Sw2Hw,
         Unread,
         MAILBOX_SIZE, //
     },
@@ -28,7 +28,8 @@ use crate::{
         context::{
             CqContext,
             CqResize,
-            EqContext, //
+            EqContext,
+            SrqContext, //
         },
         eqe::EventMask,
         layout::Layout,
@@ -40,7 +41,7 @@ use crate::{
             mtt_entry,
             MptEntry,
             MTT_ENTRY_SIZE, //
-        }, //
+        },
     },
     sys::dma::Be32, //
 };
@@ -110,22 +111,25 @@ commands! {
     MgidHash { group: GroupAddress } -> u64 = Call::new(Opcode::MgidHash).mailbox(group);
 }
 
-/// Gives the card an SRQ. `C` is the family's SRQ context.
-pub(crate) struct Sw2HwSrq<C> {
+/// Gives the card an SRQ.
+pub(crate) struct Sw2HwSrq {
     pub(crate) srqn: u32,
-    pub(crate) context: C,
+    pub(crate) context: SrqContext,
 }
 
-impl Release for Hw2SwSrq {}
+impl Hw2Sw for Hw2SwSrq {}
 
-impl<C: Layout> Handover for Sw2HwSrq<C> {
+impl Sw2Hw for Sw2HwSrq {
     type Output = ();
-    type Release = Hw2SwSrq;
+    type Hw2Sw = Hw2SwSrq;
 
     fn call(&self) -> Call<'_> {
         Call::new(Opcode::Sw2HwSrq)
             .on(self.srqn)
-            .mailbox(&self.context)
+            .mailbox(match &self.context {
+                SrqContext::Tavor(context) => context,
+                SrqContext::MemFree(context) => context,
+            })
     }
 
     fn release(&self) -> Hw2SwSrq {

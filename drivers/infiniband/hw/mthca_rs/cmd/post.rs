@@ -11,7 +11,7 @@ use kernel::{
         Delta,
         Instant,
         Monotonic, //
-    }, //
+    },
 };
 
 use super::{
@@ -19,13 +19,18 @@ use super::{
         Header,
         Opcode, //
     },
-    slots::Slots,
+    slots::{
+        Reply,
+        Slots, //
+    },
     transport::Transport, //
 };
-use crate::hw::regs::NO_ANSWER;
+use crate::hw::regs::{
+    HCR_CONTROL,
+    HCR_WORDS,
+    NO_ANSWER, //
+};
 
-/// Words in the command register.
-pub(super) const HCR_WORDS: usize = 7;
 const OUTPUT_HIGH: usize = 3;
 const OUTPUT_LOW: usize = 4;
 const CONTROL: usize = 6;
@@ -33,14 +38,6 @@ const CONTROL: usize = 6;
 const TOKEN_SHIFT: u32 = 16;
 /// The token of a polled command, which no event will ever carry.
 const POLL_TOKEN: u16 = 0xffff;
-
-const STATUS_SHIFT: u32 = 24;
-/// Set by software to start a command, and cleared by the firmware when it is done with the
-/// register.
-const GO: u32 = 1 << 23;
-/// Asks for a completion event.
-const EVENT: u32 = 1 << 22;
-const VARIANT_SHIFT: u32 = 12;
 
 /// The first and the longest sleep between two looks at the register. Most commands take
 /// microseconds, and a few take seconds.
@@ -62,7 +59,10 @@ impl Request {
             variant,
             modifier,
         } = self.header;
-        let event = if token.is_some() { EVENT } else { 0 };
+        let command = u32::from(variant) << HCR_CONTROL::OPCODE_MODIFIER_SHIFT | opcode as u32;
+        let control = HCR_CONTROL::from_raw(command)
+            .with_go(true)
+            .with_event(token.is_some());
         // CAST: Each parameter is split into its halves.
         [
             (self.input >> 32) as u32,
@@ -71,17 +71,9 @@ impl Request {
             (self.output >> 32) as u32,
             self.output as u32,
             u32::from(token.unwrap_or(POLL_TOKEN)) << TOKEN_SHIFT,
-            GO | event | (u32::from(variant) << VARIANT_SHIFT) | opcode as u32,
+            control.into_raw(),
         ]
     }
-}
-
-/// The end of a command.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) struct Reply {
-    pub(super) status: u8,
-    /// Meaningless unless the command has an immediate output.
-    pub(super) output: u64,
 }
 
 /// Why there is no [`Reply`].
@@ -111,25 +103,25 @@ impl<'a, T: Transport> Hcr<'a, T> {
     /// Reads the control word of a card that is alive and present.
     ///
     /// A read that fails gives all ones. While the card is still there, that counts as busy.
-    pub(super) fn control(&self) -> Result<u32, Stall> {
+    pub(super) fn control(&self) -> Result<HCR_CONTROL, Stall> {
         if self.slots.is_closed() {
             return Err(Stall::Dead);
         }
         match self.transport.read_hcr(CONTROL) {
             NO_ANSWER if !self.transport.is_present() => Err(Stall::Gone),
-            control => Ok(control),
+            control => Ok(control.into()),
         }
     }
 
-    /// Waits for the firmware to clear [`GO`], and returns the control word, or else `stall`.
-    fn settle(&self, timeout: Delta, stall: Stall) -> Result<u32, Stall> {
+    /// Waits for the firmware to clear `go`, and returns the control word, or else `stall`.
+    fn settle(&self, timeout: Delta, stall: Stall) -> Result<HCR_CONTROL, Stall> {
         // The register is usually free at once, and then the clock is not read.
         let mut start = None;
         let mut late = false;
         let mut nap = SHORTEST_NAP;
         loop {
             let control = self.control()?;
-            if control & GO == 0 {
+            if !control.go() {
                 return Ok(control);
             }
             if late {
@@ -157,7 +149,7 @@ impl<'a, T: Transport> Hcr<'a, T> {
         let control = self.settle(timeout, Stall::TimedOut)?;
         let half = |word| u64::from(self.transport.read_hcr(word));
         Ok(Reply {
-            status: (control >> STATUS_SHIFT) as u8,
+            status: control.status().get() as u8,
             output: if immediate {
                 (half(OUTPUT_HIGH) << 32) | half(OUTPUT_LOW)
             } else {

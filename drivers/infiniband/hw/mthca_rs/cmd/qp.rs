@@ -7,7 +7,7 @@ use super::{
         commands,
         Call,
         Command,
-        Release,
+        Hw2Sw,
         Unread, //
     },
     opcode::Opcode, //
@@ -54,7 +54,7 @@ commands! {
         = Call::new(Opcode::ConfSpecialQp).variant(*kind as u8);
 }
 
-impl Release for ResetQp {}
+impl Hw2Sw for ResetQp {}
 
 /// Moves a QP to any state but reset, for which there is [`RecycleQp`].
 pub(crate) struct ModifyQp<'a> {

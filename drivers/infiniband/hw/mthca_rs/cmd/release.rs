@@ -7,83 +7,28 @@
 //! is *set aside* until its next reset. Any other refusal leaves the card with memory that its
 //! owner is about to free, and so kills it.
 
-use kernel::{
-    new_mutex,
-    prelude::*,
-    rbtree::{
-        RBTree,
-        RBTreeNodeReservation, //
-    },
-    sync::{
-        atomic::{
-            AtomicFlag,
-            Relaxed, //
-        },
-        Mutex, //
-    },
-};
+use kernel::prelude::*;
 
 use super::{
-    call::Release,
+    call::Hw2Sw,
+    device::UnmapIcm,
     error::{
         Cause,
         CommandError,
         Status, //
     },
-    mapping::UnmapIcm,
+    interface::Commands,
     opcode::Opcode,
     qp::{
         ModifyQp,
         ResetQp, //
     },
-    transport::Transport,
-    Commands, //
+    transport::Transport, //
 };
 use crate::{
     hw::qp::QpParameters,
     sys::task, //
 };
-
-/// What the card has refused to give back.
-#[pin_data]
-pub(super) struct SetAside {
-    /// Something has been set aside since the last reset.
-    any: AtomicFlag,
-    /// Host memory, by the ICM address at which it was mapped.
-    #[pin]
-    memory: Mutex<RBTree<u64, KBox<dyn Send>>>,
-}
-
-impl SetAside {
-    pub(super) fn new() -> impl PinInit<Self> {
-        pin_init!(Self {
-            any: AtomicFlag::new(false),
-            memory <- new_mutex!(RBTree::new(), "SetAside::memory"),
-        })
-    }
-
-    pub(super) fn is_empty(&self) -> bool {
-        !self.any.load(Relaxed)
-    }
-
-    /// Takes the memory out of `slot`, unless that fails.
-    fn keep<M: Send + 'static>(&self, address: u64, slot: &mut Option<M>) -> Result {
-        let node = RBTreeNodeReservation::new(GFP_KERNEL)?;
-        let memory = KBox::<Option<M>>::new_uninit(GFP_KERNEL)?;
-        let memory = KBox::write(memory, slot.take());
-        self.any.store(true, Relaxed);
-        self.memory.lock().insert(node.into_node(address, memory));
-        Ok(())
-    }
-
-    /// Frees what other memory has replaced at `address`. That keeps a card which refuses every
-    /// time from holding more than its ICM is large.
-    pub(super) fn replaced(&self, address: u64) {
-        if !self.is_empty() {
-            let _memory = self.memory.lock().remove(&address);
-        }
-    }
-}
 
 /// Passes over the refusal of a command that only routes events or places QPs. It has been logged.
 pub(super) fn excuse(
@@ -96,8 +41,8 @@ pub(super) fn excuse(
     }
 }
 
-impl<T: Transport> Commands<T> {
-    pub(super) fn release(&self, release: &impl Release) -> Result<(), CommandError> {
+impl<'a, T: Transport> Commands<'a, T> {
+    pub(super) fn release(&self, release: &impl Hw2Sw) -> Result<(), CommandError> {
         excuse(release.call().header.opcode, self.run(release).map(drop))
     }
 
@@ -105,7 +50,7 @@ impl<T: Transport> Commands<T> {
     ///
     /// The commands that close the card find no user left, so the reset that follows a refusal of
     /// one of those harms nobody. Nor can the card be closed around what has been set aside.
-    pub(super) fn take_back(&self, release: &impl Release) {
+    pub(super) fn take_back(&self, release: &impl Hw2Sw) {
         let opcode = release.call().header.opcode;
         let closes = matches!(opcode, Opcode::CloseHca | Opcode::UnmapIcmAux);
         if (closes && !self.set_aside.is_empty()) || self.release(release).is_err() {
@@ -114,7 +59,7 @@ impl<T: Transport> Commands<T> {
     }
 
     /// Runs `release`. The card is done with whatever that leaves in `memory`.
-    pub(super) fn unmap_icm<M: Send + 'static>(&self, release: &UnmapIcm, memory: &mut Option<M>) {
+    pub(super) fn unmap_icm<M: Send + 'a>(&self, release: &UnmapIcm, memory: &mut Option<M>) {
         let mut keep = || task::without_io(|| self.set_aside.keep(release.address, memory));
         match self.release(release) {
             Ok(()) => {}
@@ -145,7 +90,7 @@ impl<T: Transport> Commands<T> {
         match outcome {
             Ok(()) => {}
             Err(CommandError::Status(_)) => {
-                self.set_aside.any.store(true, Relaxed);
+                self.set_aside.note();
                 self.transport.count_set_aside();
                 return false;
             }

@@ -25,15 +25,20 @@ use pin_init::{
     pin_init_array_from_fn, //
 };
 
-use super::{
-    error::Cause,
-    post::Reply, //
-};
+use super::error::Cause;
 use crate::sys::completion::Completion;
 
 /// Log2 of the most commands in flight, which is the most that any firmware is known to allow.
 const LOG_SLOTS: u8 = 6;
 const SLOTS: usize = 1 << LOG_SLOTS;
+
+/// The end of a command.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct Reply {
+    pub(super) status: u8,
+    /// Meaningless unless the command has an immediate output.
+    pub(super) output: u64,
+}
 
 #[derive(Clone, Copy, PartialEq)]
 enum Phase {

@@ -9,13 +9,22 @@ mod release;
 
 use kernel::{
     prelude::*,
-    time::Delta, //
+    time::{
+        Delta,
+        Instant,
+        Monotonic, //
+    },
 };
 
 use super::{
+    call::Call,
     fake::*,
+    interface::PRESENCE_INTERVAL,
+    opcode::Opcode,
+    transport::Level,
     *, //
 };
+use crate::hw::firmware::FirmwareInfo;
 
 /// Returns what firmware says that allows `1 << log_max_commands` commands in flight.
 fn firmware(log_max_commands: u8) -> FirmwareInfo {

@@ -8,14 +8,12 @@ use kernel::{
         PCI_COMMAND_MEMORY, //
     },
     fmt,
+    io::Io,
     new_spinlock_irq,
     page::PAGE_SIZE,
     prelude::*,
     sync::{
-        atomic::{
-            AtomicFlag,
-            Relaxed, //
-        },
+        atomic::Relaxed,
         barrier::{
             mb,
             Write, //
@@ -30,23 +28,20 @@ use kernel::{
 use super::{
     call::MAILBOX_SIZE,
     error::CommandError,
-    history::Ended,
-    post::HCR_WORDS, //
+    history::Ended, //
 };
 use crate::{
-    counters::{
-        Counter,
-        Counters, //
-    },
+    counters::Counter,
     hw::{
-        firmware::{
-            FirmwareInfo,
-            COMMAND_DOORBELL_WORDS, //
+        firmware::FirmwareInfo,
+        regs::{
+            self,
+            HCR_WORDS, //
         },
-        regs, //
     },
     log::debug_enabled,
     params::FW_CMD_DOORBELL,
+    pci::Pci,
     sys::{
         dma::{
             Be32,
@@ -56,17 +51,13 @@ use crate::{
             print_debug,
             RateLimit, //
         },
-        mmio::Window,
-        pci::{
-            Bar,
-            Function, //
-        },
+        mmio::Register,
         pool::{
             DmaPool,
             PoolBlock, //
         },
         trace,
-        work::Alarm, //
+        work::DelayedWork, //
     },
 };
 
@@ -126,8 +117,8 @@ pub(crate) trait Transport {
     fn write_barrier(&self);
     /// Stops the card's access to host memory. Must not sleep.
     fn cut_off(&self);
-    /// Tells recovery that the card is dead. Must not sleep.
-    fn raise_alarm(&self);
+    /// Tells the watchdog that the card is dead. Must not sleep.
+    fn report_death(&self);
     /// Counts and traces a command.
     fn account(&self, command: &Ended);
     /// Counts a mapping or a QP that has been set aside.
@@ -136,7 +127,7 @@ pub(crate) trait Transport {
     fn log(&self, level: Level, message: fmt::Arguments<'_>);
 }
 
-impl Mailbox for PoolBlock {
+impl Mailbox for PoolBlock<'_> {
     fn words(&self) -> &[Be32] {
         PoolBlock::words(self)
     }
@@ -144,12 +135,6 @@ impl Mailbox for PoolBlock {
     fn range(&self) -> DmaRange {
         PoolBlock::range(self)
     }
-}
-
-/// The part of a UAR page that takes commands.
-struct Doorbell {
-    window: Window,
-    offsets: [u16; COMMAND_DOORBELL_WORDS],
 }
 
 /// Returns the offset and the size of the doorbell in a UAR BAR of `bar_size` bytes, unless its
@@ -164,70 +149,69 @@ pub(super) fn doorbell_place(firmware: &FirmwareInfo, bar_size: u64) -> Option<(
 }
 
 /// The transport to a real card.
-pub(crate) struct Pci {
-    function: Arc<Function>,
-    hcr: Window,
-    doorbell: SetOnce<Doorbell>,
-    mailboxes: Arc<DmaPool>,
+pub(crate) struct PciTransport<'a> {
+    pub(super) pci: Pci<'a>,
+    hcr: KVec<Register<'a>>,
+    /// The words of a UAR page that take commands.
+    doorbell: SetOnce<KVec<Register<'a>>>,
+    mailboxes: Arc<DmaPool<'a>>,
     /// Clearing the few words of a used mailbox costs far less than clearing a new one.
-    spare: Pin<KBox<SpinLockIrq<Option<PoolBlock>>>>,
-    alarm: Arc<Alarm>,
-    needs_reset: Arc<AtomicFlag>,
-    counters: Arc<Counters>,
+    spare: Pin<KBox<SpinLockIrq<Option<PoolBlock<'a>>>>>,
+    watchdog: Arc<DelayedWork<'a>>,
     warnings: Pin<KBox<RateLimit>>,
     details: Pin<KBox<RateLimit>>,
 }
 
-impl Pci {
-    /// Maps the command register of `function`. `alarm` is rung when the card is marked dead, and
-    /// `needs_reset` is set when it is cut off from memory.
-    pub(crate) fn new(
-        function: &Arc<Function>,
-        alarm: &Arc<Alarm>,
-        needs_reset: &Arc<AtomicFlag>,
-        counters: &Arc<Counters>,
-    ) -> Result<Self> {
+impl<'a> PciTransport<'a> {
+    /// `watchdog` is scheduled when the card is marked dead.
+    pub(crate) fn new(pci: Pci<'a>, watchdog: &Arc<DelayedWork<'a>>) -> Result<Self> {
+        let mut hcr = KVec::with_capacity(HCR_WORDS, GFP_KERNEL)?;
+        for word in 0..HCR_WORDS {
+            hcr.push_within_capacity(pci.register_at(regs::HCR, word)?)?;
+        }
         Ok(Self {
-            function: function.clone(),
-            hcr: Window::map(function, Bar::Control, regs::HCR, HCR_WORDS * WORD_BYTES)?,
+            pci,
+            hcr,
             doorbell: SetOnce::new(),
-            mailboxes: DmaPool::new(function, c"mthca_cmd", MAILBOX_SIZE)?,
-            spare: KBox::pin_init(new_spinlock_irq!(None, "Pci::spare"), GFP_KERNEL)?,
-            alarm: alarm.clone(),
-            needs_reset: needs_reset.clone(),
-            counters: counters.clone(),
+            mailboxes: DmaPool::new(pci.function, c"mthca_cmd", MAILBOX_SIZE)?,
+            spare: KBox::pin_init(new_spinlock_irq!(None, "PciTransport::spare"), GFP_KERNEL)?,
+            watchdog: watchdog.clone(),
             warnings: KBox::pin(RateLimit::new(), GFP_KERNEL)?,
             details: KBox::pin(RateLimit::new(), GFP_KERNEL)?,
         })
     }
 
-    fn map_doorbell(&self, firmware: &FirmwareInfo) -> Result<Doorbell> {
-        let (_, bar_size) = self.function.bar(Bar::Uar).ok_or(ENODEV)?;
-        let (start, size) = doorbell_place(firmware, bar_size).ok_or(EINVAL)?;
-        Ok(Doorbell {
-            window: Window::map(&self.function, Bar::Uar, start, size)?,
-            offsets: firmware.command_offsets(),
-        })
+    fn map_doorbell(&self, firmware: &FirmwareInfo) -> Result<KVec<Register<'a>>> {
+        let uars = self.pci.uars();
+        let (start, _) = doorbell_place(firmware, uars.size() as u64).ok_or(EINVAL)?;
+        let mut words = KVec::new();
+        for offset in firmware.command_offsets() {
+            words.push(
+                Register::new(uars, start as usize + usize::from(offset))?,
+                GFP_KERNEL,
+            )?;
+        }
+        Ok(words)
     }
 }
 
-impl Transport for Pci {
-    type Mailbox = PoolBlock;
+impl<'a> Transport for PciTransport<'a> {
+    type Mailbox = PoolBlock<'a>;
 
     fn patience(&self, timeout: Delta) -> Delta {
-        if self.function.is_hurried() {
+        if self.pci.is_hurried() {
             timeout.min(HURRIED_TIMEOUT)
         } else {
             timeout
         }
     }
 
-    fn mailbox(&self) -> Result<PoolBlock> {
+    fn mailbox(&self) -> Result<PoolBlock<'a>> {
         let spare = self.spare.lock().take();
         spare.map_or_else(|| self.mailboxes.alloc(), Ok)
     }
 
-    fn recycle(&self, mailbox: PoolBlock, used: usize) {
+    fn recycle(&self, mailbox: PoolBlock<'a>, used: usize) {
         mailbox
             .words()
             .iter()
@@ -237,16 +221,18 @@ impl Transport for Pci {
     }
 
     fn read_hcr(&self, word: usize) -> u32 {
-        self.hcr.read(word * WORD_BYTES)
+        self.hcr
+            .get(word)
+            .map_or(regs::NO_ANSWER, |word| word.read())
     }
 
     fn is_present(&self) -> bool {
-        let command = self.function.config().read(PCI_COMMAND);
+        let command = self.pci.config().read(PCI_COMMAND);
         command.is_ok_and(|word| word != regs::NO_ANSWER && word & PCI_COMMAND_MEMORY != 0)
     }
 
     fn write_hcr(&self, word: usize, value: u32) {
-        self.hcr.write_relaxed(word * WORD_BYTES, value);
+        self.hcr.get(word).inspect(|word| word.write_relaxed(value));
     }
 
     fn prepare_doorbell(&self, firmware: &FirmwareInfo) {
@@ -258,7 +244,7 @@ impl Transport for Pci {
                 self.doorbell.populate(doorbell);
             }
             Err(error) => dev_warn!(
-                self.function.dev(),
+                self.pci.dev(),
                 "cannot map the command doorbell at {:#x} ({:?}); fw_cmd_doorbell has no effect\n",
                 firmware.doorbell_base,
                 error
@@ -271,9 +257,8 @@ impl Transport for Pci {
     }
 
     fn write_doorbell(&self, word: usize, value: u32) {
-        if let Some(Doorbell { window, offsets }) = self.doorbell.as_ref() {
-            window.write_relaxed(offsets[word].into(), value);
-        }
+        let word = self.doorbell.as_ref().and_then(|words| words.get(word));
+        word.inspect(|word| word.write_relaxed(value));
     }
 
     fn write_barrier(&self) {
@@ -281,21 +266,21 @@ impl Transport for Pci {
     }
 
     fn cut_off(&self) {
-        self.needs_reset.store(true, Relaxed);
-        self.function.stop_bus_mastering();
+        self.pci.needs_reset.store(true, Relaxed);
+        self.pci.stop_bus_mastering();
     }
 
-    fn raise_alarm(&self) {
-        self.alarm.ring();
+    fn report_death(&self) {
+        self.watchdog.schedule_now();
     }
 
     fn account(&self, command: &Ended) {
-        self.counters.count(Counter::Commands);
+        self.pci.counters.count(Counter::Commands);
         if command.failed {
-            self.counters.count(Counter::CommandErrors);
+            self.pci.counters.count(Counter::CommandErrors);
         }
         if let Err(CommandError::TimedOut | CommandError::Busy) = command.outcome {
-            self.counters.count(Counter::CommandTimeouts);
+            self.pci.counters.count(Counter::CommandTimeouts);
         }
 
         if trace::Command::enabled() {
@@ -304,7 +289,7 @@ impl Transport for Pci {
                 Err(error) => error,
             };
             trace::Command {
-                dev: self.function.dev(),
+                dev: self.pci.dev(),
                 name: fmt!("{}", command.header.opcode.name()),
                 op_modifier: command.header.variant,
                 in_modifier: command.header.modifier,
@@ -316,11 +301,11 @@ impl Transport for Pci {
     }
 
     fn count_set_aside(&self) {
-        self.counters.count(Counter::SetAside);
+        self.pci.counters.count(Counter::SetAside);
     }
 
     fn log(&self, level: Level, message: fmt::Arguments<'_>) {
-        let dev = self.function.dev();
+        let dev = self.pci.dev();
         match level {
             Level::Warning if self.warnings.as_ref().allows() => dev_warn!(dev, "{}", message),
             Level::Debug if debug_enabled() && self.details.as_ref().allows() => {

@@ -1,41 +1,92 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! What a family provides for the tables that the card keeps its objects in.
+//! The memory behind the tables that the card keeps its objects in.
 
 use core::ops::Range;
 
-use kernel::prelude::*;
+use kernel::{
+    io::{
+        Io,
+        Mmio,
+        Region, //
+    },
+    prelude::*,
+    sync::Arc, //
+};
 
-use super::Resource;
+use crate::{
+    cmd::{
+        Commands,
+        Owned,
+        SysDis,
+        WriteMtt, //
+    },
+    hw::mpt::{
+        mtt_entry,
+        MTT_ENTRY_SIZE, //
+    },
+    icm::Icm,
+    profile::Table, //
+};
 
-/// The tables whose entries come and go.
-#[derive(Clone, Copy)]
-pub(crate) enum Table {
-    Qp,
-    ExtendedQp,
-    Rdb,
-    Cq,
-    Srq,
-    Mpt,
-    /// Counted in segments.
-    Mtt,
+/// Where the tables are. The value also keeps the firmware running, and stops it when dropped.
+pub(crate) enum ContextMemory<'a> {
+    /// In host memory, mapped on demand.
+    Icm(KBox<Icm<'a>>),
+    /// On the card, where every table is always present.
+    Ddr {
+        mtt: MttAccess<'a>,
+        _firmware: Owned<'a, SysDis>,
+    },
 }
 
-/// The memory behind the card's tables.
-///
-/// The value also keeps the firmware running, and stops it when dropped.
-pub(crate) trait ContextMemory: Send + Sync {
-    /// The tables whose entries a numbered object cannot use until they have been acquired.
-    fn tables_to_acquire(&self, resource: Resource) -> &'static [Table];
+/// The way to an MTT in the card's memory.
+pub(crate) enum MttAccess<'a> {
+    /// BAR 4 shows it at `offset`.
+    Direct { ddr: Mmio<'a, Region>, offset: u64 },
+    /// The memory is hidden, and only the firmware can write to the table at `base`.
+    Command { cmd: Arc<Commands<'a>>, base: u64 },
+}
+
+impl<'a> ContextMemory<'a> {
+    #[inline]
+    pub(crate) fn icm(&self) -> Option<&Icm<'a>> {
+        match self {
+            Self::Icm(icm) => Some(icm),
+            Self::Ddr { .. } => None,
+        }
+    }
 
     /// Makes `entries` usable by the card until the matching [`Self::release`].
-    fn acquire(&self, table: Table, entries: Range<u32>) -> Result;
+    #[inline]
+    pub(crate) fn acquire(&self, table: Table, entries: Range<u32>) -> Result {
+        self.icm().map_or(Ok(()), |icm| icm.acquire(table, entries))
+    }
 
-    fn release(&self, table: Table, entries: Range<u32>);
+    #[inline]
+    pub(crate) fn release(&self, table: Table, entries: Range<u32>) {
+        self.icm().inspect(|icm| icm.release(table, entries));
+    }
 
-    /// Enters `pages` at byte `offset` of the MTT, in segments that have been acquired.
-    fn write_mtt(&self, offset: u64, pages: &[u64]) -> Result;
-
-    /// The host memory that backs the tables now, if the family uses any.
-    fn mapped_bytes(&self) -> Option<usize>;
+    /// Enters `pages` at byte `at` of the MTT, in segments that have been acquired.
+    pub(crate) fn write_mtt(&self, at: u64, pages: &[u64]) -> Result {
+        match self {
+            Self::Icm(icm) => icm.write_mtt(at, pages),
+            Self::Ddr {
+                mtt: MttAccess::Direct { ddr, offset },
+                ..
+            } => {
+                let mut next = (offset + at) as usize;
+                for &page in pages {
+                    ddr.try_write64(mtt_entry(page).swap_bytes(), next)?;
+                    next += MTT_ENTRY_SIZE;
+                }
+                Ok(())
+            }
+            Self::Ddr {
+                mtt: MttAccess::Command { cmd, base },
+                ..
+            } => Ok(WriteMtt::batches(base + at, pages).try_for_each(|batch| cmd.run(batch))?),
+        }
+    }
 }

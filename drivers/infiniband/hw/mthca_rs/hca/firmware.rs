@@ -8,31 +8,18 @@ use core::{
 };
 
 use kernel::{
+    io::Io,
     page::PAGE_SIZE,
-    prelude::*,
-    sync::Arc, //
+    prelude::*, //
 };
 
-use super::{
-    profile::ProfileError,
-    sizing::{
-        log,
-        Sizing, //
-    },
-    Chip,
-    ContextMemory,
-    KeyFormat,
-    Limits,
-    Profile,
-    Region, //
-};
+use super::ContextMemory;
 use crate::{
     cmd::{
         Commands,
         QueryAdapter,
         QueryDevLim, //
     },
-    counters::Counters,
     hw::{
         firmware::{
             AdapterInfo,
@@ -42,6 +29,7 @@ use crate::{
             Version,
             ICM_PAGE_SIZE, //
         },
+        key::KeyFormat,
         setup::{
             ContextTable,
             HcaSetup, //
@@ -49,88 +37,100 @@ use crate::{
     },
     log::debug,
     params::Request,
-    sys::pci::{
-        Bar,
-        Function, //
+    pci::Pci,
+    profile::{
+        sizing::{
+            log,
+            Sizing, //
+        },
+        Chip,
+        Limits,
+        Profile,
+        ProfileError,
+        Region, //
     },
 };
 
-/// The means of talking to a card that has been reset.
-pub(crate) struct Link {
-    pub(crate) chip: Chip,
-    pub(crate) cmd: Arc<Commands>,
-    pub(crate) counters: Arc<Counters>,
-    pub(crate) pci: Arc<Function>,
+/// Asks running firmware for its limits, and lays the tables out in `context_memory`.
+#[inline(never)]
+pub(crate) fn plan(
+    cmd: &Commands<'_>,
+    sizing: &Sizing,
+    chip: Chip,
+    context_memory: impl FnOnce(&Limits) -> Range<u64>,
+) -> Result<(Limits, KBox<Profile>)> {
+    let dev = cmd.pci().dev();
+    let request = Request::current();
+    let uar_bar_size = cmd.pci().uars().size() as u64;
+
+    let raw = cmd.run(QueryDevLim)?;
+    debug!(dev, "limits: {}\n", raw);
+    let limits = Limits::new(sizing, chip, &raw, &request, uar_bar_size)
+        .inspect_err(|error| dev_err!(dev, "{}\n", error))?;
+    let place = KBox::new_uninit(GFP_KERNEL)?;
+    let profile = lay_out(
+        sizing,
+        chip,
+        place,
+        &limits,
+        &request,
+        context_memory(&limits),
+    )
+    .inspect_err(|error| dev_err!(dev, "{}\n", error))?;
+
+    debug!(dev, "context memory: {} KiB\n", profile.size >> 10);
+    if chip == Chip::Sinai && !profile.sinai_key_rule {
+        dev_warn!(
+            dev,
+            "num_mpt is too large for the memory key throughput optimization\n"
+        );
+    }
+    Ok((limits, profile))
 }
 
-impl Link {
-    /// Asks running firmware for its limits, and lays the tables out in `context_memory`.
-    #[inline(never)]
-    pub(crate) fn plan<S: Sizing>(
-        &self,
-        context_memory: impl FnOnce(&Limits) -> Range<u64>,
-    ) -> Result<(Limits, KBox<Profile>)> {
-        let dev = self.pci.dev();
-        let request = Request::current();
-        let (_, uar_bar_size) = self.pci.bar(Bar::Uar).ok_or(ENODEV)?;
+/// Keeps the copies of a profile off the stack of whatever sleeps or allocates.
+#[inline(never)]
+fn lay_out(
+    sizing: &Sizing,
+    chip: Chip,
+    place: KBox<MaybeUninit<Profile>>,
+    limits: &Limits,
+    request: &Request,
+    memory: Range<u64>,
+) -> Result<KBox<Profile>, ProfileError> {
+    Profile::new(sizing, chip, limits, request, memory).map(|it| KBox::write(place, it))
+}
 
-        let raw = self.cmd.run(QueryDevLim)?;
-        debug!(dev, "limits: {}\n", raw);
-        let limits = Limits::new::<S>(self.chip, &raw, &request, uar_bar_size)
-            .inspect_err(|error| dev_err!(dev, "{}\n", error))?;
-        let place = KBox::new_uninit(GFP_KERNEL)?;
-        let profile = self
-            .lay_out::<S>(place, &limits, &request, context_memory(&limits))
-            .inspect_err(|error| dev_err!(dev, "{}\n", error))?;
+/// Asks an open card what it is, and for the number of its interrupt pin.
+#[inline(never)]
+pub(super) fn identify(
+    cmd: &Commands<'_>,
+    chip: Chip,
+    info: &FirmwareInfo,
+    revision: bool,
+) -> Result<(Identity, u8)> {
+    let adapter = cmd.run(QueryAdapter)?;
+    let identity = Identity::new(chip, info, &adapter, revision);
+    Ok((identity, adapter.interrupt_pin))
+}
 
-        debug!(dev, "context memory: {} KiB\n", profile.size >> 10);
-        if self.chip == Chip::Sinai && !profile.sinai_key_rule {
-            dev_warn!(
-                dev,
-                "num_mpt is too large for the memory key throughput optimization\n"
-            );
-        }
-        Ok((limits, profile))
-    }
-
-    /// Keeps the copies of a profile off the stack of whatever sleeps or allocates.
-    #[inline(never)]
-    fn lay_out<S: Sizing>(
-        &self,
-        place: KBox<MaybeUninit<Profile>>,
-        limits: &Limits,
-        request: &Request,
-        memory: Range<u64>,
-    ) -> Result<KBox<Profile>, ProfileError> {
-        Profile::new::<S>(self.chip, limits, request, memory).map(|it| KBox::write(place, it))
-    }
-
-    /// Asks an open card what it is, and for the number of its interrupt pin.
-    #[inline(never)]
-    pub(super) fn identify(&self, info: &FirmwareInfo, revision: bool) -> Result<(Identity, u8)> {
-        let adapter = self.cmd.run(QueryAdapter)?;
-        let identity = Identity::new(self.chip, info, &adapter, revision);
-        Ok((identity, adapter.interrupt_pin))
-    }
-
-    /// Says so if the firmware and the BARs disagree on whether the host can see the card's memory.
-    pub(crate) fn check_visibility(&self, memory: &AttachedMemory) {
-        if memory.hidden == self.pci.bar(Bar::Ddr).is_some() {
-            let state = if memory.hidden { "hidden" } else { "visible" };
-            dev_info!(
-                self.pci.dev(),
-                "the firmware says that the card's memory is {state}, but BAR 4 disagrees\n"
-            );
-        }
+/// Says so if the firmware and the BARs disagree on whether the host can see the card's memory.
+pub(crate) fn check_visibility(pci: Pci<'_>, memory: &AttachedMemory) {
+    if memory.hidden == pci.ddr().is_some() {
+        let state = if memory.hidden { "hidden" } else { "visible" };
+        dev_info!(
+            pci.dev(),
+            "the firmware says that the card's memory is {state}, but BAR 4 disagrees\n"
+        );
     }
 }
 
 /// Running firmware, ready for INIT_HCA.
-pub(crate) struct Firmware {
+pub(crate) struct Firmware<'a> {
     pub(crate) info: FirmwareInfo,
     pub(crate) limits: Limits,
     pub(crate) profile: KBox<Profile>,
-    pub(crate) memory: KBox<dyn ContextMemory>,
+    pub(crate) memory: ContextMemory<'a>,
     /// The fields of INIT_HCA that only this family has.
     pub(crate) own_setup: HcaSetup,
     pub(crate) key_format: KeyFormat,
@@ -138,7 +138,7 @@ pub(crate) struct Firmware {
     pub(crate) reports_revision: bool,
 }
 
-impl Firmware {
+impl Firmware<'_> {
     /// The input of INIT_HCA.
     pub(super) fn setup(&self) -> HcaSetup {
         let profile = &self.profile;

@@ -9,18 +9,18 @@ use kernel::{
     sync::Arc, //
 };
 
-use super::{
-    allocator::Allocator,
-    Hca,
-    Limits,
-    Profile,
-    Table, //
-};
+use super::Hca;
 use crate::{
+    allocator::Allocator,
     cmd::SpecialQp,
     hw::NUMBER_MASK,
     log::warn_limited,
-    params::Request, //
+    params::Request,
+    profile::{
+        Limits,
+        Profile,
+        Table, //
+    },
 };
 
 /// In a packet this number stands for a multicast group, so no QP can have it.
@@ -60,8 +60,19 @@ impl Resource {
         }
     }
 
+    /// The tables in which such an object has entries.
+    fn tables(self) -> &'static [Table] {
+        match self {
+            Self::Qp => &[Table::Qp, Table::ExtendedQp, Table::Rdb],
+            Self::Cq => &[Table::Cq],
+            Self::Srq => &[Table::Srq],
+            Self::Mpt => &[Table::Mpt],
+            Self::Pd | Self::Uar => &[],
+        }
+    }
+
     #[cold]
-    fn exhausted(self, hca: &Hca) -> Error {
+    fn exhausted(self, hca: &Hca<'_>) -> Error {
         let (dev, name) = (hca.dev(), self.name());
         match self.parameter() {
             Some(size) => warn_limited!(dev, "the {name} table is full (see {size})\n"),
@@ -72,7 +83,7 @@ impl Resource {
 }
 
 /// The ordinary QP numbers by which the card knows the special QPs.
-pub(super) struct SpecialQps {
+struct SpecialQps {
     first: u32,
     taken: [bool; Self::COUNT as usize],
 }
@@ -81,8 +92,6 @@ impl SpecialQps {
     /// Each kind has an even number for port 1 and the next for port 2, even on a one-port card.
     const PER_KIND: u32 = 2;
     const COUNT: u32 = 2 * Self::PER_KIND;
-    /// The most numbers that they can take, alignment included.
-    pub(super) const SPAN: u32 = Self::COUNT + 1;
 
     fn new(limits: &Limits) -> Self {
         Self {
@@ -102,7 +111,7 @@ impl SpecialQps {
 }
 
 /// The allocators of all numbered objects.
-pub(super) struct Numbers {
+pub(crate) struct Numbers {
     special: SpecialQps,
     qps: Allocator,
     cqs: Allocator,
@@ -114,7 +123,7 @@ pub(super) struct Numbers {
 
 impl Numbers {
     #[inline(never)]
-    pub(super) fn new(limits: &Limits, profile: &Profile) -> Result<KBox<Self>> {
+    pub(crate) fn new(limits: &Limits, profile: &Profile) -> Result<KBox<Self>> {
         let special = SpecialQps::new(limits);
         let reserved_qps = special.first + SpecialQps::COUNT;
         // A card without SRQs gets a table whose one entry is reserved.
@@ -171,8 +180,8 @@ fn next_qpn(qps: &mut Allocator) -> Option<u32> {
 /// An object's number. Its entries in the card's tables are usable while this exists.
 ///
 /// Dropping it may sleep.
-pub(crate) struct Number {
-    hca: Arc<Hca>,
+pub(crate) struct Number<'a> {
+    hca: Arc<Hca<'a>>,
     resource: Resource,
     number: u32,
     /// The tables in which [`Self::entries`] have been acquired.
@@ -180,15 +189,15 @@ pub(crate) struct Number {
     set_aside: bool,
 }
 
-impl Number {
-    pub(super) fn alloc(hca: &Arc<Hca>, resource: Resource) -> Result<Self> {
+impl<'a> Number<'a> {
+    pub(crate) fn alloc(hca: &Arc<Hca<'a>>, resource: Resource) -> Result<Self> {
         let number = hca.numbers.lock().of(resource).alloc();
         let number = number.ok_or_else(|| resource.exhausted(hca))?;
         Self::back(hca, resource, number)
     }
 
     /// Takes over `number`, which the caller has allocated.
-    fn back(hca: &Arc<Hca>, resource: Resource, number: u32) -> Result<Self> {
+    fn back(hca: &Arc<Hca<'a>>, resource: Resource, number: u32) -> Result<Self> {
         let mut this = Self {
             hca: hca.clone(),
             resource,
@@ -197,7 +206,7 @@ impl Number {
             set_aside: false,
         };
 
-        let tables = hca.memory.tables_to_acquire(resource);
+        let tables = hca.memory.icm().map_or(&[][..], |_| resource.tables());
         for (index, &table) in tables.iter().enumerate() {
             hca.memory.acquire(table, this.entries(table))?;
             this.acquired = &tables[..=index];
@@ -206,7 +215,7 @@ impl Number {
     }
 
     fn entries(&self, table: Table) -> Range<u32> {
-        let profile = self.hca.profile();
+        let profile = &self.hca.profile;
         if let Table::Rdb = table {
             return profile.rdb_entries(self.number);
         }
@@ -225,12 +234,12 @@ impl Number {
         self.set_aside = true;
     }
 
-    pub(crate) fn hca(&self) -> &Hca {
+    pub(crate) fn hca(&self) -> &Hca<'a> {
         &self.hca
     }
 }
 
-impl Drop for Number {
+impl Drop for Number<'_> {
     fn drop(&mut self) {
         if self.set_aside {
             return;
@@ -242,16 +251,20 @@ impl Drop for Number {
     }
 }
 
-impl Hca {
-    pub(crate) fn alloc_qpn(self: &Arc<Self>) -> Result<Number> {
+impl<'a> Hca<'a> {
+    pub(crate) fn alloc_qpn(self: &Arc<Self>) -> Result<Number<'a>> {
         let qpn = next_qpn(&mut self.numbers.lock().qps);
         let qpn = qpn.ok_or_else(|| Resource::Qp.exhausted(self))?;
         Number::back(self, Resource::Qp, qpn)
     }
 
     /// Claims the number of a port's QP0 or QP1. Fails with `EBUSY` if that QP exists.
-    pub(crate) fn alloc_special_qpn(self: &Arc<Self>, kind: SpecialQp, port: u8) -> Result<Number> {
-        if !(1..=self.limits().num_ports).contains(&port) {
+    pub(crate) fn alloc_special_qpn(
+        self: &Arc<Self>,
+        kind: SpecialQp,
+        port: u8,
+    ) -> Result<Number<'a>> {
+        if !(1..=self.limits.num_ports).contains(&port) {
             return Err(EINVAL);
         }
 
@@ -264,15 +277,7 @@ impl Hca {
 
     /// The number of port 1's QP0 or QP1.
     pub(crate) fn special_qpn(&self, kind: SpecialQp) -> u32 {
-        SpecialQps::new(self.limits()).base(kind)
-    }
-
-    pub(crate) fn alloc_cqn(self: &Arc<Self>) -> Result<Number> {
-        Number::alloc(self, Resource::Cq)
-    }
-
-    pub(crate) fn alloc_srqn(self: &Arc<Self>) -> Result<Number> {
-        Number::alloc(self, Resource::Srq)
+        SpecialQps::new(&self.limits).base(kind)
     }
 
     /// How many of a resource are in use, and how many can be.

@@ -14,7 +14,7 @@ use super::{
 pub(crate) const AV_SIZE: usize = 0x20;
 
 layout! {
-    /// The destination of a datagram.
+    /// The destination of a datagram. Mellanox: `ud_address_vector`.
     struct AddressVector[0x20] {
         /// Local port, from 1.
         port: u8 = 0x00[25:24],
@@ -52,7 +52,7 @@ impl AddressVector {
     pub(crate) const NO_GID: [u8; 16] = 2u128.to_be_bytes();
 
     /// Encodes into host-order 64-bit values, for writing with half as many stores.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn to_u64s(self) -> [u64; AV_SIZE / size_of::<u64>()] {
         let [a, b, c, d, e, f, g, h] = self.to_words();
         [join(a, b), join(c, d), join(e, f), join(g, h)]

@@ -9,7 +9,7 @@ use kernel::str::CStr;
 use super::layout::layout;
 
 layout! {
-    /// What the card keeps about a CQ.
+    /// What the card keeps about a CQ. Mellanox: `completion_queue_context`.
     struct CqContext[0x40] {
         /// Zero while healthy, 9 after an overrun, 10 after a failed write.
         status: u8 = 0x00[31:28],
@@ -47,7 +47,7 @@ layout! {
         arm_db_index: u32 = 0x38,
     }
 
-    /// The ring that RESIZE_CQ moves a CQ to.
+    /// The ring that RESIZE_CQ moves a CQ to. Mellanox: `resize_cq`.
     struct CqResize[0x40] {
         /// Log2 of the entries in the ring.
         log_size: u8 = 0x0c[28:24],
@@ -55,7 +55,7 @@ layout! {
         lkey: u32 = 0x1c,
     }
 
-    /// What a Tavor card keeps about an SRQ.
+    /// What a Tavor card keeps about an SRQ. Mellanox: `srq_context`.
     struct TavorSrqContext[0x20] {
         /// Size of an entry in units of 16 bytes.
         descriptor_size: u8 = 0x04[5:0],
@@ -71,7 +71,7 @@ layout! {
         wqe_count: u16 = 0x14[15:0],
     }
 
-    /// What a mem-free card keeps about an SRQ.
+    /// What a mem-free card keeps about an SRQ. Mellanox: `srq_context`.
     struct MemFreeSrqContext[0x30] {
         /// Log2 of the entries in the ring.
         log_size: u8 = 0x00[27:24],
@@ -95,7 +95,7 @@ layout! {
         wqe_count: u16 = 0x1c[15:0],
     }
 
-    /// What the card keeps about an EQ.
+    /// What the card keeps about an EQ. Mellanox: `eqc`.
     struct EqContext[0x40] {
         /// Zero while healthy, 9 after an overrun, 10 after a failed write.
         status: u8 = 0x00[31:28],
@@ -163,4 +163,11 @@ impl CqContext {
 impl EqContext {
     /// The `interrupt` that stands for MSI-X vector 0.
     pub(crate) const FIRST_MSI_X: u8 = 128;
+}
+
+/// An SRQ's context, in the layout of either family.
+#[derive(Clone, Copy)]
+pub(crate) enum SrqContext {
+    Tavor(TavorSrqContext),
+    MemFree(MemFreeSrqContext),
 }

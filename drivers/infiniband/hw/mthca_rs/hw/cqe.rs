@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Completion queue entries (CQEs).
+//! Completion queue entries (CQEs). Mellanox: `completion_queue_entry`, `completion_with_error`.
 //!
 //! A CQE is eight words, which the card writes with the ownership bit last. The poll loop reads
 //! only the words that it needs, so each word that packs several fields has a type of its own.
@@ -10,8 +10,6 @@ use super::{
     NUMBER_MASK, //
 };
 
-/// Bytes in a CQE.
-pub(crate) const BYTES: u32 = 32;
 /// Words in a CQE.
 pub(crate) const WORDS: usize = 8;
 
@@ -37,68 +35,66 @@ pub(crate) mod word {
     pub(crate) const STATUS: usize = 7;
 }
 
-/// The last word of a CQE: its owner and its kind.
-#[derive(Clone, Copy)]
-pub(crate) struct Status(pub(crate) u32);
+kernel::bitfield! {
+    /// The last word of a CQE: its owner and its kind.
+    pub(crate) struct Status(u32) {
+        31:24 opcode;
+        23:23 send => bool;
+        /// Whether the card has yet to fill the entry.
+        7:7 card_owns => bool;
+    }
+}
 
 impl Status {
     /// The word that hands an entry to the card.
-    pub(crate) const CARD_OWNS: u32 = 1 << 7;
+    pub(crate) const CARD_OWNS: u32 = Self::CARD_OWNS_MASK;
 
-    const CODE: u32 = 0xff << 24;
-    const SEND: u32 = 1 << 23;
     const RECEIVE_ERROR: u8 = 0xfe;
     const SEND_ERROR: u8 = 0xff;
 
-    /// Whether the card has yet to fill the entry.
-    #[inline(always)]
-    pub(crate) fn card_owns(self) -> bool {
-        self.0 & Self::CARD_OWNS != 0
-    }
-
-    #[inline(always)]
+    #[inline]
     fn code(self) -> u8 {
-        self.0.to_be_bytes()[0]
+        self.opcode().get() as u8
     }
 
     /// Whether the request failed.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn failed(self) -> bool {
         self.code() >= Self::RECEIVE_ERROR
     }
 
     /// Whether the request came from a send queue.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn is_send(self) -> bool {
         if self.failed() {
             self.code() == Self::SEND_ERROR
         } else {
-            self.0 & Self::SEND != 0
+            self.send()
         }
     }
 
     /// Whether the request was a send without immediate data, and succeeded.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn is_plain_send(self) -> bool {
-        self.0 & (Self::CODE | Self::SEND)
-            == u32::from_be_bytes([Opcode::Send as u8, 0, 0, 0]) | Self::SEND
+        self.into_raw() & (Self::OPCODE_MASK | Self::SEND_MASK)
+            == u32::from_be_bytes([Opcode::Send as u8, 0, 0, 0]) | Self::SEND_MASK
     }
 
     /// A quick test for the usual receive: one that succeeded, and has no immediate data. The codes
     /// of errors have their top bit set, and those with immediate data are odd.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn is_plain_receive(self) -> bool {
-        self.0 & (u32::from_be_bytes([0x81, 0, 0, 0]) | Self::SEND) == 0
+        self.into_raw() & (u32::from_be_bytes([0x81, 0, 0, 0]) | Self::SEND_MASK) == 0
     }
 
     /// What a successful send did.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn send_opcode(self) -> Option<Opcode> {
         Opcode::from_code(self.code())
     }
 
     /// What a successful receive took in, from the opcode of the message's last packet.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn arrival(self) -> Arrival {
         const OPERATION: u8 = 0x1f;
         const SEND_LAST_IMMEDIATE: u8 = 0x03;
@@ -122,50 +118,29 @@ pub(crate) enum Arrival {
     WriteImmediate,
 }
 
-/// The link-level origin of a received message.
-#[derive(Clone, Copy)]
-pub(crate) struct Source(pub(crate) u32);
-
-impl Source {
-    /// The sender's LID.
-    #[inline(always)]
-    pub(crate) fn lid(self) -> u16 {
-        self.0 as u16
-    }
-
-    /// The low bits of the LID to which the message was sent.
-    #[inline(always)]
-    pub(crate) fn path_bits(self) -> u8 {
-        (self.0 >> 16) as u8 & 0x7f
-    }
-
-    /// Whether the buffer starts with a global route header.
-    #[inline(always)]
-    pub(crate) fn has_grh(self) -> bool {
-        self.0 & 1 << 23 != 0
-    }
-
-    /// Whether the card found a correct IP header.
-    #[inline(always)]
-    pub(crate) fn ip_ok(self) -> bool {
-        self.0 & 1 << 24 != 0
-    }
-
-    /// The service level.
-    #[inline(always)]
-    pub(crate) fn service_level(self) -> u8 {
-        (self.0 >> 28) as u8
+kernel::bitfield! {
+    /// The link-level origin of a received message.
+    pub(crate) struct Source(u32) {
+        31:28 service_level;
+        /// Whether the card found a correct IP header.
+        24:24 ip_ok => bool;
+        /// Whether the buffer starts with a global route header.
+        23:23 has_grh => bool;
+        /// The low bits of the LID to which the message was sent.
+        22:16 path_bits;
+        /// The sender's LID.
+        15:0 lid;
     }
 }
 
 /// Whether the checksum that is split over these two words is that of an intact payload.
-#[inline(always)]
+#[inline]
 pub(crate) fn checksum_ok(checksum: u32, remote_qpn: u32) -> bool {
     checksum & remote_qpn & !NUMBER_MASK == !NUMBER_MASK
 }
 
 /// The P_Key index in the [`word::IMMEDIATE`] word.
-#[inline(always)]
+#[inline]
 pub(crate) fn pkey_index(immediate: u32) -> u16 {
     (immediate >> 16) as u16
 }
@@ -227,35 +202,50 @@ mod tests {
 
     #[test]
     fn errors_carry_their_queue_in_the_opcode() {
-        assert!(Status(0xff00_0000).failed() && Status(0xff00_0000).is_send());
-        assert!(Status(0xfe80_0000).failed() && !Status(0xfe80_0000).is_send());
-        assert!(!Status(0x0a80_0000).failed() && Status(0x0a80_0000).is_send());
-        assert!(Status(0x0a80_0001).is_plain_send());
-        assert!(!Status(0x0a00_0000).is_plain_send() && !Status(0x0b80_0000).is_plain_send());
-        assert!(Status(0x80).card_owns() && !Status(0xffff_ff7f).card_owns());
+        assert!(Status::from_raw(0xff00_0000).failed() && Status::from_raw(0xff00_0000).is_send());
+        assert!(Status::from_raw(0xfe80_0000).failed() && !Status::from_raw(0xfe80_0000).is_send());
+        assert!(!Status::from_raw(0x0a80_0000).failed() && Status::from_raw(0x0a80_0000).is_send());
+        assert!(Status::from_raw(0x0a80_0001).is_plain_send());
+        assert!(
+            !Status::from_raw(0x0a00_0000).is_plain_send()
+                && !Status::from_raw(0x0b80_0000).is_plain_send()
+        );
+        assert!(Status::from_raw(0x80).card_owns() && !Status::from_raw(0xffff_ff7f).card_owns());
     }
 
     #[test]
     fn plain_receive_agrees_with_the_full_decoding() {
-        for status in (0..1 << 9).map(|top| Status(top << 23)) {
+        for status in (0..1 << 9).map(|top| Status::from_raw(top << 23)) {
             let plain = !status.failed() && !status.is_send() && status.arrival() == Arrival::Send;
             assert!(plain || !status.is_plain_receive());
         }
-        assert!(Status(0x0400_0000).is_plain_receive() && Status(0x6400_0000).is_plain_receive());
+        assert!(
+            Status::from_raw(0x0400_0000).is_plain_receive()
+                && Status::from_raw(0x6400_0000).is_plain_receive()
+        );
     }
 
     #[test]
     fn arrival_ignores_the_transport() {
-        assert_eq!(Status(0x6500_0000).arrival(), Arrival::SendImmediate);
-        assert_eq!(Status(0x2b00_0000).arrival(), Arrival::WriteImmediate);
-        assert_eq!(Status(0x6400_0000).arrival(), Arrival::Send);
+        assert_eq!(
+            Status::from_raw(0x6500_0000).arrival(),
+            Arrival::SendImmediate
+        );
+        assert_eq!(
+            Status::from_raw(0x2b00_0000).arrival(),
+            Arrival::WriteImmediate
+        );
+        assert_eq!(Status::from_raw(0x6400_0000).arrival(), Arrival::Send);
     }
 
     #[test]
     fn source_and_failure_fields() {
-        let source = Source(0x5183_1234);
-        assert_eq!((source.service_level(), source.path_bits()), (5, 3));
-        assert!(source.lid() == 0x1234 && source.has_grh() && source.ip_ok());
+        let source = Source::from_raw(0x5183_1234);
+        assert_eq!(
+            (source.service_level().get(), source.path_bits().get()),
+            (5, 3)
+        );
+        assert!(source.lid().get() == 0x1234 && source.has_grh() && source.ip_ok());
         assert!(checksum_ok(0xff00_0000, 0xff00_0001) && !checksum_ok(0xfe00_0000, !0));
 
         let failure = Failure::from_word(0x1581_0203);

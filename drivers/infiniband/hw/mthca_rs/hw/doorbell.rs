@@ -4,6 +4,8 @@
 //!
 //! A doorbell is one 64-bit store to a register in a UAR page. Each function here gives its
 //! value, as a high and a low word.
+//!
+//! Mellanox: `uar`, `send_doorbell`, `receive_doorbell`, `cq_cmd_doorbell`, `eq_cmd_doorbell`.
 
 use super::wqe::{
     join,
@@ -37,7 +39,7 @@ impl FirstSend {
     const FENCE: u32 = 1 << 5;
 
     /// Describes a WQE of `size` segments.
-    #[inline(always)]
+    #[inline]
     pub(crate) const fn new(opcode: Opcode, fence: bool, size: u32) -> Self {
         Self {
             action: opcode as u32 | if fence { Self::FENCE } else { 0 },
@@ -83,19 +85,19 @@ pub(crate) mod tavor {
     }
 
     /// Gives EQ `eqn` a command.
-    #[inline(always)]
+    #[inline]
     pub(crate) const fn event_queue(eqn: u32, command: EqCommand, argument: u32) -> u64 {
         join((command as u32) << TOP_BYTE_SHIFT | eqn, argument)
     }
 
     /// Starts the chain of send WQEs at `offset`.
-    #[inline(always)]
+    #[inline]
     pub(crate) const fn send(qpn: u32, offset: u32, first: FirstSend) -> u64 {
         join(offset | first.action, qpn << NUMBER_SHIFT | first.size)
     }
 
     /// Announces `count` receive WQEs from `offset`. An SRQ gives zero for `size`.
-    #[inline(always)]
+    #[inline]
     pub(crate) const fn receive(number: u32, offset: u32, size: u32, count: u32) -> u64 {
         join(
             offset | size,
@@ -104,13 +106,13 @@ pub(crate) mod tavor {
     }
 
     /// Hands back `count` CQ entries, at least one.
-    #[inline(always)]
+    #[inline]
     pub(crate) const fn consumed(cqn: u32, count: u32) -> u64 {
         join(CQ_CONSUMED << TOP_BYTE_SHIFT | cqn, count.wrapping_sub(1))
     }
 
     /// Asks for an event. All ones makes the card use its own consumer index.
-    #[inline(always)]
+    #[inline]
     pub(crate) const fn arm(cqn: u32, arm: Arm) -> u64 {
         let command = match arm {
             Arm::Next => CQ_ARM_NEXT,
@@ -133,13 +135,13 @@ pub(crate) mod memfree {
     const RECORD_SEQUENCE_SHIFT: u32 = 3;
 
     /// A work queue's counter as the card keeps it, in 16 bits.
-    #[inline(always)]
+    #[inline]
     pub(crate) const fn counter(posted: u32) -> u32 {
         posted & u16::MAX as u32
     }
 
     /// Announces `count` send WQEs, which follow `earlier` others.
-    #[inline(always)]
+    #[inline]
     pub(crate) const fn send(qpn: u32, earlier: u32, count: u32, first: FirstSend) -> u64 {
         join(
             count << TOP_BYTE_SHIFT | counter(earlier) << NUMBER_SHIFT | first.action,
@@ -170,7 +172,7 @@ pub(crate) mod memfree {
         }
 
         /// The two words of the CQ's arm record.
-        #[inline(always)]
+        #[inline]
         pub(crate) const fn record(&self, sequence: u32, consumed: u32) -> u64 {
             self.record
                 | join(
@@ -180,7 +182,7 @@ pub(crate) mod memfree {
         }
 
         /// The doorbell that follows the record.
-        #[inline(always)]
+        #[inline]
         pub(crate) const fn doorbell(&self, sequence: u32, consumed: u32) -> u64 {
             self.doorbell
                 | join(

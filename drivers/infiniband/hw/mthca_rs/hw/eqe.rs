@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Event queue entries (EQE).
+//! Event queue entries (EQE). Mellanox: `event_queue_entry`.
 
 use super::NUMBER_MASK;
 use crate::sys::dma::Be32;
@@ -152,7 +152,7 @@ impl Eqe {
     }
 
     /// The CQ that `entry` is about, if it is a completion event.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn completion([head, subject, ..]: &[Be32; EQE_WORDS]) -> Option<u32> {
         let [_, kind, ..] = head.get().to_be_bytes();
         (kind == kind::COMPLETION).then(|| subject.get() & NUMBER_MASK)

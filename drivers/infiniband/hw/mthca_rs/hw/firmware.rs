@@ -40,7 +40,7 @@ impl fmt::Display for Version {
 
 layout! {
     /// The answer to QUERY_FW. Only the low bits of a register's address count: they are its
-    /// offset in a BAR.
+    /// offset in a BAR. Mellanox: `query_fw`.
     struct FirmwareInfo[0x100] {
         /// Mem-free: ICM pages of host memory that the firmware needs to run.
         pages: u16 = 0x00[31:16],
@@ -74,6 +74,7 @@ layout! {
     }
 
     /// The answer to QUERY_DDR and to ENABLE_LAM: the memory attached to the card.
+    /// Mellanox: `query_ddr`, `enable_lam`.
     struct AttachedMemory[0x100] {
         /// Its first address.
         start: u64 = 0x00,
@@ -83,7 +84,7 @@ layout! {
         hidden: bool = 0x10[4],
     }
 
-    /// The answer to QUERY_ADAPTER.
+    /// The answer to QUERY_ADAPTER. Mellanox: `query_adapter`.
     struct AdapterInfo[0x100] {
         /// Tavor: the chip's revision.
         revision: u32 = 0x08,
@@ -94,6 +95,7 @@ layout! {
     }
 
     /// The immediate answer to a SYS_EN that failed on the card's memory.
+    /// Mellanox: `sys_en_out_param`.
     struct MemoryFault[0x04] {
         /// What was wrong.
         syndrome: u8 = 0x00[9:6],

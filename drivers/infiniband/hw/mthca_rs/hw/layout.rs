@@ -13,9 +13,9 @@ const WORD_BYTES: usize = size_of::<u32>();
 
 /// Where a field lies: bits `high` down to `low` of the big-endian number at byte `offset`.
 ///
-/// Places are constants, so what uses one is inlined and leaves only a mask and a shift.
+/// Ranges are constants, so what uses one is inlined and leaves only a mask and a shift.
 #[derive(Clone, Copy)]
-pub(crate) struct Place {
+pub(crate) struct BitRange {
     offset: usize,
     /// Width of that number in bits.
     span: usize,
@@ -23,7 +23,7 @@ pub(crate) struct Place {
     low: usize,
 }
 
-impl Place {
+impl BitRange {
     /// Places an `F` at `offset`. `bits` is empty for all of it, or holds one bit number, or the
     /// highest and the lowest. Meant for constants, where a mistake stops the build.
     pub(crate) const fn new<F: Field>(offset: usize, bits: &[usize]) -> Self {
@@ -43,32 +43,32 @@ impl Place {
         }
     }
 
-    /// Tells whether `places` are in ascending order, apart, and within `bytes`.
-    pub(crate) const fn fit(mut places: &[Self], bytes: usize) -> bool {
+    /// Tells whether `ranges` are in ascending order, apart, and within `bytes`.
+    pub(crate) const fn fit(mut ranges: &[Self], bytes: usize) -> bool {
         let mut free = 0;
-        while let [place, rest @ ..] = places {
-            let end = place.offset * 8 + place.span;
-            if end - 1 - place.high < free {
+        while let [range, rest @ ..] = ranges {
+            let end = range.offset * 8 + range.span;
+            if end - 1 - range.high < free {
                 return false;
             }
-            free = end - place.low;
-            places = rest;
+            free = end - range.low;
+            ranges = rest;
         }
         free <= bytes * 8
     }
 
-    #[inline(always)]
+    #[inline]
     fn mask(self) -> u64 {
         u64::MAX >> (63 - (self.high - self.low))
     }
 
-    #[inline(always)]
+    #[inline]
     fn words(self) -> core::ops::Range<usize> {
         let first = self.offset / WORD_BYTES;
         first..first + self.span / 32
     }
 
-    #[inline(always)]
+    #[inline]
     fn extract(self, words: &[u32]) -> u64 {
         let number = words[self.words()]
             .iter()
@@ -77,7 +77,7 @@ impl Place {
     }
 
     /// Drops the bits of `value` that do not fit, so that they cannot spill into a neighbour.
-    #[inline(always)]
+    #[inline]
     fn insert(self, words: &mut [u32], value: u64) {
         let mut number = (value & self.mask()) << self.low;
         for word in words[self.words()].iter_mut().rev() {
@@ -87,7 +87,7 @@ impl Place {
     }
 }
 
-/// A type that can be a field of a [`layout!`], which proves at build time that the place lies
+/// A type that can be a field of a [`layout!`], which proves at build time that the range lies
 /// within the words.
 pub(crate) trait Field: PartialEq + Sized {
     /// The value whose bits are all clear.
@@ -98,9 +98,9 @@ pub(crate) trait Field: PartialEq + Sized {
     const SPAN: usize;
 
     /// Reads the field.
-    fn get(words: &[u32], place: Place) -> Self;
+    fn get(words: &[u32], range: BitRange) -> Self;
     /// Writes the field, whose bits must be clear.
-    fn put(&self, words: &mut [u32], place: Place);
+    fn put(&self, words: &mut [u32], range: BitRange);
     /// Prints the value.
     fn show(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result;
 }
@@ -112,15 +112,15 @@ macro_rules! integer_fields {
             const BITS: usize = <$type>::BITS as usize;
             const SPAN: usize = $span;
 
-            #[inline(always)]
-            fn get(words: &[u32], place: Place) -> Self {
-                // CAST: A place is no wider than its type.
-                place.extract(words) as Self
+            #[inline]
+            fn get(words: &[u32], range: BitRange) -> Self {
+                // CAST: A range is no wider than its type.
+                range.extract(words) as Self
             }
 
-            #[inline(always)]
-            fn put(&self, words: &mut [u32], place: Place) {
-                place.insert(words, u64::from(*self));
+            #[inline]
+            fn put(&self, words: &mut [u32], range: BitRange) {
+                range.insert(words, u64::from(*self));
             }
 
             fn show(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -136,14 +136,14 @@ impl Field for bool {
     const BITS: usize = 1;
     const SPAN: usize = 32;
 
-    #[inline(always)]
-    fn get(words: &[u32], place: Place) -> Self {
-        place.extract(words) != 0
+    #[inline]
+    fn get(words: &[u32], range: BitRange) -> Self {
+        range.extract(words) != 0
     }
 
-    #[inline(always)]
-    fn put(&self, words: &mut [u32], place: Place) {
-        place.insert(words, u64::from(*self));
+    #[inline]
+    fn put(&self, words: &mut [u32], range: BitRange) {
+        range.insert(words, u64::from(*self));
     }
 
     fn show(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -156,15 +156,15 @@ impl<const N: usize> Field for [u8; N] {
     const BITS: usize = N * 8;
     const SPAN: usize = N.next_multiple_of(WORD_BYTES) * 8;
 
-    #[inline(always)]
-    fn get(words: &[u32], place: Place) -> Self {
-        let words = &words[place.words()];
+    #[inline]
+    fn get(words: &[u32], range: BitRange) -> Self {
+        let words = &words[range.words()];
         core::array::from_fn(|i| words[i / WORD_BYTES].to_be_bytes()[i % WORD_BYTES])
     }
 
-    #[inline(always)]
-    fn put(&self, words: &mut [u32], place: Place) {
-        for (i, word) in words[place.words()].iter_mut().enumerate() {
+    #[inline]
+    fn put(&self, words: &mut [u32], range: BitRange) {
+        for (i, word) in words[range.words()].iter_mut().enumerate() {
             let byte = |at: usize| self.get(i * WORD_BYTES + at).copied().unwrap_or(0);
             *word = u32::from_be_bytes([byte(0), byte(1), byte(2), byte(3)]);
         }
@@ -180,15 +180,15 @@ impl<const N: usize> Field for [u32; N] {
     const BITS: usize = N * 32;
     const SPAN: usize = N * 32;
 
-    #[inline(always)]
-    fn get(words: &[u32], place: Place) -> Self {
-        let words = &words[place.words()];
+    #[inline]
+    fn get(words: &[u32], range: BitRange) -> Self {
+        let words = &words[range.words()];
         core::array::from_fn(|i| words[i])
     }
 
-    #[inline(always)]
-    fn put(&self, words: &mut [u32], place: Place) {
-        words[place.words()].copy_from_slice(self);
+    #[inline]
+    fn put(&self, words: &mut [u32], range: BitRange) {
+        words[range.words()].copy_from_slice(self);
     }
 
     fn show(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -281,17 +281,17 @@ macro_rules! layout {
 
         const _: () = {
             use ::kernel::fmt;
-            use $crate::hw::layout::{show_field, Field, Layout, Place};
+            use $crate::hw::layout::{show_field, Field, Layout, BitRange};
 
-            struct Places {
-                $($field: Place,)+
+            struct BitRanges {
+                $($field: BitRange,)+
             }
-            const PLACES: Places = {
-                let places = Places {
-                    $($field: Place::new::<$type>($offset, &[$($high $(, $low)?)?]),)+
+            const RANGES: BitRanges = {
+                let ranges = BitRanges {
+                    $($field: BitRange::new::<$type>($offset, &[$($high $(, $low)?)?]),)+
                 };
-                assert!(Place::fit(&[$(places.$field),+], $bytes), "fields overlap or overflow");
-                places
+                assert!(BitRange::fit(&[$(ranges.$field),+], $bytes), "fields overlap or overflow");
+                ranges
             };
 
             impl Layout for $name {
@@ -299,14 +299,14 @@ macro_rules! layout {
 
                 fn from_words(words: &Self::Words) -> Self {
                     Self {
-                        $($field: Field::get(words, PLACES.$field),)+
+                        $($field: Field::get(words, RANGES.$field),)+
                     }
                 }
 
                 #[inline]
                 fn to_words(&self) -> Self::Words {
                     let mut words = Self::Words::ZERO;
-                    $(self.$field.put(&mut words, PLACES.$field);)+
+                    $(self.$field.put(&mut words, RANGES.$field);)+
                     words
                 }
             }
@@ -318,14 +318,14 @@ macro_rules! layout {
                 const BITS: usize = $bytes * 8;
                 const SPAN: usize = $bytes * 8;
 
-                #[inline(always)]
-                fn get(words: &[u32], place: Place) -> Self {
-                    Self::from_words(&Field::get(words, place))
+                #[inline]
+                fn get(words: &[u32], range: BitRange) -> Self {
+                    Self::from_words(&Field::get(words, range))
                 }
 
-                #[inline(always)]
-                fn put(&self, words: &mut [u32], place: Place) {
-                    self.to_words().put(words, place);
+                #[inline]
+                fn put(&self, words: &mut [u32], range: BitRange) {
+                    self.to_words().put(words, range);
                 }
 
                 fn show(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

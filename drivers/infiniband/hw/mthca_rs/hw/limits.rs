@@ -5,7 +5,7 @@
 use super::layout::layout;
 
 layout! {
-    /// The card's optional features.
+    /// The card's optional features. Mellanox: `query_dev_lim`.
     struct Features[0x04] {
         /// A datagram's address vector is checked against its QP's port.
         av_port_check: bool = 0x00[20],
@@ -26,7 +26,7 @@ layout! {
     }
 
     /// The answer to QUERY_DEV_LIM. The firmware keeps the reserved objects, which are the first of
-    /// each table, for itself.
+    /// each table, for itself. Mellanox: `query_dev_lim`.
     struct DeviceLimits[0x100] {
         /// Log2 of the entries in an SRQ.
         log_max_srq_size: u8 = 0x10[31:24],

@@ -6,6 +6,7 @@ use super::layout::layout;
 
 layout! {
     /// How a MAD arrived, so that the firmware can check its keys and address a trap.
+    /// Mellanox: `mad_ifc`.
     struct MadOrigin[0x68] {
         /// The QP that received it.
         qpn: u32 = 0x00[23:0],
@@ -25,7 +26,7 @@ layout! {
         grh: [u8; 40] = 0x40,
     }
 
-    /// The input of MAD_IFC.
+    /// The input of MAD_IFC. Mellanox: `mad_ifc`.
     struct MadRequest[0x168] {
         /// The datagram.
         mad: [u8; 256] = 0x000,
@@ -33,7 +34,7 @@ layout! {
         origin: MadOrigin = 0x100,
     }
 
-    /// The answer to MAD_IFC.
+    /// The answer to MAD_IFC. Mellanox: `mad_ifc`.
     struct MadResponse[0x100] {
         /// The datagram.
         mad: [u8; 256] = 0x000,

@@ -14,7 +14,7 @@ pub(crate) const MGM_ENTRY_SIZE: usize = 0x100;
 pub(crate) const MEMBER_VALID: u32 = 1 << 31;
 
 layout! {
-    /// One group, and a link in the chain of those with the same hash.
+    /// One group, and a link in the chain of those with the same hash. Mellanox: `mgm_entry`.
     struct MgmEntry[0x100] {
         /// Index of the next entry in the chain, or zero.
         next: u32 = 0x00[31:6],

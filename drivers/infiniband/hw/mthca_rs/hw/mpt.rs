@@ -14,7 +14,7 @@ pub(crate) const fn mtt_entry(page: u64) -> u64 {
 }
 
 layout! {
-    /// An MPT entry, which describes one region.
+    /// An MPT entry, which describes one region. Mellanox: `mpt`.
     struct MptEntry[0x40] {
         /// [`MptEntry::SOFTWARE_OWNED`] when it is handed to the card.
         status: u8 = 0x00[31:28],

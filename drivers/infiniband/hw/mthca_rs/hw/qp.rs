@@ -70,6 +70,7 @@ impl Migration {
 
 layout! {
     /// The way to a connected QP's peer. Datagram QPs use only the port and the P_Key.
+    /// Mellanox: `address_path`.
     struct QpPath[0x20] {
         /// Local port, from 1.
         port: u8 = 0x00[25:24],
@@ -101,7 +102,7 @@ layout! {
         dgid: [u8; 16] = 0x10,
     }
 
-    /// What the card keeps about a QP.
+    /// What the card keeps about a QP. Mellanox: `queue_pair_ee_context_entry`.
     struct QpContext[0x100] {
         /// A [`QpState`].
         state: u8 = 0x00[31:28],
@@ -197,6 +198,7 @@ layout! {
     }
 
     /// The fields that a transition is to take from the context, beyond those that it always does.
+    /// Mellanox: `qp_ee_state_transitions`.
     struct QpOptions[0x04] {
         /// The scheduling queue.
         sched_queue: bool = 0x00[16],
@@ -234,7 +236,7 @@ layout! {
         alternate_path: bool = 0x00[0],
     }
 
-    /// The input of a transition, and the answer to QUERY_QP.
+    /// The input of a transition, and the answer to QUERY_QP. Mellanox: `qp_ee_state_transitions`.
     struct QpParameters[0x108] {
         /// Which optional fields count.
         options: QpOptions = 0x00,

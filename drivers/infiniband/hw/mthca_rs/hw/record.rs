@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 
 //! Doorbell records: a counter, and a word that says whose it is.
+//!
+//! Mellanox: `qp_db_record`, `cq_arm_db_record`, `cq_ci_db_record`.
 
 const NUMBER_SHIFT: u32 = 8;
 const KIND_SHIFT: u32 = 5;
@@ -22,7 +24,7 @@ pub(crate) enum Kind {
 
 impl Kind {
     /// Returns the second word of the record of the queue with this `number`.
-    #[inline(always)]
+    #[inline]
     pub(crate) const fn label(self, number: u32) -> u32 {
         (number << NUMBER_SHIFT) | ((self as u32) << KIND_SHIFT)
     }

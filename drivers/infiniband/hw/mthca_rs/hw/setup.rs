@@ -5,7 +5,7 @@
 use super::layout::layout;
 
 layout! {
-    /// The place and size of a table of contexts, which share two words.
+    /// The place and size of a table of contexts, which share two words. Mellanox: `qpcbaseaddr`.
     struct ContextTable[0x08] {
         /// The table's address in units of 32 bytes.
         base: u64 = 0x00[63:5],
@@ -14,7 +14,7 @@ layout! {
     }
 
     /// The input of INIT_HCA. The bases are addresses in the card's memory (Tavor) or in its
-    /// context memory (mem-free).
+    /// context memory (mem-free). Mellanox: `init_hca`.
     struct HcaSetup[0x200] {
         /// Sinai: bits 3 and 23 of every memory key's index are equal, which speeds up look-ups.
         sinai_keys: bool = 0x00c[0],
@@ -68,7 +68,7 @@ layout! {
         uarc_base: u64 = 0x138,
     }
 
-    /// The input of INIT_IB, which brings a port's link up.
+    /// The input of INIT_IB, which brings a port's link up. Mellanox: `init_ib`.
     struct PortSetup[0x38] {
         /// Largest MTU, in the InfiniBand encoding.
         mtu: u8 = 0x00[15:12],
@@ -82,7 +82,7 @@ layout! {
         pkeys: u16 = 0x08[15:0],
     }
 
-    /// The input of SET_IB, which changes a running port.
+    /// The input of SET_IB, which changes a running port. Mellanox: `set_ib`.
     struct PortChange[0x40] {
         /// Clears the count of Q_Key violations.
         reset_qkey_violations: bool = 0x00[0],

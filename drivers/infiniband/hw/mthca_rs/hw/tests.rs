@@ -24,7 +24,7 @@ fn sparse<const N: usize>(given: &[(usize, u32)]) -> [u32; N] {
 fn cells<const N: usize>(words: [u32; N]) -> [Be32; N] {
     words.map(|word| {
         let cell = Be32::default();
-        cell.set_raw(u32::from_ne_bytes(word.to_be_bytes()));
+        cell.set(word);
         cell
     })
 }

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Work queue entries (WQEs).
+//! Work queue entries (WQEs). Mellanox: `wqe_segment_next` and the other `wqe_segment`s.
 //!
 //! A WQE is a run of 16-byte segments. The first is the control segment, whose two link words
 //! describe the *next* WQE of the queue: the card learns a WQE's opcode and size from its
@@ -19,7 +19,7 @@ pub(crate) const DATAGRAM_SEGMENTS: usize = 3;
 pub(crate) type Halves = [u64; 2];
 
 /// Joins two words into the 64-bit value whose big-endian form starts with `first`.
-#[inline(always)]
+#[inline]
 pub(crate) const fn join(first: u32, second: u32) -> u64 {
     (first as u64) << u32::BITS | second as u64
 }
@@ -39,7 +39,7 @@ pub(crate) enum Opcode {
 
 impl Opcode {
     /// Decodes the opcode of a send completion.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn from_code(code: u8) -> Option<Self> {
         [
             Self::Send,
@@ -97,7 +97,7 @@ pub(crate) mod flags {
 }
 
 /// A data segment: `length` bytes at `address` in the region `lkey`.
-#[inline(always)]
+#[inline]
 pub(crate) const fn data(address: u64, length: u32, lkey: u32) -> Halves {
     [join(length, lkey), address]
 }
@@ -112,25 +112,25 @@ pub(crate) const ICRC_PLACEHOLDER: Halves = [join(1 << 31 | 4, 0), 0];
 pub(crate) const INLINE_HEADER_BYTES: u32 = 4;
 
 /// A remote address segment.
-#[inline(always)]
+#[inline]
 pub(crate) const fn remote(address: u64, rkey: u32) -> Halves {
     [address, join(rkey, 0)]
 }
 
 /// An atomic segment. `operand` is swapped in or added.
-#[inline(always)]
+#[inline]
 pub(crate) const fn atomic(operand: u64, compare: u64) -> Halves {
     [operand, compare]
 }
 
 /// The last segment of a datagram's destination.
-#[inline(always)]
+#[inline]
 pub(crate) const fn remote_qp(qpn: u32, qkey: u32) -> Halves {
     [join(qpn, qkey), 0]
 }
 
 /// Tavor's first destination segment, which says where the address vector is.
-#[inline(always)]
+#[inline]
 pub(crate) const fn address_vector_reference(address: u64, lkey: u32) -> Halves {
     [join(0, lkey), address]
 }

@@ -2,63 +2,56 @@
 
 //! Dividing a list of requests among doorbells.
 
-use core::ops::Range;
-
+use crate::hal::Batch;
 use kernel::prelude::*;
 
-use super::model::Batch;
-
-/// A work queue whose lock is held.
-///
-/// Requests have *serials*: each is the number of those that the queue took before, modulo 2^32.
-pub(super) trait Poster<Request> {
+/// A list of requests on its way into a queue whose lock is held.
+pub(super) trait Poster {
     /// What a doorbell says of the first WQE in its batch.
     type First: Copy;
 
-    /// The serials that the next doorbell may announce, of which there is at least one.
-    fn vacancies(&self) -> Result<Range<u32>>;
+    /// The most WQEs for one doorbell, if there is a limit.
+    const MOST: Option<u32>;
 
-    /// Writes and links a WQE, which may be the `first` of its batch, and gives its offset in the
-    /// ring. A request that is refused changes nothing that the card can reach.
-    fn write(&mut self, request: Request, serial: u32, first: bool) -> Result<(u32, Self::First)>;
+    /// How many requests the queue has taken, modulo 2^32.
+    fn head(&self) -> u32;
+
+    /// Whether the list is used up.
+    fn is_done(&self) -> bool;
+
+    /// Writes and links the next WQE, which may be the `first` of its batch, and gives its offset
+    /// in the ring. A request that is refused changes nothing that the card can reach.
+    fn write(&mut self, first: bool) -> Result<(u32, Self::First)>;
 
     /// Tells the card of WQEs that have been written.
     fn ring(&mut self, batch: Batch<Self::First>);
 
-    /// Posts `requests`, up to the first that is refused. Those before it are still rung for.
+    /// Posts the list, up to the first request that is refused. Those before it are rung for.
     #[inline(always)]
-    fn post(&mut self, mut requests: impl Iterator<Item = Request>) -> Result {
-        let Some(mut request) = requests.next() else {
-            return Ok(());
-        };
-        loop {
-            let Range { start, end } = self.vacancies()?;
-            let (offset, first) = self.write(request, start, true)?;
-            let batch = |end: u32| Batch {
+    fn post(&mut self) -> Result {
+        while !self.is_done() {
+            let earlier = self.head();
+            let (offset, first) = self.write(true)?;
+            let mut batch = Batch {
                 offset,
                 first,
-                count: end.wrapping_sub(start),
-                earlier: start,
+                count: 1,
+                earlier,
             };
-
-            let mut serial = start;
-            loop {
-                serial = serial.wrapping_add(1);
-                let Some(next) = requests.next() else {
-                    self.ring(batch(serial));
-                    return Ok(());
-                };
-                if serial == end {
-                    self.ring(batch(serial));
-                    request = next;
-                    break;
-                }
-                if let Err(error) = self.write(next, serial, false) {
-                    self.ring(batch(serial));
+            while !self.is_done() && Some(batch.count) != Self::MOST {
+                if let Err(error) = self.write(false) {
+                    self.ring(batch);
                     return Err(error);
                 }
+                batch.count = batch.count.wrapping_add(1);
+            }
+            let done = self.is_done();
+            self.ring(batch);
+            if done {
+                break;
             }
         }
+        Ok(())
     }
 }
 
@@ -72,26 +65,32 @@ mod tests {
     /// Takes the numbers from zero up as requests, but for `refused`.
     #[derive(Default)]
     struct Recorder {
+        length: u32,
         refused: u32,
         written: u32,
         announced: u32,
         doorbells: u32,
     }
 
-    impl Poster<u32> for Recorder {
+    impl Poster for Recorder {
         type First = u32;
 
-        fn vacancies(&self) -> Result<Range<u32>> {
-            let start = START.wrapping_add(self.announced);
-            Ok(start..start.wrapping_add(255))
+        const MOST: Option<u32> = Some(255);
+
+        fn head(&self) -> u32 {
+            START.wrapping_add(self.written)
         }
 
-        fn write(&mut self, request: u32, serial: u32, first: bool) -> Result<(u32, u32)> {
+        fn is_done(&self) -> bool {
+            self.written == self.length
+        }
+
+        fn write(&mut self, first: bool) -> Result<(u32, u32)> {
+            let request = self.written;
             if request == self.refused {
                 return Err(EINVAL);
             }
-            assert_eq!(request, self.written);
-            assert_eq!(serial, START.wrapping_add(request));
+
             assert_eq!(first, request == self.announced);
             self.written += 1;
             Ok((request * 64, request))
@@ -110,10 +109,11 @@ mod tests {
     /// Gives the outcome, the requests that were announced, and the doorbells that did so.
     fn post(length: u32, refused: u32) -> (Result, u32, u32) {
         let mut queue = Recorder {
+            length,
             refused,
             ..Recorder::default()
         };
-        (queue.post(0..length), queue.announced, queue.doorbells)
+        (queue.post(), queue.announced, queue.doorbells)
     }
 
     #[test]

@@ -8,23 +8,19 @@ use rdma::{
         Arrival,
         Failure,
         Received,
-        SendOpcode,
-        Sent,
         Slot, //
     },
-    qp::{
-        QpHandle,
-        QpType, //
+    qp::QpHandle,
+    work_queue::{
+        Completer,
+        Receives,
+        Report,
+        Sends, //
     },
 };
 
 use super::{
     cq_ring::Entry,
-    ledger::{
-        Ledger,
-        Posted, //
-    },
-    model::Model,
     qp::KernelQp, //
 };
 use crate::{
@@ -38,162 +34,184 @@ use crate::{
             Source,
             Status, //
         },
-        wqe::{
-            link,
-            Opcode, //
-        },
+        wqe::link, //
     },
     log::warn_limited, //
 };
 
-/// The bytes that an atomic brings back.
-const ATOMIC_BYTES: u32 = 8;
-
 /// A QP, as a CQ that it uses knows it.
-pub(super) struct Member<M: Model> {
-    pub(super) qp: Arc<KernelQp<M>>,
+pub(super) struct Member<'a> {
+    pub(super) qp: Arc<KernelQp<'a>>,
     pub(super) handle: QpHandle,
-    /// Whether its sends complete on this CQ.
-    pub(super) sends: bool,
-    /// Whether its receives do.
-    pub(super) receives: bool,
+    /// Its send queue, if that completes on this CQ.
+    pub(super) sends: Option<Completer<Sends>>,
+    /// Its receive queue, likewise.
+    pub(super) receives: Option<Completer<Receives>>,
 }
 
 /// What became of a CQE.
+#[derive(Clone, Copy, PartialEq)]
 pub(super) enum Outcome {
     /// It is reported.
     Done,
-    /// It is reported, and now stands for the next WQE of a failed chain.
+    /// It has given one completion, and stands for another.
     Again,
     /// It names no outstanding request.
     Bogus,
 }
 
-/// A request that an error CQE has retired.
-struct Failed {
-    id: u64,
-    cause: Failure,
-    vendor: u8,
-    outcome: Outcome,
-}
-
-impl<M: Model> Member<M> {
-    /// The QP's own queues that complete on this CQ.
-    pub(super) fn ledgers(&self) -> impl Iterator<Item = &Ledger> {
-        let send = self.sends.then_some(&self.qp.send);
-        let receive = self.receives.then_some(&self.qp.receive);
-        [send, receive].into_iter().flatten()
+impl Member<'_> {
+    /// Whether a request of the QP's own queues awaits completion on this CQ.
+    pub(super) fn is_busy(&self) -> bool {
+        self.sends.as_ref().is_some_and(|sends| !sends.is_empty())
+            || self
+                .receives
+                .as_ref()
+                .is_some_and(|receives| !receives.is_empty())
     }
 
     /// Retires the request that `entry` is about, and reports it in `slot`.
     #[inline(always)]
-    pub(super) fn complete(&self, entry: &Entry, status: Status, slot: Slot<'_, '_>) -> Outcome {
-        // The commonest send and receive have arms of their own, which need no more decoding.
-        if status.is_plain_receive() {
+    pub(super) fn complete(
+        &mut self,
+        entry: &Entry,
+        status: Status,
+        slot: Slot<'_, '_>,
+        dead: bool,
+    ) -> Outcome {
+        // The commonest send and receive need no more decoding.
+        let report = if status.is_plain_receive() {
             self.complete_receive(entry, cqe::Arrival::Send, slot)
-        } else if status.is_plain_send() {
-            self.complete_send(entry, Some(Opcode::Send), slot)
-        } else if status.failed() {
-            let Some(failed) = self.fail(entry, status) else {
-                return Outcome::Bogus;
-            };
-            slot.failed(&self.handle, failed.id, failed.cause, failed.vendor.into());
-            failed.outcome
-        } else if status.is_send() {
-            self.complete_send(entry, status.send_opcode(), slot)
+        } else if status.is_plain_send() && !dead {
+            self.complete_send(entry, slot)
         } else {
-            self.complete_receive(entry, status.arrival(), slot)
-        }
+            return self.complete_other(entry, status, slot, dead);
+        };
+        self.outcome(entry, report)
     }
 
-    /// Retires a send that a card finished before it died, but reports it as flushed.
-    ///
-    /// A consumer that fails to replace its QP may take back all that it had posted, and a late
-    /// success then makes it take that request back twice. `ib_srp` does, and corrupts its free list.
-    /// Nobody may conclude from a flush that a message was not delivered, so this misleads no one.
-    /// A receive keeps its status: the peer has been told that its data arrived.
-    pub(super) fn flush_send(&self, entry: &Entry, slot: Slot<'_, '_>) -> Outcome {
-        let Some(Posted { id, .. }) = self.retire_send(entry[word::WQE].get()) else {
-            return Outcome::Bogus;
+    #[inline(never)]
+    fn complete_other(
+        &mut self,
+        entry: &Entry,
+        status: Status,
+        slot: Slot<'_, '_>,
+        dead: bool,
+    ) -> Outcome {
+        let offset = entry[word::WQE].get();
+        let report = if status.failed() {
+            return self.complete_failure(entry, status, slot);
+        } else if !status.is_send() {
+            self.complete_receive(entry, status.arrival(), slot)
+        } else if dead {
+            // A consumer that fails to replace its QP may take back all that it had posted, and a
+            // late success then makes it take that request back twice. `ib_srp` does, and corrupts
+            // its free list. Nobody may conclude from a flush that a message was not delivered, so
+            // this misleads no one. A receive keeps its status: the peer has been told of it.
+            self.fail(true, offset, slot, Failure::Flushed, 0)
+        } else if status.send_opcode().is_some() {
+            self.complete_send(entry, slot)
+        } else {
+            match self.fail(true, offset, slot, Failure::General, 0) {
+                Report::Done => Report::Impossible,
+                report => report,
+            }
         };
-        slot.failed(&self.handle, id, Failure::Flushed, 0);
-        Outcome::Done
+        self.outcome(entry, report)
     }
 
     #[inline(always)]
-    fn complete_send(&self, entry: &Entry, opcode: Option<Opcode>, slot: Slot<'_, '_>) -> Outcome {
-        let Some(Posted { id, room }) = self.retire_send(entry[word::WQE].get()) else {
-            return Outcome::Bogus;
-        };
-        match opcode {
-            Some(opcode) => slot.sent(&self.handle, id, sent(opcode, room)),
-            None => self.impossible(entry, id, slot),
+    fn complete_send(&mut self, entry: &Entry, slot: Slot<'_, '_>) -> Report {
+        let index = self.qp.send_wqes.shape.index_at(entry[word::WQE].get());
+        match &mut self.sends {
+            Some(sends) => sends.succeed(index, slot),
+            None => Report::Unknown,
         }
-        Outcome::Done
     }
 
     #[inline(always)]
     fn complete_receive(
-        &self,
+        &mut self,
         entry: &Entry,
         arrival: cqe::Arrival,
         slot: Slot<'_, '_>,
-    ) -> Outcome {
-        let Some(Posted { id, room }) = self.retire_receive(entry[word::WQE].get()) else {
-            return Outcome::Bogus;
-        };
-        match received(entry, arrival, room, self.qp.kind) {
-            Some(mut received) => {
-                received.checksum_ok &= M::CHECKSUMS;
-                slot.received(&self.handle, id, received)
-            }
-            None => self.impossible(entry, id, slot),
+    ) -> Report {
+        let (qp, offset) = (&*self.qp, entry[word::WQE].get());
+        match (&mut self.receives, &qp.srq) {
+            (None, _) => Report::Unknown,
+            (Some(receives), None) => receives.succeed(
+                qp.receive_wqes.shape.index_at(offset),
+                slot,
+                received(entry, arrival, qp),
+            ),
+            (Some(_), Some(srq)) => srq.retire(
+                offset,
+                #[inline(always)]
+                |queue, index| {
+                    queue.succeed(&self.handle, index, slot, received(entry, arrival, qp))
+                },
+            ),
         }
-        Outcome::Done
     }
 
-    /// Fails a request of which the card reports something that cannot have happened.
-    #[inline(always)]
-    fn impossible(&self, entry: &Entry, id: u64, slot: Slot<'_, '_>) {
-        self.report_impossible(entry);
-        slot.failed(&self.handle, id, Failure::General, 0);
+    #[inline]
+    fn outcome(&self, entry: &Entry, report: Report) -> Outcome {
+        match report {
+            Report::Done => Outcome::Done,
+            _ => self.complain(entry, report),
+        }
     }
 
     #[cold]
     #[inline(never)]
-    fn report_impossible(&self, entry: &Entry) {
-        self.qp.count(Counter::BadCompletions);
+    fn complain(&self, entry: &Entry, report: Report) -> Outcome {
+        let (outcome, fault) = match report {
+            Report::Impossible => (Outcome::Done, "has an impossible opcode or length"),
+            Report::Skipped => (Outcome::Again, "skips a request that was owed one"),
+            _ => return Outcome::Bogus,
+        };
+        self.qp.hca.counters().count(Counter::BadCompletions);
         warn_limited!(
-            self.qp.dev(),
-            "QP {:#08x}: a completion has an impossible opcode or length: {:08x?}\n",
-            self.qp.number(),
+            self.qp.hca.dev(),
+            "QP {:#08x}: a completion {}: {:08x?}\n",
+            self.qp.qpn,
+            fault,
             entry.each_ref().map(|word| word.get())
         );
+        outcome
     }
 
-    #[inline(always)]
-    fn retire_send(&self, offset: u32) -> Option<Posted> {
-        let ledger = self.sends.then_some(&self.qp.send)?;
-        ledger.retire(ledger.at(offset)?)
-    }
-
-    #[inline(always)]
-    fn retire_receive(&self, offset: u32) -> Option<Posted> {
-        let ledger = self.receives.then_some(&self.qp.receive)?;
-        match &self.qp.srq {
-            Some(srq) => srq.complete(offset),
-            None => ledger.retire(ledger.at(offset)?),
+    /// Fails the request in the WQE at `offset`, which is a `send` or a receive.
+    #[inline(never)]
+    fn fail(
+        &mut self,
+        send: bool,
+        offset: u32,
+        slot: Slot<'_, '_>,
+        cause: Failure,
+        vendor: u32,
+    ) -> Report {
+        let qp = &*self.qp;
+        match (send, &mut self.sends, &mut self.receives, &qp.srq) {
+            (true, Some(sends), ..) => {
+                sends.fail(qp.send_wqes.shape.index_at(offset), slot, cause, vendor)
+            }
+            (false, _, Some(receives), None) => {
+                receives.fail(qp.receive_wqes.shape.index_at(offset), slot, cause, vendor)
+            }
+            (false, _, Some(_), Some(srq)) => srq.retire(offset, |queue, index| {
+                queue.fail(&self.handle, index, slot, cause, vendor)
+            }),
+            _ => Report::Unknown,
         }
     }
 
-    /// Retires the request of an error CQE, if it names one.
     #[cold]
-    #[inline(never)]
-    fn fail(&self, entry: &Entry, status: Status) -> Option<Failed> {
-        let qp = &*self.qp;
+    fn complete_failure(&mut self, entry: &Entry, status: Status, slot: Slot<'_, '_>) -> Outcome {
+        let (qp, send) = (&*self.qp, status.is_send());
         let mut offset = entry[word::WQE].get();
-        let chain = if status.is_send() {
-            Some(&qp.send)
+        let chain = if send {
+            Some(&qp.send_wqes)
         } else if qp.srq.is_some() {
             // Each WQE of an SRQ has a CQE of its own, on any card.
             None
@@ -201,49 +219,50 @@ impl<M: Model> Member<M> {
             // Sinai's firmware 1.0.800 and Arbel's 5.1.400 call the last WQE the one before the
             // first.
             if (offset as i32) < 0 {
-                offset = qp.receive.shape.offset_of(qp.receive.shape.last());
+                offset = qp
+                    .receive_wqes
+                    .shape
+                    .offset_of(qp.receive_wqes.shape.last());
             }
-            Some(&qp.receive)
+            Some(&qp.receive_wqes)
         }
-        .filter(|_| M::CHAINS_ERRORS);
-
+        .filter(|_| qp.send_doorbell.chains_errors());
         // Once the WQE is retired, a poster may rewrite its link.
-        let link = chain.and_then(|ledger| Some(ledger.at(offset)?.wqe.control.link()));
-        let Posted { id, .. } = match status.is_send() {
-            true => self.retire_send(offset),
-            false => self.retire_receive(offset),
-        }?;
-        let link = link.filter(|_| chain.is_some_and(|ledger| ledger.outstanding() > 0));
+        let link =
+            chain.and_then(|ring| Some(ring.get(ring.shape.index_at(offset))?.control.link()));
 
         let failure = cqe::Failure::from_word(entry[word::FAILURE].get());
         let cause = cause(failure.syndrome);
+        let report = self.fail(send, offset, slot, cause, failure.vendor.into());
+        if report != Report::Done {
+            return self.complain(entry, report);
+        }
         if cause != Failure::Flushed {
-            qp.count(Counter::CompletionErrors);
+            self.qp.hca.counters().count(Counter::CompletionErrors);
             warn_limited!(
-                qp.dev(),
+                self.qp.hca.dev(),
                 "QP {:#08x}: the {} at offset {:#x} failed: {} (vendor code {:#04x})\n",
-                qp.number(),
-                if status.is_send() { "send" } else { "receive" },
+                self.qp.qpn,
+                if send { "send" } else { "receive" },
                 offset,
                 cause,
                 failure.vendor
             );
         }
 
-        let outcome = match link.and_then(|link| follow_chain(link, failure)) {
-            Some((next, failure)) => {
-                entry[word::WQE].set(next);
-                entry[word::FAILURE].set(failure.to_word());
-                Outcome::Again
-            }
-            None => Outcome::Done,
+        let drained = match send {
+            true => self.sends.as_ref().is_none_or(Completer::is_empty),
+            false => self.receives.as_ref().is_none_or(Completer::is_empty),
         };
-        Some(Failed {
-            id,
-            cause,
-            vendor: failure.vendor,
-            outcome,
-        })
+        let Some((next, failure)) = link
+            .filter(|_| !drained)
+            .and_then(|link| follow_chain(link, failure))
+        else {
+            return Outcome::Done;
+        };
+        entry[word::WQE].set(next);
+        entry[word::FAILURE].set(failure.to_word());
+        Outcome::Again
     }
 }
 
@@ -262,57 +281,29 @@ fn follow_chain((address, size): (u32, u32), failure: cqe::Failure) -> Option<(u
     Some((address & link::ADDRESS, failure))
 }
 
-/// The length in `entry`, unless it is more than `room`. Consumers size their buffers by it.
 #[inline(always)]
-fn length_within(entry: &Entry, room: u64) -> Option<u32> {
-    Some(entry[word::LENGTH].get()).filter(|length| u64::from(*length) <= room)
-}
-
-/// Only the CQE of a receive has a valid length. A read that succeeds has filled its buffers.
-#[inline(always)]
-fn sent(opcode: Opcode, room: u64) -> Sent {
-    let (opcode, with_immediate, length) = match opcode {
-        Opcode::Send => (SendOpcode::Send, false, 0),
-        Opcode::SendImmediate => (SendOpcode::Send, true, 0),
-        Opcode::RdmaWrite => (SendOpcode::Write, false, 0),
-        Opcode::RdmaWriteImmediate => (SendOpcode::Write, true, 0),
-        // CAST: No message is longer than 2^31 bytes.
-        Opcode::RdmaRead => (SendOpcode::Read, false, room as u32),
-        Opcode::CompareSwap => (SendOpcode::CompareSwap, false, ATOMIC_BYTES),
-        Opcode::FetchAdd => (SendOpcode::FetchAdd, false, ATOMIC_BYTES),
-    };
-    Sent {
-        opcode,
-        with_immediate,
-        length,
-    }
-}
-
-#[inline(always)]
-fn received(entry: &Entry, arrival: cqe::Arrival, room: u64, kind: QpType) -> Option<Received> {
-    let source = Source(entry[word::SOURCE].get());
+fn received(entry: &Entry, arrival: cqe::Arrival, qp: &KernelQp<'_>) -> Received {
+    let source = Source::from_raw(entry[word::SOURCE].get());
     let remote = entry[word::REMOTE_QPN].get();
     let immediate = entry[word::IMMEDIATE].get();
-    let (arrival, room) = match arrival {
-        cqe::Arrival::Send => (Arrival::Send, room),
-        cqe::Arrival::SendImmediate => (Arrival::SendWithImmediate(immediate), room),
-        // A write goes to the memory that it names, and not to the request's buffers.
-        cqe::Arrival::WriteImmediate if matches!(kind, QpType::Rc | QpType::Uc) => {
-            (Arrival::WriteWithImmediate(immediate), u64::MAX)
-        }
-        cqe::Arrival::WriteImmediate => return None,
-    };
-    Some(Received {
-        arrival,
-        length: length_within(entry, room)?,
+    // CAST: Each field fits its type.
+    Received {
+        arrival: match arrival {
+            cqe::Arrival::Send => Arrival::Send,
+            cqe::Arrival::SendImmediate => Arrival::SendWithImmediate(immediate),
+            cqe::Arrival::WriteImmediate => Arrival::WriteWithImmediate(immediate),
+        },
+        length: entry[word::LENGTH].get(),
         source_qpn: remote & hw::NUMBER_MASK,
-        slid: source.lid(),
+        slid: source.lid().get() as u16,
         pkey_index: cqe::pkey_index(immediate),
-        sl: source.service_level(),
-        path_bits: source.path_bits(),
+        sl: source.service_level().get() as u8,
+        path_bits: source.path_bits().get() as u8,
         grh: source.has_grh(),
-        checksum_ok: source.ip_ok() && cqe::checksum_ok(entry[word::CHECKSUM].get(), remote),
-    })
+        checksum_ok: source.ip_ok()
+            && qp.receive_doorbell.checks_checksums()
+            && cqe::checksum_ok(entry[word::CHECKSUM].get(), remote),
+    }
 }
 
 /// What a syndrome means to a consumer.
@@ -350,20 +341,6 @@ mod tests {
     };
 
     #[test]
-    fn length_beyond_the_buffers_is_not_passed_on() {
-        const SEND_ONLY: cqe::Arrival = cqe::Arrival::Send;
-        const WRITE_ONLY_IMMEDIATE: cqe::Arrival = cqe::Arrival::WriteImmediate;
-
-        let entry = Entry::default();
-        entry[word::LENGTH].set(101);
-        let length = |what, room, kind| received(&entry, what, room, kind).map(|r| r.length);
-        assert_eq!(length(SEND_ONLY, 101, QpType::Ud), Some(101));
-        assert_eq!(length(SEND_ONLY, 100, QpType::Ud), None);
-        assert_eq!(length(WRITE_ONLY_IMMEDIATE, 0, QpType::Rc), Some(101));
-        assert_eq!(length(WRITE_ONLY_IMMEDIATE, 0, QpType::Ud), None);
-    }
-
-    #[test]
     fn failed_chain_ends_with_its_links_or_its_doorbells() {
         let failure = |syndrome, doorbells| cqe::Failure {
             syndrome,
@@ -385,28 +362,19 @@ mod tests {
     }
 
     #[test]
-    fn any_cqe_stays_within_its_request() {
+    fn any_cqe_decodes_consistently() {
         let mut random = Random::new(1);
         for _ in 0..rounds(2000) {
             let entry = Entry::default();
             entry.iter().for_each(|word| word.set(random.u32()));
-            let (status, room) = (Status(entry[word::STATUS].get()), random.u32());
-            let kind = random.pick(&[QpType::Rc, QpType::Uc, QpType::Ud, QpType::Gsi]);
+            let status = Status::from_raw(entry[word::STATUS].get());
 
             if status.is_plain_receive() {
                 assert!(!status.failed() && !status.is_send());
                 assert_eq!(status.arrival(), cqe::Arrival::Send);
             }
             if status.is_plain_send() {
-                assert!(status.is_send() && status.send_opcode() == Some(Opcode::Send));
-            }
-            if let Some(opcode) = status.send_opcode() {
-                assert!(sent(opcode, room.into()).length <= room.max(ATOMIC_BYTES));
-            }
-            if let Some(it) = received(&entry, status.arrival(), room.into(), kind) {
-                let write = matches!(it.arrival, Arrival::WriteWithImmediate(_));
-                assert!(it.length <= room || write && matches!(kind, QpType::Rc | QpType::Uc));
-                assert!(it.source_qpn < 1 << 24 && it.sl < 16 && it.path_bits < 128);
+                assert!(status.is_send() && status.send_opcode() == Some(hw::wqe::Opcode::Send));
             }
 
             let failure = cqe::Failure::from_word(entry[word::FAILURE].get());

@@ -22,7 +22,11 @@ use rdma::{
         Completions,
         Failure, //
     },
-    qp::QpHandle, //
+    work_queue::{
+        self,
+        Completer,
+        Report, //
+    },
 };
 
 use super::{
@@ -35,75 +39,83 @@ use super::{
         CqRing,
         Entry, //
     },
-    model::{
-        Bell,
-        Model, //
-    },
     number_map::NumberMap,
     qp::KernelQp, //
 };
 use crate::{
     counters::Counter,
-    hca::{
-        doorbell_records::Kind,
-        EntryMemory,
-        Hca, //
+    hal::{
+        Arming,
+        Doorbell,
+        DynHal, //
     },
+    hca::Hca,
     hw::{
         self,
-        cqe::{
-            self,
-            word, //
-        },
-        doorbell::Arm, //
+        cqe::word,
+        doorbell::Arm,
+        record::Kind, //
     },
     log::warn_limited,
+    mr::{
+        EntryMemory,
+        MrTable, //
+    },
+    sys,
     trace, //
 };
 
 /// The QP that `entry` is about.
-#[inline(always)]
+#[inline]
 fn qpn(entry: &Entry) -> u32 {
     entry[word::QPN].get() & hw::NUMBER_MASK
 }
 
 /// The ring of a CQ, and the QPs that complete on it. Dropping it may sleep.
 #[pin_data]
-pub(crate) struct KernelCq<M: Model> {
+pub(crate) struct KernelCq<'a> {
     /// The CQ's lock.
     #[pin]
-    members: SpinLockIrq<NumberMap<Member<M>>>,
-    ring: CqRing<EntryMemory>,
-    arming: M::Arming,
-    /// Holds the consumer index's record.
-    bell: Bell<M>,
-    /// Not zero while the consumer waits for an event.
-    armed: Atomic<u32>,
+    pub(super) members: SpinLockIrq<NumberMap<Member<'a>>>,
+    ring: CqRing<EntryMemory<'a>>,
+    arming: Arming<'a>,
+    /// Reports the consumer index.
+    doorbell: Doorbell<'a>,
+    /// The number of the next event, which mem-free cards want to hear.
+    sequence: Atomic<u32>,
+    /// The number of the last event that the consumer has asked for.
+    requested: Atomic<u32>,
     /// Not zero once the card has died, and so even an empty ring has completions.
     orphaned: Atomic<u32>,
-    hca: Arc<Hca>,
+    cqn: u32,
+    hca: Arc<Hca<'a>>,
 }
 
-impl<M: Model> KernelCq<M> {
+impl<'a> KernelCq<'a> {
     /// Makes a ring of `size` entries, a power of two, for CQ `cqn`.
-    pub(crate) fn new(hca: &Arc<Hca>, model: &M, cqn: u32, size: u32) -> Result<Arc<Self>> {
-        let bytes = size as usize * cqe::BYTES as usize;
-        let bell = Bell::new(hca, model, Kind::CqConsumer, cqn)?;
+    pub(crate) fn new(
+        mrs: &Arc<MrTable<'a>>,
+        hal: &DynHal<'a>,
+        cqn: u32,
+        size: u32,
+    ) -> Result<Arc<Self>> {
         let cq = try_pin_init!(Self {
             members <- new_spinlock_irq!(NumberMap::new(), "KernelCq::members"),
-            bell,
-            arming: model.arming(cqn)?,
-            ring: CqRing::new(EntryMemory::new(hca, hca.driver_pd(), bytes, true)?, size),
-            armed: Atomic::new(0),
+            doorbell: hal.doorbell(Kind::CqConsumer, cqn)?,
+            arming: hal.arming(cqn)?,
+            ring: CqRing::new(EntryMemory::for_completions(mrs, size)?, size),
+            sequence: Atomic::new(1),
+            requested: Atomic::new(0),
             orphaned: Atomic::new(0),
-            hca: hca.clone(),
+            cqn,
+            hca: mrs.hca.clone(),
         });
         Arc::pin_init(cq, GFP_KERNEL)
     }
 
     /// The key of the ring's region, which is in the driver's PD.
     pub(crate) fn lkey(&self) -> u32 {
-        self.ring.memory.lkey()
+        self.ring.memory.lkey
     }
 
     /// How many entries have been taken, modulo 2^32.
@@ -113,59 +125,41 @@ impl<M: Model> KernelCq<M> {
 
     /// The indices of the consumer index's and the arm request's doorbell records.
     pub(crate) fn record_indices(&self) -> (u32, u32) {
-        (
-            M::record_index(&self.bell.record),
-            M::arm_record_index(&self.arming),
-        )
+        (self.doorbell.record_index(), self.arming.record_index())
     }
 
     /// Asks for an event. The card raises it at once if the ring holds entries.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn arm(&self, arm: Arm) {
-        self.armed.store(1, Relaxed);
-        M::arm(&self.bell, &self.arming, arm, || self.ring.consumed());
+        let sequence = self.sequence.load(Relaxed);
+        self.requested.store(sequence, Relaxed);
+        self.arming.arm(arm, sequence, || self.ring.consumed());
     }
 
     /// Whether the consumer waits for an event.
     pub(crate) fn is_armed(&self) -> bool {
-        self.armed.load(Relaxed) != 0
+        self.requested.load(Relaxed) == self.sequence.load(Relaxed)
     }
 
     /// Counts a completion event, before the consumer hears of it. Calls must not overlap.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn count_event(&self) {
-        self.armed.store(0, Relaxed);
-        M::answered(&self.arming);
+        self.sequence
+            .store(self.sequence.load(Relaxed).wrapping_add(1), Relaxed);
     }
 
-    /// Fills `completions` from the ring.
+    /// Whether a poll would find nothing. Needs no lock.
+    #[inline]
+    pub(crate) fn is_empty(&self) -> bool {
+        self.ring.is_empty() && self.orphaned.load(Relaxed) == 0
+    }
+
+    /// Takes entries from the ring, and after them, if the card is dead, flushes what is left.
     #[inline(always)]
     pub(crate) fn poll(&self, completions: &mut Completions<'_>) {
-        if !self.ring.is_empty() || self.orphaned.load(Relaxed) != 0 {
-            completions.lend(|completions| self.drain(completions));
-        }
-    }
-
-    /// Apart from [`Self::poll`], so that finding a CQ empty saves no registers.
-    #[inline(never)]
-    fn drain<'a>(&self, completions: Completions<'a>) -> Completions<'a> {
+        let mut members = self.members.lock();
         // Not `orphaned`, which is set only some time after the first verb has failed.
-        if self.hca.is_dead() {
-            return self.drain_dead(completions);
-        }
-        self.take::<false>(completions)
-    }
-
-    #[cold]
-    #[inline(never)]
-    fn drain_dead<'a>(&self, completions: Completions<'a>) -> Completions<'a> {
-        self.take::<true>(completions)
-    }
-
-    /// Takes entries from the ring, and after them, if the card is `DEAD`, flushes what is left.
-    #[inline(always)]
-    fn take<'a, const DEAD: bool>(&self, mut completions: Completions<'a>) -> Completions<'a> {
-        let members = self.members.lock();
+        let dead = self.hca.is_dead();
         let start = self.ring.consumed();
         let mut index = start;
         let mut next = self.ring.filled(index);
@@ -173,38 +167,28 @@ impl<M: Model> KernelCq<M> {
         // Neighbouring entries are mostly of one QP, which is then looked up once.
         'ring: while let Some((mut entry, mut status)) = next {
             let number = qpn(entry);
-            let member = members.get(number);
+            let mut member = members.get_mut(number);
             loop {
                 let Some(slot) = completions.slot() else {
                     break 'ring;
                 };
-                trace::completion(
-                    #[inline(always)]
-                    || trace::Completion {
-                        dev: self.hca.dev(),
-                        cqn: self.bell.number,
-                        entry,
-                        cause,
-                    },
-                );
-                let outcome = match member {
-                    Some(member) if DEAD && status.is_send() && !status.failed() => {
-                        member.flush_send(entry, slot)
-                    }
-                    Some(member) => member.complete(entry, status, slot),
+                if sys::trace::Completion::enabled() {
+                    self.trace(entry);
+                }
+                let outcome = match &mut member {
+                    Some(member) => member.complete(entry, status, slot, dead),
                     None => Outcome::Bogus,
                 };
-                if matches!(outcome, Outcome::Again) {
-                    continue;
-                }
-                let bogus = matches!(outcome, Outcome::Bogus);
-                if bogus {
-                    self.report_bogus(entry);
+                match outcome {
+                    Outcome::Done => {}
+                    Outcome::Again => continue,
+                    Outcome::Bogus => self.report_bogus(entry),
                 }
                 self.ring.consume(index, entry);
                 index = index.wrapping_add(1);
                 // Bogus entries fill no slot, so something else has to end a stream of them.
-                let endless = bogus && index.wrapping_sub(start) >= self.ring.size();
+                let endless =
+                    outcome == Outcome::Bogus && index.wrapping_sub(start) >= self.ring.size();
                 if endless || completions.slot().is_none() {
                     break 'ring;
                 }
@@ -216,14 +200,25 @@ impl<M: Model> KernelCq<M> {
                 }
             }
         }
-        if DEAD && next.is_none() {
-            completions = Self::flush(&members, completions);
+        if dead && next.is_none() {
+            flush(&mut members, completions);
         }
 
         if index != start {
-            M::consumed(&self.bell, index.wrapping_sub(start), index);
+            self.doorbell.consumed(index.wrapping_sub(start), index);
         }
-        completions
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn trace(&self, entry: &Entry) {
+        trace::Completion {
+            dev: self.hca.dev(),
+            cqn: self.cqn,
+            entry,
+            cause,
+        }
+        .emit();
     }
 
     #[cold]
@@ -233,137 +228,60 @@ impl<M: Model> KernelCq<M> {
         warn_limited!(
             self.hca.dev(),
             "CQ {:#08x}: dropped an entry that matches no request of QP {:#08x}: {:08x?}\n",
-            self.bell.number,
+            self.cqn,
             qpn(entry),
             entry.each_ref().map(|word| word.get())
         );
     }
 
-    /// Completes outstanding requests as a card does for a QP in the error state.
-    #[cold]
-    #[inline(never)]
-    fn flush<'a>(
-        members: &NumberMap<Member<M>>,
-        mut completions: Completions<'a>,
-    ) -> Completions<'a> {
-        for member in members.values() {
-            for ledger in member.ledgers() {
-                loop {
-                    let Some(slot) = completions.slot() else {
-                        return completions;
-                    };
-                    let Some(id) = ledger.retire_oldest() else {
-                        break;
-                    };
-                    slot.failed(&member.handle, id, Failure::Flushed, 0);
-                }
-            }
-        }
-        completions
-    }
-
     /// Takes over from a card that is dead and cut off from memory: from now on, polling flushes
-    /// every request. Gives whether the consumer is owed an event. May sleep.
+    /// every request. Gives whether the consumer is owed an event.
     pub(crate) fn orphan(&self) -> bool {
         self.orphaned.store(1, Relaxed);
-        let mut busy_ledgers = NumberMap::scan(
-            || self.members.lock(),
-            |_, member| member.ledgers().map(|it| it.outstanding()).find(|&n| n > 0),
-        );
-        self.is_armed() && (!self.ring.is_empty() || busy_ledgers.next().is_some())
+        self.is_armed()
+            && (!self.ring.is_empty()
+                || self
+                    .members
+                    .lock()
+                    .values_mut()
+                    .any(|member| member.is_busy()))
     }
 
     /// Removes the entries of `qp`, which the card has stopped serving. The caller holds the lock.
-    fn purge(&self, qp: &KernelQp<M>) {
+    pub(super) fn purge(&self, qp: &KernelQp<'a>) {
         let removed = self.ring.remove(|entry, status| {
-            let ours = qpn(entry) == qp.number();
+            let ours = qpn(entry) == qp.qpn;
             if let Some(srq) = qp.srq.as_ref().filter(|_| ours && !status.is_send()) {
-                srq.complete(entry[word::WQE].get());
+                srq.retire(entry[word::WQE].get(), |queue, index| queue.discard(index));
             }
             ours
         });
         if removed > 0 {
-            M::consumed(&self.bell, removed, self.ring.consumed());
+            self.doorbell.consumed(removed, self.ring.consumed());
         }
     }
 }
 
-/// A QP's place in its one or two CQs.
-///
-/// Dropping it removes the QP's entries from them, and so must come after the QP's reset.
-pub(crate) struct Membership<M: Model> {
-    qp: Arc<KernelQp<M>>,
-    send_cq: Arc<KernelCq<M>>,
-    receive_cq: Arc<KernelCq<M>>,
-}
-
-impl<M: Model> Membership<M> {
-    /// Lets the CQs report the completions of `qp`, whose consumer knows it as `handle`.
-    pub(crate) fn new(
-        qp: Arc<KernelQp<M>>,
-        handle: &QpHandle,
-        send_cq: &Arc<KernelCq<M>>,
-        receive_cq: &Arc<KernelCq<M>>,
-    ) -> Result<Self> {
-        let this = Self {
-            qp,
-            send_cq: send_cq.clone(),
-            receive_cq: receive_cq.clone(),
-        };
-        for cq in this.cqs() {
-            let member = Member {
-                qp: this.qp.clone(),
-                handle: handle.clone(),
-                sends: Arc::ptr_eq(cq, send_cq),
-                receives: Arc::ptr_eq(cq, receive_cq),
-            };
-            NumberMap::insert(|| cq.members.lock(), this.qp.number(), member)?;
+/// Completes outstanding requests as a card does for a QP in the error state.
+#[cold]
+#[inline(never)]
+fn flush(members: &mut NumberMap<Member<'_>>, completions: &mut Completions<'_>) {
+    fn flush_queue<K: work_queue::Kind>(
+        queue: Option<&mut Completer<K>>,
+        completions: &mut Completions<'_>,
+    ) -> Option<()> {
+        let queue = queue?;
+        while queue.fail(queue.oldest()?, completions.slot()?, Failure::Flushed, 0) == Report::Done
+        {
         }
-        Ok(this)
+        None
     }
 
-    /// The QP's rings.
-    #[inline(always)]
-    pub(crate) fn qp(&self) -> &KernelQp<M> {
-        &self.qp
-    }
-
-    fn cqs(&self) -> impl Iterator<Item = &Arc<KernelCq<M>>> {
-        let distinct = !Arc::ptr_eq(&self.send_cq, &self.receive_cq);
-        [Some(&self.receive_cq), distinct.then_some(&self.send_cq)]
-            .into_iter()
-            .flatten()
-    }
-
-    /// Empties both rings of a QP that the card has reset, and drops its unpolled completions.
-    pub(crate) fn reset(&self) {
-        let qp = &*self.qp;
-        for (last, cq, ledger, bell) in [
-            (
-                &qp.last_receive,
-                &self.receive_cq,
-                &qp.receive,
-                &qp.receive_bell,
-            ),
-            (&qp.last_send, &self.send_cq, &qp.send, &qp.send_bell),
-        ] {
-            let mut last = last.lock();
-            let _members = cq.members.lock();
-            cq.purge(qp);
-            ledger.reset();
-            M::reset_record(&bell.record);
-            *last = ledger.shape.last();
-        }
-    }
-}
-
-impl<M: Model> Drop for Membership<M> {
-    fn drop(&mut self) {
-        for cq in self.cqs() {
-            let mut members = cq.members.lock();
-            cq.purge(&self.qp);
-            // This does not drop the rings under the lock, since `self` still holds them.
-            members.remove(self.qp.number());
+    for member in members.values_mut() {
+        flush_queue(member.sends.as_mut(), completions);
+        flush_queue(member.receives.as_mut(), completions);
+        if completions.slot().is_none() {
+            return;
         }
     }
 }

@@ -19,12 +19,12 @@ use kernel::sync::{
 };
 
 use crate::{
-    hca::Entries,
     hw::cqe::{
         self,
         word,
         Status, //
     },
+    mr::Entries,
     sys::dma::Be32, //
 };
 
@@ -40,7 +40,7 @@ pub(super) struct CqRing<E> {
     consumed: Atomic<u32>,
 }
 
-impl<E: Entries<{ cqe::WORDS }>> CqRing<E> {
+impl<E: Entries> CqRing<E> {
     /// Hands all `size` entries of `memory` to the card.
     pub(super) fn new(memory: E, size: u32) -> Self {
         for entry in (0..size).map_while(|slot| memory.entry(slot)) {
@@ -54,22 +54,22 @@ impl<E: Entries<{ cqe::WORDS }>> CqRing<E> {
     }
 
     /// The number of entries.
-    #[inline(always)]
+    #[inline]
     pub(super) fn size(&self) -> u32 {
         self.mask.wrapping_add(1)
     }
 
     /// The consumer index.
-    #[inline(always)]
+    #[inline]
     pub(super) fn consumed(&self) -> u32 {
         self.consumed.load(Relaxed)
     }
 
     /// The entry with the running number `index`, if the card has filled it.
-    #[inline(always)]
+    #[inline]
     pub(super) fn filled(&self, index: u32) -> Option<(&Entry, Status)> {
         let entry = self.memory.entry(index & self.mask)?;
-        let status = Status(entry[word::STATUS].get());
+        let status = Status::from_raw(entry[word::STATUS].get());
         // The other words are valid only once the ownership bit has been seen clear.
         dma_mb(Read);
         (!status.card_owns()).then_some((entry, status))
@@ -79,14 +79,14 @@ impl<E: Entries<{ cqe::WORDS }>> CqRing<E> {
     ///
     /// An entry that the card owns may be one that another poller has just taken, with more
     /// behind it. That poller moved the index first, which the second look notices.
-    #[inline(always)]
+    #[inline]
     pub(super) fn is_empty(&self) -> bool {
         let index = self.consumed.load(Acquire);
         self.filled(index).is_none() && self.consumed.load(Relaxed) == index
     }
 
     /// Takes `entry`, the oldest, whose running number is `index`.
-    #[inline(always)]
+    #[inline]
     pub(super) fn consume(&self, index: u32, entry: &Entry) {
         self.consumed.store(index.wrapping_add(1), Relaxed);
         // Pairs with the barrier in `filled`, for the sake of `is_empty`.
@@ -139,7 +139,7 @@ mod tests {
 
     const SIZE: u32 = 8;
 
-    impl Entries<{ cqe::WORDS }> for [Entry; SIZE as usize] {
+    impl Entries for [Entry; SIZE as usize] {
         fn entry(&self, slot: u32) -> Option<&Entry> {
             self.get(slot as usize)
         }
@@ -178,7 +178,7 @@ mod tests {
                 }
                 _ if expected.len() < SIZE as usize => {
                     let entry = &ring.memory[(produced % SIZE) as usize];
-                    assert!(Status(entry[word::STATUS].get()).card_owns());
+                    assert!(Status::from_raw(entry[word::STATUS].get()).card_owns());
                     entry[word::LENGTH].set(serial);
                     entry[word::STATUS].set(0);
                     produced = produced.wrapping_add(1);

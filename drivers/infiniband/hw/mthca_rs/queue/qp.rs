@@ -12,109 +12,123 @@ use kernel::{
     },
 };
 use rdma::{
-    qp::QpType,
-    request::Sge, //
+    qp::{
+        QpHandle,
+        QpType, //
+    },
+    request::Sge,
+    work_queue::{
+        Completer,
+        Receives,
+        Sends,
+        WorkQueue, //
+    },
 };
 
 use super::{
-    geometry::QpShape,
-    ledger::{
-        Ledger,
-        Place, //
-    },
-    model::{
-        Bell,
-        Model, //
-    },
     raw::RawHeaders,
+    ring::WqeRing,
     srq::KernelSrq, //
 };
 use crate::{
-    counters::Counter,
-    hca::{
-        doorbell_records::Kind,
-        Hca,
-        RingMemory, //
+    hal::{
+        on_data_path,
+        DataPath,
+        Doorbell,
+        DynHal, //
+    },
+    hca::Hca,
+    hw::{
+        geometry::QpShape,
+        record::Kind, //
     },
     log::warn_limited,
+    mr::{
+        MrTable,
+        RingMemory, //
+    },
     trace, //
 };
 
-/// The send and receive rings of a QP. Dropping them may sleep.
-#[pin_data]
-pub(crate) struct KernelQp<M: Model> {
-    pub(super) kind: QpType,
-    pub(super) send: Ledger,
-    pub(super) receive: Ledger,
-    /// The send lock, with the WQE that was posted last.
-    #[pin]
-    pub(super) last_send: SpinLockIrq<u32>,
-    /// The receive lock, likewise.
-    #[pin]
-    pub(super) last_receive: SpinLockIrq<u32>,
-    pub(super) send_bell: Bell<M>,
-    pub(super) receive_bell: Bell<M>,
-    memory: Arc<RingMemory>,
-    pub(super) raw: Option<RawHeaders>,
-    pub(super) srq: Option<Arc<KernelSrq<M>>>,
-    hca: Arc<Hca>,
+/// What the rings of a new QP are to be like.
+pub(crate) struct QpSetup<'s, 'a> {
+    pub(crate) kind: QpType,
+    pub(crate) qpn: u32,
+    pub(crate) pd: u32,
+    pub(crate) shape: &'s QpShape,
+    /// The QP as its consumer knows it.
+    pub(crate) handle: &'s QpHandle,
+    pub(crate) raw: Option<RawHeaders<'a>>,
+    pub(crate) srq: Option<Arc<KernelSrq<'a>>>,
 }
 
-impl<M: Model> KernelQp<M> {
-    /// Makes empty rings for QP `qpn`, in the PD numbered `pd`.
-    #[expect(
-        clippy::too_many_arguments,
-        reason = "each is a separate fact about the QP"
-    )]
-    pub(crate) fn new(
-        hca: &Arc<Hca>,
-        model: &M,
-        kind: QpType,
-        qpn: u32,
-        pd: u32,
-        shape: &QpShape,
-        raw: Option<RawHeaders>,
-        srq: Option<Arc<KernelSrq<M>>>,
-    ) -> Result<Arc<Self>> {
+/// The send queue (SQ) and the receive queue (RQ) of a QP. Dropping them may sleep.
+#[pin_data]
+pub(crate) struct KernelQp<'a> {
+    pub(super) kind: QpType,
+    pub(super) qpn: u32,
+    #[pin]
+    pub(super) sq: SpinLockIrq<WorkQueue<Sends>>,
+    #[pin]
+    pub(super) rq: SpinLockIrq<WorkQueue<Receives>>,
+    pub(super) send_wqes: WqeRing<'a>,
+    pub(super) receive_wqes: WqeRing<'a>,
+    pub(super) send_doorbell: Doorbell<'a>,
+    pub(super) receive_doorbell: Doorbell<'a>,
+    memory: Arc<RingMemory<'a>>,
+    /// The state of QP0 or QP1 that goes into its packet headers.
+    pub(crate) raw: Option<RawHeaders<'a>>,
+    pub(super) srq: Option<Arc<KernelSrq<'a>>>,
+    pub(super) hca: Arc<Hca<'a>>,
+}
+
+impl<'a> KernelQp<'a> {
+    /// Makes empty rings, and the ends of their work queues for the CQs.
+    pub(super) fn new(
+        mrs: &Arc<MrTable<'a>>,
+        hal: &DynHal<'a>,
+        setup: QpSetup<'_, 'a>,
+    ) -> Result<(Arc<Self>, Completer<Sends>, Completer<Receives>)> {
+        let QpSetup {
+            kind,
+            qpn,
+            pd,
+            shape,
+            handle,
+            raw,
+            srq,
+        } = setup;
         let bytes = (shape.send.end() as usize)
             .max(1)
             .next_multiple_of(PAGE_SIZE);
-        let memory = Arc::new(RingMemory::new(hca, pd, bytes, false)?, GFP_KERNEL)?;
-        let send = Ledger::new(&memory, shape.send)?;
-        let receive = Ledger::new(&memory, shape.receive)?;
-        let size = 1 + u32::from(shape.receive.sges);
-        receive.for_each_link(|wqe, next| M::prepare_receive(wqe, next, size));
-        send.for_each_link(|wqe, next| M::prepare_send(wqe.control, next));
+        let memory = RingMemory::new(mrs, pd, bytes, false)?;
+        let (sq, sends) = WorkQueue::new(handle, shape.send.depth)?;
+        let (rq, receives) = WorkQueue::new(handle, shape.receive.depth)?;
 
         let qp = try_pin_init!(Self {
             kind,
-            send,
-            receive,
-            last_send <- new_spinlock_irq!(shape.send.last(), "KernelQp::last_send"),
-            last_receive <- new_spinlock_irq!(shape.receive.last(), "KernelQp::last_receive"),
-            receive_bell: Bell::new(hca, model, Kind::Receive, qpn)?,
-            send_bell: Bell::new(hca, model, Kind::Send, qpn)?,
+            qpn,
+            sq <- new_spinlock_irq!(sq, "KernelQp::sq"),
+            rq <- new_spinlock_irq!(rq, "KernelQp::rq"),
+            send_wqes: WqeRing::new(&memory, shape.send)?,
+            receive_wqes: WqeRing::new(&memory, shape.receive)?,
+            receive_doorbell: hal.doorbell(Kind::Receive, *qpn)?,
+            send_doorbell: hal.doorbell(Kind::Send, *qpn)?,
             memory,
             raw,
             srq,
-            hca: hca.clone(),
+            hca: mrs.hca.clone(),
         });
-        Arc::pin_init(qp, GFP_KERNEL)
-    }
+        let qp = Arc::pin_init(qp, GFP_KERNEL)?;
 
-    /// The QP's number on the card.
-    #[inline(always)]
-    pub(super) fn number(&self) -> u32 {
-        self.send_bell.number
-    }
-
-    /// The device, for logging.
-    pub(super) fn dev(&self) -> &kernel::device::Device {
-        self.hca.dev()
-    }
-
-    pub(super) fn count(&self, counter: Counter) {
-        self.hca.counters().count(counter);
+        let size = 1 + u32::from(shape.receive.sges);
+        on_data_path!(&qp.send_doorbell, |path| {
+            qp.receive_wqes
+                .for_each_link(|wqe, next| path.prepare_receive(wqe, next, size));
+            qp.send_wqes
+                .for_each_link(|wqe, next| path.prepare_send(wqe.control, next));
+        });
+        Ok((qp, sends, receives))
     }
 
     /// The key of the region that holds both rings.
@@ -125,69 +139,52 @@ impl<M: Model> KernelQp<M> {
     /// The indices of the send and the receive doorbell record.
     pub(crate) fn record_indices(&self) -> (u32, u32) {
         (
-            M::record_index(&self.send_bell.record),
-            M::record_index(&self.receive_bell.record),
+            self.send_doorbell.record_index(),
+            self.receive_doorbell.record_index(),
         )
     }
 
     /// How many sends and receives have been posted and not yet retired by a poll.
     pub(crate) fn outstanding(&self) -> (u32, u32) {
-        // With the poster held off, the poller cannot pass the count of posts that is read.
-        let count = |lock: &SpinLockIrq<u32>, ledger: &Ledger| {
-            let _posting = lock.lock();
-            ledger.outstanding()
-        };
-        (
-            count(&self.last_send, &self.send),
-            count(&self.last_receive, &self.receive),
-        )
+        let sends = self.sq.lock().outstanding();
+        (sends, self.rq.lock().outstanding())
     }
 
-    /// The state of QP0 or QP1 that goes into its packet headers.
-    pub(crate) fn raw_headers(&self) -> Option<&RawHeaders> {
-        self.raw.as_ref()
-    }
-
-    /// Describes the request `id`, now in `place`, for its trace event.
-    #[inline(always)]
-    pub(super) fn facts<'a>(
-        &'a self,
-        place: Place<'_>,
-        id: u64,
-        list: Option<&'a [Sge]>,
-    ) -> trace::Post<'a> {
+    /// Describes the request `wr_id`, in the WQE at `offset`, for its trace event.
+    #[inline]
+    pub(super) fn facts<'p>(
+        &'p self,
+        offset: u32,
+        wr_id: u64,
+        list: Option<&'p [Sge]>,
+    ) -> trace::Post<'p> {
         trace::Post {
-            dev: self.dev(),
-            number: self.number(),
-            wqe: place.offset(),
-            id,
+            dev: self.hca.dev(),
+            number: self.qpn,
+            wqe: offset,
+            id: wr_id,
             list: list.unwrap_or_default(),
         }
     }
 
     /// Logs that a request found the queue `name` full, and gives the error for that.
     #[cold]
-    pub(super) fn full(&self, name: &str, ledger: &Ledger) -> Error {
-        let (qpn, depth) = (self.number(), ledger.shape.depth);
+    #[inline(never)]
+    pub(super) fn full(&self, name: &str, ring: &WqeRing<'a>) -> Error {
+        let (qpn, depth) = (self.qpn, ring.shape.depth);
         warn_limited!(
-            self.dev(),
-            "{} of QP {:#08x} is full at {} requests\n",
-            name,
-            qpn,
-            depth
+            self.hca.dev(),
+            "{name} of QP {qpn:#08x} is full at {depth} requests\n"
         );
         ENOMEM
     }
 
     /// Logs why a request is invalid, and gives the error for that.
     #[cold]
+    #[inline(never)]
     pub(super) fn invalid(&self, why: &str) -> Error {
-        warn_limited!(
-            self.dev(),
-            "request for QP {:#08x} refused: {}\n",
-            self.number(),
-            why
-        );
+        let qpn = self.qpn;
+        warn_limited!(self.hca.dev(), "request for QP {qpn:#08x} refused: {why}\n");
         EINVAL
     }
 }

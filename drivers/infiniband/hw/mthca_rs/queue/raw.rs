@@ -26,26 +26,22 @@ use rdma::{
     },
 };
 
-use super::{
-    ledger::Place,
-    model::Model,
-    send::{
-        bits_if,
-        Destination,
-        Transport,
-        Written,
-        BAD_OPCODE,
-        NO_ROOM, //
-    },
-    wqe::write_list, //
+use super::writer::{
+    bits_if,
+    Destination,
+    WqeWriter,
+    Written,
+    BAD_OPCODE,
+    NO_ROOM, //
 };
 use crate::{
-    hca::{
-        Hca,
-        Pd,
-        SpecialQpUse, //
-    },
+    hca::Hca,
     hw::{
+        descriptor::{
+            store,
+            write_list,
+            Wqe, //
+        },
         ud_header::{
             self,
             Route,
@@ -59,6 +55,10 @@ use crate::{
             Opcode, //
         },
     },
+    mr::{
+        Pd,
+        SpecialQpUse, //
+    },
     sys::dma::{
         Be32,
         DmaBuffer, //
@@ -71,9 +71,9 @@ const OWN_QKEY: u32 = 1 << 31;
 const MAX_PAYLOAD: u64 = 2048;
 
 /// The headers of a special QP's outstanding sends, and the attributes that go into them.
-pub(crate) struct RawHeaders {
+pub(crate) struct RawHeaders<'a> {
     /// One header for each send WQE.
-    buffer: DmaBuffer,
+    buffer: DmaBuffer<'a>,
     /// Lets the card read `buffer` by its DMA address.
     lkey: u32,
     smi: bool,
@@ -82,22 +82,26 @@ pub(crate) struct RawHeaders {
     qkey: Atomic<u32>,
     psn: Atomic<u32>,
     handle: QpHandle,
-    hca: Arc<Hca>,
+    hca: Arc<Hca<'a>>,
     _use: SpecialQpUse,
 }
 
-impl RawHeaders {
+impl<'a> RawHeaders<'a> {
     /// Makes room for the headers of `depth` sends. `pd` must be one of the kernel's.
     pub(crate) fn new(
-        hca: &Arc<Hca>,
-        pd: &Pd,
+        hca: &Arc<Hca<'a>>,
+        pd: &Pd<'a>,
         kind: QpType,
         port: u8,
         depth: u32,
         handle: QpHandle,
     ) -> Result<Self> {
         Ok(Self {
-            buffer: DmaBuffer::new(hca.pci(), depth.max(1) as usize * ud_header::MAX_BYTES)?,
+            buffer: DmaBuffer::new(
+                hca.pci.function,
+                depth.max(1) as usize * ud_header::MAX_BYTES,
+                GFP_KERNEL,
+            )?,
             lkey: pd.physical_lkey().ok_or(EINVAL)?,
             smi: kind == QpType::Smi,
             port,
@@ -123,9 +127,9 @@ impl RawHeaders {
         }
     }
 
-    fn header<M: Model>(
+    fn header(
         &self,
-        request: &SendRequest<'_, Destination<M>>,
+        request: &SendRequest<'_, Destination<'_>>,
         immediate: Option<u32>,
         list: &[Sge],
     ) -> Result<UdHeader, &'static str> {
@@ -173,12 +177,14 @@ impl RawHeaders {
     }
 }
 
-impl<M: Model> Transport<M> for RawHeaders {
+impl WqeWriter for RawHeaders<'_> {
     #[inline(never)]
     fn write(
         &self,
-        Place { index, wqe, .. }: Place<'_>,
-        request: &SendRequest<'_, Destination<M>>,
+        _: bool,
+        wqe: Wqe<'_>,
+        index: u32,
+        request: &SendRequest<'_, Destination<'_>>,
         list: &[Sge],
     ) -> Result<Written, &'static str> {
         // The MAD layer takes no notice of a flushed send, and would wait seconds for its answer.
@@ -193,13 +199,15 @@ impl<M: Model> Transport<M> for RawHeaders {
         let header = self.header(request, immediate, list)?;
 
         let (first, rest) = wqe.body.split_first().ok_or(NO_ROOM)?;
-        rest.get(list.len())
-            .ok_or(NO_ROOM)?
-            .set(wqe::ICRC_PLACEHOLDER);
-        write_list(rest, list);
+        store(rest.get(list.len()).ok_or(NO_ROOM)?, wqe::ICRC_PLACEHOLDER);
+        write_list(rest, list, false);
 
         let offset = index as usize * ud_header::MAX_BYTES;
-        let mut words = self.buffer.words().iter().skip(offset / size_of::<Be32>());
+        let mut words = self
+            .buffer
+            .cells::<Be32>()
+            .iter()
+            .skip(offset / size_of::<Be32>());
         let mut bytes = 0u32;
         header.pack(|value| {
             if let Some(word) = words.next() {
@@ -208,7 +216,7 @@ impl<M: Model> Transport<M> for RawHeaders {
             }
         });
         let address = self.buffer.range().address().wrapping_add(offset as u64);
-        first.set(wqe::data(address, bytes, self.lkey));
+        store(first, wqe::data(address, bytes, self.lkey));
         self.psn.store(header.psn.wrapping_add(1), Relaxed);
 
         let mut flags = bits_if(request.flags(), SendFlag::Signaled, flags::SIGNALED)

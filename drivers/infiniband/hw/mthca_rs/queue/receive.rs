@@ -2,93 +2,94 @@
 
 //! Posting to a QP's receive queue.
 
-use core::ops::Range;
-
 use kernel::prelude::*;
-use rdma::request::{
-    ReceiveRequest,
-    ReceiveRequests, //
+use rdma::{
+    request::ReceiveRequests,
+    work_queue::ReceivePosting, //
 };
 
 use super::{
     batch::Poster,
-    ledger::Place,
-    model::{
-        Batch,
-        Model, //
-    },
-    qp::KernelQp,
+    qp::KernelQp, //
 };
-use crate::trace;
+use crate::{
+    hal::{
+        on_data_path,
+        Batch,
+        DataPath, //
+    },
+    hw::descriptor::write_list,
+    sys::trace::PostReceive, //
+};
 
-struct Receiver<'a, M: Model> {
-    qp: &'a KernelQp<M>,
-    /// The WQE that was posted last.
-    last: Place<'a>,
+struct Receiver<'p, 'a, D> {
+    qp: &'p KernelQp<'a>,
+    doorbell: &'p D,
+    posting: ReceivePosting<'p>,
 }
 
-impl<M: Model> Poster<ReceiveRequest<'_>> for Receiver<'_, M> {
+impl<D: DataPath> Poster for Receiver<'_, '_, D> {
     type First = u32;
 
-    #[inline(always)]
-    fn vacancies(&self) -> Result<Range<u32>> {
-        let vacancies = self.qp.receive.vacancies(M::MAX_RECEIVES);
-        vacancies.ok_or_else(|| self.qp.receives_full())
+    const MOST: Option<u32> = D::MAX_RECEIVES;
+
+    fn head(&self) -> u32 {
+        self.posting.head()
+    }
+
+    fn is_done(&self) -> bool {
+        self.posting.is_done()
     }
 
     #[inline(always)]
-    fn write(&mut self, request: ReceiveRequest<'_>, serial: u32, _: bool) -> Result<(u32, u32)> {
-        let qp = self.qp;
-        let place = qp.receive.after(self.last.index).ok_or(EIO)?;
-        let Some(list) = request.sges(qp.receive.shape.sges) else {
+    fn write(&mut self, _: bool) -> Result<(u32, u32)> {
+        let (qp, ring) = (self.qp, &self.qp.receive_wqes);
+        let Ok(Some(next)) = self.posting.next_request() else {
+            return Err(qp.full("receive queue", ring));
+        };
+        let (index, request) = (next.index(), next.request());
+        let (wqe, previous) = ring.with_previous(index).ok_or(EIO)?;
+        let Some(list) = request.sges(ring.shape.sges) else {
             return Err(qp.invalid("too many scatter entries"));
         };
 
-        let size = (list.len() as u32).wrapping_add(1);
-        place.set_room(place.wqe.write_scatter(list, M::MARKS_LISTS));
-        place.fill(request.id(), serial);
-        trace::post_receive(
-            #[inline(always)]
-            || qp.facts(place, request.id(), request.sges(u16::MAX)),
+        let (offset, size) = (
+            ring.shape.offset_of(index),
+            (list.len() as u32).wrapping_add(1),
         );
-
-        // Once it is published, the request may complete and be freed.
-        if M::FOLLOWS_LINKS {
-            qp.receive.publish(serial.wrapping_add(1));
+        write_list(wqe.body, list, D::MARKS_LISTS);
+        if PostReceive::enabled() {
+            qp.facts(
+                ring.shape.offset_of(index),
+                request.id(),
+                request.sges(u16::MAX),
+            )
+            .emit_receive();
         }
-        M::link_receive(place.wqe.control, size, self.last.wqe.control);
-        self.last = place;
-        Ok((place.offset(), size))
+
+        // Tavor may follow the link at once, and its completion must find the request.
+        next.commit();
+        D::link_receive(wqe.control, size, previous);
+        Ok((offset, size))
     }
 
-    #[inline(always)]
+    #[inline]
     fn ring(&mut self, batch: Batch<u32>) {
-        if !M::FOLLOWS_LINKS {
-            self.qp.receive.publish(batch.end());
-        }
-        M::ring_receive(&self.qp.receive_bell, batch);
+        self.doorbell.ring_receive(batch);
     }
 }
 
-impl<M: Model> KernelQp<M> {
+impl KernelQp<'_> {
     /// Posts `requests`, up to the first that is refused.
     #[inline(always)]
     pub(crate) fn post_receive(&self, requests: &mut ReceiveRequests<'_>) -> Result {
-        let mut index = self.last_receive.lock();
-        let Some(last) = self.receive.place(*index) else {
-            // A queue of depth zero takes only an empty list.
-            return requests
-                .next()
-                .map_or(Ok(()), |_| Err(self.receives_full()));
-        };
-        let mut receiver = Receiver { qp: self, last };
-        let outcome = receiver.post(requests);
-        *index = receiver.last.index;
-        outcome
-    }
-
-    #[cold]
-    fn receives_full(&self) -> Error {
-        self.full("receive queue", &self.receive)
+        let mut queue = self.rq.lock();
+        let posting = queue.post(requests)?;
+        on_data_path!(&self.receive_doorbell, |doorbell| Receiver {
+            qp: self,
+            doorbell,
+            posting
+        }
+        .post())
     }
 }

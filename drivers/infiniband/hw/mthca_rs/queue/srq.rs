@@ -2,8 +2,6 @@
 
 //! The ring of an SRQ that belongs to the kernel.
 
-use core::ops::Range;
-
 use kernel::{
     new_spinlock_irq,
     prelude::*,
@@ -12,197 +10,209 @@ use kernel::{
         SpinLockIrq, //
     },
 };
-use rdma::request::{
-    ReceiveRequest,
-    ReceiveRequests, //
+use rdma::{
+    request::ReceiveRequests,
+    srq::SrqNotifier,
+    work_queue::{
+        SharedPosting,
+        SharedQueue, //
+    },
 };
 
 use super::{
     batch::Poster,
-    free_list::FreeList,
-    geometry::Shape,
-    ledger::Posted,
-    model::{
-        Batch,
-        Bell,
-        Model, //
-    },
-    wqe::{
-        self,
-        Wqe, //
-    },
+    ring::WqeRing, //
 };
 use crate::{
-    hca::{
-        doorbell_records::Kind,
-        Hca,
+    hal::{
+        on_data_path,
+        Batch,
+        DataPath,
+        Doorbell,
+        DynHal, //
+    },
+    hca::Hca,
+    hw::{
+        descriptor::write_list,
+        geometry::Shape,
+        record::Kind,
+        wqe::link, //
+    },
+    log::warn_limited,
+    mr::{
+        MrTable,
         RingMemory, //
     },
-    hw::wqe::link,
-    log::warn_limited,
-    sys::descriptors::Descriptors,
+    sys::trace::PostSrqReceive,
     trace, //
 };
 
-struct State {
-    free: FreeList,
+struct Cursor {
     /// The WQE that was posted last, on the cards that need to know.
     previous: u32,
     /// How many requests have been posted, modulo 2^32.
-    posted: u32,
+    head: u32,
 }
 
 /// The WQEs of an SRQ. Dropping them may sleep.
+///
+/// Their links mirror the list of free slots, which is kept where the card cannot damage it.
 #[pin_data]
-pub(crate) struct KernelSrq<M: Model> {
-    shape: Shape,
+pub(crate) struct KernelSrq<'a> {
     #[pin]
-    state: SpinLockIrq<State>,
-    wqes: Descriptors<()>,
-    memory: Arc<RingMemory>,
-    bell: Bell<M>,
-    hca: Arc<Hca>,
+    queue: SpinLockIrq<(SharedQueue, Cursor)>,
+    wqes: WqeRing<'a>,
+    doorbell: Doorbell<'a>,
+    srqn: u32,
+    pub(crate) lkey: u32,
+    hca: Arc<Hca<'a>>,
 }
 
-impl<M: Model> KernelSrq<M> {
+impl<'a> KernelSrq<'a> {
     /// Makes an empty ring for SRQ `srqn`, in the PD numbered `pd`.
     pub(crate) fn new(
-        hca: &Arc<Hca>,
-        model: &M,
+        mrs: &Arc<MrTable<'a>>,
+        hal: &DynHal<'a>,
+        srq: &SrqNotifier,
         srqn: u32,
         pd: u32,
         shape: Shape,
     ) -> Result<Arc<Self>> {
-        let bell = Bell::new(hca, model, Kind::Srq, srqn)?;
-        let memory = RingMemory::new(hca, pd, shape.end() as usize, true)?;
-        let memory = Arc::new(memory, GFP_KERNEL)?;
-        let wqes = wqe::table(&memory, &shape, |_| ())?;
-        for (next, descriptor) in (1..).zip(wqes.iter()) {
-            let wqe = Wqe::new(&descriptor);
+        let doorbell = hal.doorbell(Kind::Srq, srqn)?;
+        let memory = RingMemory::new(mrs, pd, shape.end() as usize, true)?;
+        let wqes = WqeRing::new(&memory, shape)?;
+        wqes.for_each_link(|wqe, next| {
             wqe.clear_list();
-            if next < shape.depth {
-                wqe.control
-                    .set_next_address(shape.offset_of(next) | link::RECEIVE);
+            if next != 0 {
+                wqe.control.set_next_address(next | link::RECEIVE);
             }
-        }
-        let state = State {
-            free: FreeList::new(shape.depth)?,
+        });
+        let cursor = Cursor {
             previous: shape.last(),
-            posted: 0,
+            head: 0,
         };
+        let queue = (SharedQueue::new(srq, shape.depth)?, cursor);
 
         let srq = pin_init!(Self {
-            shape,
-            state <- new_spinlock_irq!(state, "KernelSrq::state"),
+            queue <- new_spinlock_irq!(queue, "KernelSrq::queue"),
             wqes,
-            memory,
-            bell,
-            hca: hca.clone(),
+            doorbell,
+            srqn,
+            lkey: memory.lkey(),
+            hca: mrs.hca.clone(),
         });
         Arc::pin_init(srq, GFP_KERNEL)
     }
 
-    /// The key of the ring's region.
-    pub(crate) fn lkey(&self) -> u32 {
-        self.memory.lkey()
-    }
-
     /// The index of the doorbell record.
     pub(crate) fn record_index(&self) -> u32 {
-        M::record_index(&self.bell.record)
+        self.doorbell.record_index()
     }
 
     /// Posts `requests`, up to the first that is refused.
     #[inline(always)]
     pub(crate) fn post(&self, requests: &mut ReceiveRequests<'_>) -> Result {
-        let state = &mut *self.state.lock();
-        SharedReceiver { srq: self, state }.post(requests)
-    }
-
-    #[inline(always)]
-    fn wqe(&self, index: u32) -> Option<Wqe<'_>> {
-        self.wqes.get(index).as_ref().map(Wqe::new)
-    }
-
-    /// Frees the WQE at `offset`, which a CQE named. Gives its request, if it held one.
-    #[inline(always)]
-    pub(super) fn complete(&self, offset: u32) -> Option<Posted> {
-        let index = self.shape.index_at(offset);
-        let mut state = self.state.lock();
-        let (request, before) = state.free.give_back(index)?;
-        if let Some(before) = self.wqe(before) {
-            let address = self.shape.offset_of(index) | link::RECEIVE;
-            before.control.set_next_address(address);
+        let (queue, cursor) = &mut *self.queue.lock();
+        let posting = queue.post(requests)?;
+        on_data_path!(&self.doorbell, |doorbell| SharedReceiver {
+            srq: self,
+            doorbell,
+            cursor,
+            posting
         }
-        Some(request)
+        .post())
+    }
+
+    /// Has `retire` free the slot of the WQE at `offset`, which a CQE named, and links that WQE.
+    #[inline(always)]
+    pub(super) fn retire<R>(
+        &self,
+        offset: u32,
+        retire: impl FnOnce(&mut SharedQueue, u32) -> R,
+    ) -> R {
+        let (queue, _) = &mut *self.queue.lock();
+        let (index, before) = (self.wqes.shape.index_at(offset), queue.last_free());
+        let outcome = retire(queue, index);
+        if let Some(wqe) = self
+            .wqes
+            .get(before)
+            .filter(|_| queue.last_free() != before)
+        {
+            wqe.control
+                .set_next_address(self.wqes.shape.offset_of(index) | link::RECEIVE);
+        }
+        outcome
     }
 
     #[cold]
+    #[inline(never)]
     fn refuse(&self, error: Error, why: &str) -> Error {
+        let srqn = self.srqn;
         warn_limited!(
             self.hca.dev(),
-            "request for SRQ {:#08x} refused: {}\n",
-            self.bell.number,
-            why
+            "request for SRQ {srqn:#08x} refused: {why}\n"
         );
         error
     }
 }
 
-struct SharedReceiver<'a, M: Model> {
-    srq: &'a KernelSrq<M>,
-    state: &'a mut State,
+struct SharedReceiver<'p, 'a, D> {
+    srq: &'p KernelSrq<'a>,
+    doorbell: &'p D,
+    cursor: &'p mut Cursor,
+    posting: SharedPosting<'p>,
 }
 
-impl<M: Model> Poster<ReceiveRequest<'_>> for SharedReceiver<'_, M> {
+impl<D: DataPath> Poster for SharedReceiver<'_, '_, D> {
     type First = u32;
 
-    /// Only the free list knows when the SRQ is full.
-    #[inline(always)]
-    fn vacancies(&self) -> Result<Range<u32>> {
-        let start = self.state.posted;
-        Ok(start..start.wrapping_add(M::MAX_RECEIVES.unwrap_or(u32::MAX)))
+    const MOST: Option<u32> = D::MAX_RECEIVES;
+
+    fn head(&self) -> u32 {
+        self.cursor.head
+    }
+
+    fn is_done(&self) -> bool {
+        self.posting.is_done()
     }
 
     #[inline(always)]
-    fn write(&mut self, request: ReceiveRequest<'_>, _: u32, _: bool) -> Result<(u32, u32)> {
-        let (srq, state) = (self.srq, &mut *self.state);
-        let Some(vacancy) = state.free.vacancy() else {
+    fn write(&mut self, _: bool) -> Result<(u32, u32)> {
+        let (srq, ring) = (self.srq, &self.srq.wqes);
+        let Ok(Some(next)) = self.posting.next_request() else {
             return Err(srq.refuse(ENOMEM, "the SRQ is full"));
         };
-        let Some(list) = request.sges(srq.shape.sges) else {
+        let (index, request) = (next.index(), next.request());
+        let wqe = ring.get(index).ok_or(EIO)?;
+        let Some(list) = request.sges(ring.shape.sges) else {
             return Err(srq.refuse(EINVAL, "too many scatter entries"));
         };
-        let index = vacancy.index;
-        let wqe = srq.wqe(index).ok_or(EIO)?;
 
         wqe.control.set_next_size(0);
-        let room = wqe.write_scatter(list, true);
-        let id = request.id();
-        vacancy.fill(Posted { id, room });
-        M::link_shared(|| {
+        write_list(wqe.body, list, true);
+        if PostSrqReceive::enabled() {
+            let post = trace::Post {
+                dev: srq.hca.dev(),
+                number: srq.srqn,
+                wqe: ring.shape.offset_of(index),
+                id: request.id(),
+                list: request.sges(u16::MAX).unwrap_or_default(),
+            };
+            post.emit_srq_receive();
+        }
+        next.commit();
+        D::link_shared(|| {
             Some(
-                srq.wqe(core::mem::replace(&mut state.previous, index))?
+                ring.get(core::mem::replace(&mut self.cursor.previous, index))?
                     .control,
             )
         });
-
-        trace::post_srq_receive(
-            #[inline(always)]
-            || trace::Post {
-                dev: srq.hca.dev(),
-                number: srq.bell.number,
-                wqe: srq.shape.offset_of(index),
-                id: request.id(),
-                list: request.sges(u16::MAX).unwrap_or_default(),
-            },
-        );
-        Ok((srq.shape.offset_of(index), 0))
+        Ok((ring.shape.offset_of(index), 0))
     }
 
-    #[inline(always)]
+    #[inline]
     fn ring(&mut self, batch: Batch<u32>) {
-        self.state.posted = batch.end();
-        M::ring_receive(&self.srq.bell, batch);
+        self.cursor.head = batch.end();
+        self.doorbell.ring_receive(batch);
     }
 }

@@ -7,90 +7,69 @@ use kernel::{
     prelude::*,
     static_lock_class,
     sync::{
-        atomic::{
-            AtomicFlag,
-            Relaxed, //
-        },
+        atomic::Relaxed,
         Arc, //
     },
 };
 
+use super::reset::{
+    self,
+    Settings, //
+};
 use crate::{
     cmd::{
-        self,
-        Commands, //
-    },
-    counters::Counters,
-    hca::{
-        reset::{
-            self,
-            Settings, //
-        },
-        Chip,
-        Link, //
+        Commands,
+        PciTransport, //
     },
     log::debug,
     params::TUNE_PCI,
-    running::{
-        self,
-        Running, //
-    },
-    sys::{
-        pci::Function,
-        work::Alarm, //
-    },
+    pci::Pci,
+    profile::Chip,
+    running::Running,
+    sys::work::DelayedWork,
     verbs::DeviceConfig, //
 };
 
 /// A bound card. It must outlive its devices: its drop leaves the card fit for another driver.
-pub(super) struct Board {
-    pub(super) pci: Arc<Function>,
-    /// Rung when a running device has failed.
-    pub(super) recovery: Arc<Alarm>,
-    pub(super) counters: Arc<Counters>,
+pub(super) struct Board<'a> {
+    pub(super) pci: Pci<'a>,
+    /// Scheduled when a running device has failed.
+    pub(super) recovery: Arc<DelayedWork<'a>>,
+
     chip: Chip,
     settings_at_probe: KBox<Settings>,
-    /// The card was not closed in order, and may still know memory that has been freed.
-    needs_reset: Arc<AtomicFlag>,
 }
 
-impl Board {
+impl<'a> Board<'a> {
     #[inline(never)]
-    pub(super) fn new(pci: &Arc<Function>, chip: Chip) -> Result<Self> {
+    pub(super) fn new(pci: Pci<'a>, chip: Chip) -> Result<Self> {
         Ok(Self {
-            pci: pci.clone(),
-            recovery: Alarm::new(static_lock_class!())?,
-            counters: Arc::new(Counters::new(), GFP_KERNEL)?,
+            pci,
+            recovery: DelayedWork::new(static_lock_class!())?,
+
             chip,
             settings_at_probe: KBox::new(Settings::save(pci)?, GFP_KERNEL)?,
-            needs_reset: Arc::new(AtomicFlag::new(false), GFP_KERNEL)?,
         })
     }
 
     /// Resets the card and registers it, with its last device's `config` if there was one.
-    pub(super) fn start(&self, config: Option<&DeviceConfig>) -> Result<KBox<dyn Running>> {
+    pub(super) fn start(&self, config: Option<&DeviceConfig>) -> Result<KBox<Running<'a>>> {
         // A boot ROM may have left the card in any state.
         self.reset()?;
         self.pci.start_bus_mastering();
         if TUNE_PCI.get() != 0 {
-            reset::tune(&self.pci, self.chip.is_pci_express())?;
+            reset::tune(self.pci, self.chip.is_pci_express())?;
         }
 
-        let death = Alarm::new(static_lock_class!())?;
-        let transport = cmd::Pci::new(&self.pci, &death, &self.needs_reset, &self.counters)?;
-        let cmd = Commands::new(transport)?;
-        let link = Link {
-            chip: self.chip,
-            cmd: cmd.clone(),
-            counters: self.counters.clone(),
-            pci: self.pci.clone(),
-        };
-        running::start(link, &death, &self.recovery, config).inspect_err(|_| self.log_answers(&cmd))
+        let watchdog = DelayedWork::new(static_lock_class!())?;
+        let cmd = Commands::new(PciTransport::new(self.pci, &watchdog)?)?;
+        Running::start(&cmd, self.chip, &watchdog, &self.recovery, config)
+            .inspect_err(|_| self.log_answers(&cmd))
     }
 
     /// A card that does not start has no other way to show them.
     #[inline(never)]
-    fn log_answers(&self, cmd: &Commands) {
+    fn log_answers(&self, cmd: &Commands<'a>) {
         let dev = self.pci.dev();
         let _ = cmd.answers().show(dev.name(), &mut |line| {
             debug!(dev, "{}\n", line);
@@ -103,27 +82,27 @@ impl Board {
         if self.pci.is_disconnected() {
             return false;
         }
-        self.settings_at_probe.repair(&self.pci);
+        self.settings_at_probe.repair(self.pci);
         self.pci.config().read(PCI_VENDOR_ID) == Ok(self.settings_at_probe.id())
     }
 
     /// Resets a card that was not closed in order, since `ib_mthca` switches bus mastering on
     /// before it does that itself. The card must have no device.
     pub(super) fn leave(&self) {
-        if self.needs_reset.load(Relaxed) && self.reach() {
+        if self.pci.needs_reset.load(Relaxed) && self.reach() {
             // The failure has been logged, and nothing else can be done.
             let _ = self.reset();
         }
     }
 
     fn reset(&self) -> Result {
-        reset::reset(&self.pci)?;
-        self.needs_reset.store(false, Relaxed);
+        reset::reset(self.pci)?;
+        self.pci.needs_reset.store(false, Relaxed);
         Ok(())
     }
 }
 
-impl Drop for Board {
+impl Drop for Board<'_> {
     fn drop(&mut self) {
         self.leave();
     }

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! A completion that can be used again and waited for with a time-out.
+//! Gap: `kernel::sync::Completion` cannot be used again, nor waited for with a time-out.
 
 use kernel::{
     bindings,

@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! PCI configuration space, with the errors that the `kernel` crate's accessors discard.
+//! Gap: the `kernel` crate's accessors of PCI configuration space discard errors, and reach neither
+//! bridges nor capabilities.
+
+use core::ptr;
 
 use kernel::{
     bindings,
@@ -10,7 +13,11 @@ use kernel::{
     sync::aref::ARef, //
 };
 
-use super::pci::raw_pci;
+/// Returns the `struct pci_dev` behind `pdev`, valid for as long as `pdev` is.
+pub(super) fn raw_pci(pdev: &pci::Device) -> *mut bindings::pci_dev {
+    // CAST: `pci::Device` is a transparent wrapper of an `Opaque<pci_dev>`.
+    ptr::from_ref(pdev).cast_mut().cast()
+}
 
 /// A capability in the standard list.
 #[derive(Clone, Copy, PartialEq)]

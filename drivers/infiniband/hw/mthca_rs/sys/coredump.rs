@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Device core dumps.
+//! Gap: the `kernel` crate has no device core dumps.
 
 #[cfg(CONFIG_DEV_COREDUMP)]
 extern crate rdma_bindings;

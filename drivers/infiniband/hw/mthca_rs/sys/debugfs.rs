@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Files in debugfs that may stay open after the module has gone.
-//!
-//! The files of `kernel::debugfs` have their operations in the module, but do not pin it, so closing
-//! one after `rmmod` crashes. These have debugfs's own. Once removed, they fail with `EIO`.
+//! Gap: the files of `kernel::debugfs` have their operations in the module, but do not pin it, so
+//! closing one after `rmmod` crashes. These have debugfs's own. Once removed, they fail with `EIO`.
 
 use core::ptr::NonNull;
+
+use super::pci::Function;
 
 #[cfg(CONFIG_DEBUG_FS)]
 use kernel::bindings::{
@@ -27,10 +27,7 @@ use kernel::{
 
 #[cfg(not(CONFIG_DEBUG_FS))]
 use self::stubs::*;
-use super::pci::{
-    raw_device,
-    Function, //
-};
+use super::pci::raw_device;
 
 /// Writes the contents of a file.
 pub(crate) trait Show<T>: Fn(&T, &mut Formatter<'_>) -> fmt::Result + Sync {}
@@ -43,21 +40,21 @@ impl<T, F: Fn(&T, &mut Formatter<'_>) -> fmt::Result + Sync> Show<T> for F {}
 ///
 /// `dentry`, unless debugfs has refused it, is a folder that we own, and the `i_private` of its inode
 /// points to the `T` of `data`.
-pub(crate) struct Folder<T> {
+pub(crate) struct Folder<'a, T> {
     dentry: Option<NonNull<bindings::dentry>>,
     _data: Arc<T>,
     /// What debugfs allocates for a file lasts as long as the binding.
-    function: Arc<Function>,
+    function: Function<'a>,
 }
 
 // SAFETY: Any thread may remove a folder, and the `Arc` is `Send`.
-unsafe impl<T: Send + Sync> Send for Folder<T> {}
+unsafe impl<T: Send + Sync> Send for Folder<'_, T> {}
 
-impl<T: Send + Sync> Folder<T> {
+impl<'a, T: Send + Sync> Folder<'a, T> {
     /// Makes a folder that is named after `function`, inside the top-level folder `parent`.
     ///
     /// Like all of debugfs, this does not report a failure.
-    pub(crate) fn new(parent: &CStr, function: &Arc<Function>, data: Arc<T>) -> Self {
+    pub(crate) fn new(parent: &CStr, function: Function<'a>, data: Arc<T>) -> Self {
         // SAFETY: The names are C strings. The parent is null or a dentry whose reference we hold.
         let dentry = unsafe {
             let parent = debugfs_lookup(parent.as_char_ptr(), core::ptr::null_mut());
@@ -75,12 +72,12 @@ impl<T: Send + Sync> Folder<T> {
         Self {
             dentry,
             _data: data,
-            function: function.clone(),
+            function,
         }
     }
 
     /// Adds a read-only file. The function that writes its contents must capture nothing.
-    pub(crate) fn add<F: Show<T>>(&self, name: &CStr, _show: &'static F) {
+    pub(crate) fn add<F: Show<T> + Copy>(&self, name: &CStr, _show: F) {
         const { assert!(size_of::<F>() == 0) };
         let Some(dentry) = self.dentry else { return };
         // SAFETY: The device stays bound until the folder is removed, the name is a C string, and
@@ -113,7 +110,7 @@ impl<T: Send + Sync> Folder<T> {
             let folder = (*(*(*seq).file).__bindgen_anon_1.f_path.dentry).d_parent;
             &*(*(*folder).d_inode).i_private.cast::<T>()
         };
-        // SAFETY: `F` has no size, and `add` was given a static value of it.
+        // SAFETY: `F` has no size, and is `Copy`, and `add` was given a value of it.
         let show = unsafe { NonNull::<F>::dangling().as_ref() };
         // SAFETY: The caller has locked the file, and lends it to us.
         unsafe { SeqFile::from_raw(seq) }.call_printf(fmt!("{}", Contents(data, show)));
@@ -121,7 +118,7 @@ impl<T: Send + Sync> Folder<T> {
     }
 }
 
-impl<T> Drop for Folder<T> {
+impl<T> Drop for Folder<'_, T> {
     fn drop(&mut self) {
         if let Some(dentry) = self.dentry {
             // SAFETY: By the type invariant the folder is ours.

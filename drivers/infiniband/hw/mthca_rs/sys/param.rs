@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Integer module parameters that appear in sysfs, unlike those that `module!` declares.
+//! Gap: the parameters that `module!` declares do not appear in sysfs. These integers do.
 
 use kernel::{
     bindings,

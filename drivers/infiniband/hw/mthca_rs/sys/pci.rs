@@ -1,12 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The PCI function that the driver is bound to.
+//! Gap: `kernel::pci` cannot disable a function or stop its DMA, and a driver's data cannot borrow
+//! from other parts of itself.
 
-use core::{
-    marker::PhantomData,
-    mem::ManuallyDrop,
-    ops::Deref,
-    ptr, //
+use core::ptr::{
+    self,
+    NonNull, //
 };
 
 use kernel::{
@@ -22,40 +21,20 @@ use kernel::{
     },
     error::to_result,
     pci,
-    prelude::*,
-    sync::{
-        aref::ARef,
-        atomic::{
-            Atomic,
-            AtomicFlag,
-            Relaxed, //
-        },
-        Arc,
-        Completion, //
-    }, //
+    prelude::*, //
+};
+use rdma::{
+    device::{
+        Options,
+        Registration, //
+    },
+    BaseOps, //
 };
 
-use super::config::Config;
-
-/// Largest scatter list segment. The card's own limit, a message, is twice as large.
-const MAX_SEGMENT_SIZE: u32 = 1 << 30;
-
-/// One of the three 64-bit base address registers.
-#[derive(Clone, Copy)]
-pub(crate) enum Bar {
-    /// Control registers.
-    Control = 0,
-    /// User access regions, the pages that hold the doorbells.
-    Uar = 2,
-    /// Memory on the card, unless it has none or hides it.
-    Ddr = 4,
-}
-
-/// Returns the `struct pci_dev` behind `pdev`, valid for as long as `pdev` is.
-pub(super) fn raw_pci(pdev: &pci::Device) -> *mut bindings::pci_dev {
-    // CAST: `pci::Device` is a transparent wrapper of an `Opaque<pci_dev>`.
-    ptr::from_ref(pdev).cast_mut().cast()
-}
+use super::config::{
+    raw_pci,
+    Config, //
+};
 
 /// Returns the `struct device` behind `dev`, valid for as long as `dev` is.
 pub(super) fn raw_device(dev: &Device) -> *mut bindings::device {
@@ -71,71 +50,55 @@ fn has_lost_its_bars(pdev: &pci::Device) -> bool {
     let config = Config::new(pdev.into());
     let low = config.read(bindings::PCI_BASE_ADDRESS_0);
     let high = config.read(bindings::PCI_BASE_ADDRESS_1);
-    let assigned = pdev.resource_start(Bar::Control as u32);
+    let assigned = pdev.resource_start(0);
     assigned.is_ok_and(|start| start != 0) && low.map(|low| low & ADDRESS) == Ok(0) && high == Ok(0)
 }
 
-/// An enabled PCI function whose BARs the driver has claimed.
+/// An enabled PCI function. Only a [`Binding`] gives one.
 ///
 /// # Invariants
 ///
-/// The driver is bound to `pdev`, and has enabled it and requested its regions once.
-pub(crate) struct Function {
-    pdev: ARef<pci::Device>,
-    released: Arc<Completion>,
-    /// Whether interrupt vectors are allocated; there can be only one set.
-    pub(super) has_vectors: AtomicFlag,
-    /// How many callers are in [`Self::hurry`].
-    hurrying: Atomic<i32>,
-}
+/// Whatever is made from it is dropped before `'bound` ends, and the device's DMA is as
+/// [`Registration::new`] requires.
+#[derive(Clone, Copy)]
+pub(crate) struct Function<'bound>(&'bound pci::Device<Bound>);
 
-impl Function {
-    /// Returns the PCI device, for its identity.
-    pub(crate) fn pci(&self) -> &pci::Device {
-        &self.pdev
+impl<'bound> Function<'bound> {
+    pub(crate) fn pci(self) -> &'bound pci::Device<Bound> {
+        self.0
     }
 
-    /// Returns the generic device, for logging.
-    pub(crate) fn dev(&self) -> &Device {
-        self.pci().as_ref()
+    pub(crate) fn dev(self) -> &'bound Device<Bound> {
+        self.0.as_ref()
     }
 
-    /// Returns the generic device with the proof that it is bound.
-    pub(crate) fn bound(&self) -> &Device<Bound> {
-        // SAFETY: By the type invariant the device is bound for as long as `self` is borrowed.
-        unsafe { self.dev().as_bound() }
+    pub(super) fn as_raw(self) -> *mut bindings::pci_dev {
+        raw_pci(self.0)
     }
 
-    pub(super) fn as_raw(&self) -> *mut bindings::pci_dev {
-        raw_pci(&self.pdev)
-    }
-
-    /// Returns the bus address and the size of `bar`, if it decodes memory.
-    pub(crate) fn bar(&self, bar: Bar) -> Option<(u64, u64)> {
+    /// Returns the size of the BAR numbered `bar`, if it decodes memory.
+    pub(crate) fn memory_size(self, bar: u32) -> Option<u64> {
         // SAFETY: The device is valid, and its resources do not move while a driver is bound.
-        let flags = unsafe { (*self.as_raw()).resource[bar as usize].flags };
-        if flags & bindings::IORESOURCE_MEM as c_ulong == 0 {
-            return None;
-        }
-        let start = self.pdev.resource_start(bar as u32).ok()?;
-        let size = usize::try_from(self.pdev.resource_len(bar as u32).ok()?).ok()?;
-        // CAST: A `usize` has 64 bits.
-        Some((start, size as u64))
+        let flags = unsafe { &(*self.as_raw()).resource }
+            .get(bar as usize)?
+            .flags;
+        let size = usize::try_from(self.0.resource_len(bar).ok()?).ok()?;
+        (flags & bindings::IORESOURCE_MEM as c_ulong != 0).then_some(size as u64)
     }
 
     /// Returns the function's configuration space.
-    pub(crate) fn config(&self) -> Config {
-        Config::new(self.pdev.clone())
+    pub(crate) fn config(self) -> Config {
+        Config::new(self.pci().into())
     }
 
     /// Lets the function reach host memory.
-    pub(crate) fn start_bus_mastering(&self) {
+    pub(crate) fn start_bus_mastering(self) {
         // SAFETY: The device is valid.
         unsafe { bindings::pci_set_master(self.as_raw()) };
     }
 
     /// Cuts the function off from host memory. Does not sleep.
-    pub(crate) fn stop_bus_mastering(&self) {
+    pub(crate) fn stop_bus_mastering(self) {
         // SAFETY: The device is valid.
         unsafe { bindings::pci_clear_master(self.as_raw()) };
         // The answer to a read cannot pass the writes that the function has already posted. If
@@ -144,7 +107,7 @@ impl Function {
     }
 
     /// Keeps the function off its interrupt pin, until that is allocated or it is enabled again.
-    pub(crate) fn disable_pin(&self) {
+    pub(crate) fn disable_pin(self) {
         // SAFETY: The device is valid.
         unsafe { bindings::pci_intx(self.as_raw(), 0) };
     }
@@ -153,70 +116,64 @@ impl Function {
     ///
     /// `pci_channel_offline()` would not do. It stays true for a function that works, after a
     /// recovery that has failed only because some driver on the bus had no callbacks.
-    pub(crate) fn is_disconnected(&self) -> bool {
+    pub(crate) fn is_disconnected(self) -> bool {
         // SAFETY: The device is valid. The field is one word, which the PCI core changes atomically.
         let state = unsafe { (&raw const (*self.as_raw()).error_state).read_volatile() };
         state == bindings::pci_channel_io_perm_failure
     }
 
     /// Whether every bridge on the way to the function passes on accesses to memory.
-    pub(crate) fn is_routed(&self) -> bool {
+    pub(crate) fn is_routed(self) -> bool {
         core::iter::successors(self.config().parent_bridge(), Config::parent_bridge).all(|bridge| {
             let command = bridge.read(bindings::PCI_COMMAND);
             command.is_ok_and(|command| command & bindings::PCI_COMMAND_MEMORY != 0)
         })
     }
 
-    /// Runs `let_go`, for which the kernel is waiting, with [`Self::is_hurried`] true.
-    pub(crate) fn hurry(&self, let_go: impl FnOnce()) {
-        self.hurrying.add(1, Relaxed);
-        let_go();
-        self.hurrying.add(-1, Relaxed);
-    }
-
-    /// Whether the kernel is waiting for the driver to let go of the function.
-    pub(crate) fn is_hurried(&self) -> bool {
-        self.hurrying.load(Relaxed) != 0
+    /// Registers the function with the RDMA core.
+    pub(crate) fn register_provider<P: BaseOps + 'bound>(
+        self,
+        provider: P,
+        options: Options<'_, P>,
+    ) -> Result<Registration<'bound, P>> {
+        // SAFETY: The requirements are the type invariants.
+        unsafe { Registration::new(self.dev(), provider, options) }
     }
 }
 
-impl Drop for Function {
-    fn drop(&mut self) {
-        // SAFETY: By the type invariant there is one request and one enable to undo.
-        unsafe {
-            bindings::pci_release_regions(self.as_raw());
-            bindings::pci_disable_device(self.as_raw());
-        }
-        self.released.complete_all();
-    }
+/// Keeps a function enabled, and owns a `T` that the rest of the driver borrows.
+///
+/// # Invariants
+///
+/// The function has been enabled once. `data`, if it is set, comes from a `KBox` that we own.
+pub(crate) struct Binding<'bound, T> {
+    function: Function<'bound>,
+    data: Option<NonNull<T>>,
 }
 
-/// The owner of a [`Function`]. Its drop waits until every other handle is gone.
-pub(crate) struct Binding<'bound> {
-    function: ManuallyDrop<Arc<Function>>,
-    _bound: PhantomData<&'bound pci::Device<Bound>>,
-}
+// SAFETY: Any thread may disable a device, and the `T` is owned.
+unsafe impl<T: Send> Send for Binding<'_, T> {}
 
-impl<'bound> Binding<'bound> {
-    /// Enables `pdev` for 64-bit DMA and claims its BARs under `name`. Bus mastering is not
-    /// switched on.
+impl<'bound, T: 'bound> Binding<'bound, T> {
+    /// Enables `pdev` for 64-bit DMA in segments of up to `max_segment` bytes, without bus
+    /// mastering, and has `claim` make the `T`.
     ///
     /// # Safety
     ///
     /// - Nothing may allocate or map DMA memory for `pdev` during the call.
-    /// - The result must be dropped, not leaked, before `'bound` ends.
+    /// - Whatever is made from the [`Function`] or borrows the `T` must be dropped, and not leaked,
+    ///   before the binding is. That must happen before `'bound` ends.
+    /// - The device's DMA must be as [`Registration::new`] requires.
     pub(crate) unsafe fn new(
         pdev: &'bound pci::Device<Core<'_>>,
-        name: &'static CStr,
-    ) -> Result<Self> {
-        let released = Arc::pin_init(Completion::new(), GFP_KERNEL)?;
-        let raw = raw_pci(pdev);
-
+        max_segment: u32,
+        claim: impl FnOnce(Function<'bound>) -> Result<T>,
+    ) -> Result<(Self, &'bound T)> {
         // SAFETY: The caller rules out concurrent use of the DMA API.
         unsafe { pdev.dma_set_mask_and_coherent(DmaMask::new::<64>()) }
             .inspect_err(|_| dev_err!(pdev, "cannot set the DMA mask\n"))?;
         // SAFETY: As above.
-        unsafe { pdev.dma_set_max_seg_size(MAX_SEGMENT_SIZE) };
+        unsafe { pdev.dma_set_max_seg_size(max_segment) };
 
         if has_lost_its_bars(pdev) {
             dev_warn!(
@@ -224,49 +181,32 @@ impl<'bound> Binding<'bound> {
                 "restoring the PCI configuration, which has been lost\n"
             );
             // SAFETY: The device is valid and locked. The PCI core saved its state when it found it.
-            unsafe { bindings::pci_restore_state(raw) };
+            unsafe { bindings::pci_restore_state(raw_pci(pdev)) };
         }
 
-        // SAFETY: `raw` is valid.
-        to_result(unsafe { bindings::pci_enable_device(raw) })
+        // SAFETY: The device is valid.
+        to_result(unsafe { bindings::pci_enable_device(raw_pci(pdev)) })
             .inspect_err(|_| dev_err!(pdev, "cannot enable the PCI device\n"))?;
-        // SAFETY: `raw` is valid, and `name` outlives the claim.
-        let claimed = to_result(unsafe { bindings::pci_request_regions(raw, name.as_char_ptr()) });
-        if let Err(error) = claimed {
-            dev_err!(pdev, "cannot claim the PCI resources\n");
-            // SAFETY: The device was enabled above.
-            unsafe { bindings::pci_disable_device(raw) };
-            return Err(error);
-        }
-
-        // INVARIANT: The device is enabled and claimed. It stays bound because the drop of `Self`,
-        // which the caller promises, waits for that of the function.
-        let function = Function {
-            pdev: pdev.into(),
-            released,
-            has_vectors: AtomicFlag::new(false),
-            hurrying: Atomic::new(0),
+        // INVARIANT: The device has just been enabled, and the caller promises the rest.
+        let mut this = Self {
+            function: Function(pdev),
+            data: None,
         };
-        Ok(Self {
-            function: ManuallyDrop::new(Arc::new(function, GFP_KERNEL)?),
-            _bound: PhantomData,
-        })
+        let data = NonNull::from(KBox::leak(KBox::new(claim(this.function)?, GFP_KERNEL)?));
+        this.data = Some(data);
+        // SAFETY: The box stays until the drop, by when the caller is done with the reference.
+        Ok((this, unsafe { data.as_ref() }))
     }
 }
 
-impl Deref for Binding<'_> {
-    type Target = Arc<Function>;
-
-    fn deref(&self) -> &Arc<Function> {
-        &self.function
-    }
-}
-
-impl Drop for Binding<'_> {
+impl<T> Drop for Binding<'_, T> {
     fn drop(&mut self) {
-        let released = self.function.released.clone();
-        // SAFETY: The field is not used again.
-        unsafe { ManuallyDrop::drop(&mut self.function) };
-        released.wait_for_completion();
+        // SAFETY: The box is ours by the type invariant, and `new` requires that no borrow is left.
+        drop(
+            self.data
+                .map(|data| unsafe { KBox::from_raw(data.as_ptr()) }),
+        );
+        // SAFETY: By the type invariant there is one enable to undo.
+        unsafe { bindings::pci_disable_device(self.function.as_raw()) };
     }
 }

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The callbacks of a PCI driver that [`pci::Driver`] lacks: shutdown, sleep, reset and bus errors.
+//! Gap: [`pci::Driver`] has no callbacks for shutdown, sleep, reset and bus errors.
 //!
 //! C header: [`include/linux/pci.h`](srctree/include/linux/pci.h)
 

@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Small blocks of coherent memory that can be had and returned without sleeping.
+//! Gap: the `kernel` crate has no `dma_pool`, whose blocks can be had and returned without sleeping.
 
 use core::{
+    marker::PhantomData,
     ptr::NonNull,
     slice, //
 };
@@ -21,7 +22,7 @@ use super::{
     pci::{
         raw_device,
         Function, //
-    }, //
+    },
 };
 
 /// A source of blocks of one size, each aligned to that size.
@@ -31,22 +32,22 @@ use super::{
 ///
 /// # Invariants
 ///
-/// `raw` is a pool of the device of `_function`, of blocks of `size` bytes aligned to at least a
+/// `raw` is a pool of a device that is bound during `'a`, of blocks of `size` bytes aligned to at least a
 /// word.
-pub(crate) struct DmaPool {
+pub(crate) struct DmaPool<'a> {
     raw: NonNull<bindings::dma_pool>,
     size: usize,
-    _function: Arc<Function>,
+    _function: PhantomData<Function<'a>>,
 }
 
 // SAFETY: A `dma_pool` may be used and destroyed by any thread.
-unsafe impl Send for DmaPool {}
+unsafe impl Send for DmaPool<'_> {}
 // SAFETY: A `dma_pool` has its own lock.
-unsafe impl Sync for DmaPool {}
+unsafe impl Sync for DmaPool<'_> {}
 
-impl DmaPool {
+impl<'a> DmaPool<'a> {
     /// Makes a pool of blocks of `size` bytes, which must be a power of two.
-    pub(crate) fn new(function: &Arc<Function>, name: &CStr, size: usize) -> Result<Arc<Self>> {
+    pub(crate) fn new(function: Function<'a>, name: &CStr, size: usize) -> Result<Arc<Self>> {
         if !size.is_power_of_two() || size < size_of::<Be32>() {
             return Err(EINVAL);
         }
@@ -59,22 +60,22 @@ impl DmaPool {
         let pool = Self {
             raw: NonNull::new(raw).ok_or(ENOMEM)?,
             size,
-            _function: function.clone(),
+            _function: PhantomData,
         };
         Ok(Arc::new(pool, GFP_KERNEL)?)
     }
 
     /// Takes a zeroed block. May sleep.
-    pub(crate) fn alloc(self: &Arc<Self>) -> Result<PoolBlock> {
+    pub(crate) fn alloc(self: &Arc<Self>) -> Result<PoolBlock<'a>> {
         self.take(bindings::GFP_KERNEL)
     }
 
     /// Takes a zeroed block without sleeping.
-    pub(crate) fn alloc_atomic(self: &Arc<Self>) -> Result<PoolBlock> {
+    pub(crate) fn alloc_atomic(self: &Arc<Self>) -> Result<PoolBlock<'a>> {
         self.take(bindings::GFP_ATOMIC)
     }
 
-    fn take(self: &Arc<Self>, flags: bindings::gfp_t) -> Result<PoolBlock> {
+    fn take(self: &Arc<Self>, flags: bindings::gfp_t) -> Result<PoolBlock<'a>> {
         let flags = flags | bindings::__GFP_ZERO;
         let mut address = 0;
         // SAFETY: The pool and `address` are valid.
@@ -88,7 +89,7 @@ impl DmaPool {
     }
 }
 
-impl Drop for DmaPool {
+impl Drop for DmaPool<'_> {
     fn drop(&mut self) {
         // SAFETY: The pool is valid, and has no blocks out because each would hold a reference.
         unsafe { bindings::dma_pool_destroy(self.raw.as_ptr()) };
@@ -100,18 +101,18 @@ impl Drop for DmaPool {
 /// # Invariants
 ///
 /// `start` and `address` are the two addresses of an initialised block of `pool` that we own.
-pub(crate) struct PoolBlock {
+pub(crate) struct PoolBlock<'a> {
     start: NonNull<Be32>,
     address: bindings::dma_addr_t,
-    pool: Arc<DmaPool>,
+    pool: Arc<DmaPool<'a>>,
 }
 
 // SAFETY: A block may be returned by any thread.
-unsafe impl Send for PoolBlock {}
+unsafe impl Send for PoolBlock<'_> {}
 // SAFETY: The block is only seen as `Be32`, which is `Sync`.
-unsafe impl Sync for PoolBlock {}
+unsafe impl Sync for PoolBlock<'_> {}
 
-impl PoolBlock {
+impl PoolBlock<'_> {
     /// Returns the contents.
     pub(crate) fn words(&self) -> &[Be32] {
         // SAFETY: By the type invariants the block is initialised, aligned and of this size.
@@ -124,7 +125,7 @@ impl PoolBlock {
     }
 }
 
-impl Drop for PoolBlock {
+impl Drop for PoolBlock<'_> {
     fn drop(&mut self) {
         let (pool, start) = (self.pool.raw.as_ptr(), self.start.as_ptr().cast());
         // SAFETY: By the type invariant we own this block of this pool.

@@ -1,10 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Repeatable pseudo-random numbers for property tests.
+//! Gap: KUnit gives Rust no repeatable pseudo-random numbers for property tests.
 //!
 //! With `mthca_fuzz` a fuzzer chooses them, for each test whose name begins with `any_`. It ends
 //! a test that has drawn 4 KiB, so such a test must not draw less and then judge how often
 //! something happened.
+
+use kernel::prelude::*;
 
 use super::param::int_param;
 
@@ -94,6 +96,12 @@ impl Random {
     /// Returns one of `choices`.
     pub(crate) fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
         choices[usize::from(self.u8()) % choices.len()]
+    }
+
+    /// Removes one of `items`.
+    pub(crate) fn take<T>(&mut self, items: &mut KVec<T>) -> Result<T> {
+        let index = self.below(items.len().try_into()?);
+        Ok(items.remove(index as usize)?)
     }
 
     /// Returns what `make` does, half of the time.

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Notice of a system sleep, given while tasks and file systems still run.
+//! Gap: the `kernel` crate has no PM notifiers, which tell of a system sleep while tasks still run.
 //!
 //! C header: [`include/linux/suspend.h`](srctree/include/linux/suspend.h)
 
@@ -11,6 +11,8 @@ use kernel::{
     sync::Arc,
     types::Opaque, //
 };
+
+use super::pci::Function;
 
 /// Hears of each suspend, hibernation and loading of an image. The methods may sleep.
 pub(crate) trait Sleeper: Send + Sync {
@@ -26,23 +28,23 @@ pub(crate) trait Sleeper: Send + Sync {
 ///
 /// `block` is registered, if the kernel can sleep.
 #[pin_data(PinnedDrop)]
-pub(crate) struct Notifier {
-    sleeper: Arc<dyn Sleeper>,
+pub(crate) struct Notifier<'a> {
+    sleeper: Arc<dyn Sleeper + 'a>,
     #[pin]
     block: Opaque<bindings::notifier_block>,
 }
 
 // SAFETY: Any thread may unregister a notifier, and the sleeper is `Send`.
-unsafe impl Send for Notifier {}
+unsafe impl Send for Notifier<'_> {}
 
-impl Notifier {
-    pub(crate) fn new(sleeper: Arc<dyn Sleeper>) -> Result<Pin<KBox<Self>>> {
+impl<'a> Notifier<'a> {
+    pub(crate) fn new(_: Function<'a>, sleeper: Arc<dyn Sleeper + 'a>) -> Result<Pin<KBox<Self>>> {
         let block = Opaque::new(bindings::notifier_block {
             notifier_call: Some(Self::call),
             ..Default::default()
         });
         let this = KBox::pin_init(pin_init!(Self { sleeper, block }), GFP_KERNEL)?;
-        // SAFETY: The block is pinned, and the drop unregisters it.
+        // SAFETY: The block is pinned. The drop unregisters it, and the `Function` rules out a leak.
         // INVARIANT: The call fails only for a block that is registered already.
         #[cfg(CONFIG_PM_SLEEP)]
         unsafe {
@@ -75,7 +77,7 @@ impl Notifier {
 }
 
 #[pinned_drop]
-impl PinnedDrop for Notifier {
+impl PinnedDrop for Notifier<'_> {
     fn drop(self: Pin<&mut Self>) {
         // SAFETY: By the type invariant the block is registered.
         #[cfg(CONFIG_PM_SLEEP)]

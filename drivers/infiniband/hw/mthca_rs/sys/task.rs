@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The calling task.
+//! Gap: `kernel::task` cannot tell a fatal signal from others, and has no `memalloc_noio_save()`.
 
 extern crate rdma_bindings;
 

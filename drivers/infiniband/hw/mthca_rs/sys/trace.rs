@@ -1,8 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The trace events of `include/trace/events/mthca.h`, each as a structure of its arguments.
-//!
-//! `declare_trace!` cannot serve, since it looks for its symbols among the kernel's own bindings.
+//! Gap: `declare_trace!` looks for its symbols among the kernel's own bindings, and so cannot serve a
+//! module. These are the events of `include/trace/events/mthca.h`, as structures of their arguments.
 
 #[cfg(CONFIG_TRACEPOINTS)]
 extern crate rdma_bindings;
@@ -28,7 +27,7 @@ macro_rules! events {
         kernel::macros::paste! {
             impl<'a> $name<'a> {
                 /// Whether anyone listens. While nobody does, this is one no-op instruction.
-                #[inline(always)]
+                #[inline]
                 pub(crate) fn enabled() -> bool {
                     // SAFETY: The key is that of a tracepoint which C defines.
                     unsafe {
@@ -57,7 +56,7 @@ macro_rules! events {
 
         #[cfg(not(CONFIG_TRACEPOINTS))]
         impl $name<'_> {
-            #[inline(always)]
+            #[inline]
             pub(crate) fn enabled() -> bool {
                 false
             }

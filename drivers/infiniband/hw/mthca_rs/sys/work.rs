@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Delayed work that can be stopped.
+//! Gap: `kernel::workqueue` cannot cancel work or bring it forward, takes only `'static` items, and
+//! makes no queue of its own.
 
 use core::ptr::NonNull;
 
@@ -23,12 +24,15 @@ use kernel::{
     types::Opaque, //
 };
 
-use super::completion::jiffies;
+use super::{
+    completion::jiffies,
+    pci::Function, //
+};
 
 const ANY_CPU: c_int = bindings::wq_misc_consts_WORK_CPU_UNBOUND as c_int;
 
-/// What an [`Alarm`] runs.
-pub(crate) trait Job: Send + Sync {
+/// What a [`DelayedWork`] runs.
+pub(crate) trait WorkItem: Send + Sync {
     /// Does the work. It may sleep for long, and never runs twice at once.
     fn run(&self);
 }
@@ -38,12 +42,12 @@ pub(crate) trait Job: Send + Sync {
 /// # Invariants
 ///
 /// The pointer came from `alloc_workqueue`, and we own it.
-struct RescuedQueue(NonNull<bindings::workqueue_struct>);
+struct OwnedQueue(NonNull<bindings::workqueue_struct>);
 
 // SAFETY: A workqueue belongs to no thread.
-unsafe impl Send for RescuedQueue {}
+unsafe impl Send for OwnedQueue {}
 
-impl RescuedQueue {
+impl OwnedQueue {
     fn new(name: &CStr) -> Result<Self> {
         let flags = bindings::wq_flags_WQ_UNBOUND | bindings::wq_flags_WQ_MEM_RECLAIM;
         // SAFETY: The format takes one string, which is copied.
@@ -55,20 +59,20 @@ impl RescuedQueue {
     }
 }
 
-impl Drop for RescuedQueue {
+impl Drop for OwnedQueue {
     fn drop(&mut self) {
         // SAFETY: The queue is ours by the invariant.
         unsafe { bindings::destroy_workqueue(self.0.as_ptr()) };
     }
 }
 
-/// A job, and where it runs.
-struct Duty {
-    job: Arc<dyn Job>,
-    own_queue: Option<RescuedQueue>,
+/// A item, and where it runs.
+struct Target<'a> {
+    item: Arc<dyn WorkItem + 'a>,
+    own_queue: Option<OwnedQueue>,
 }
 
-impl Duty {
+impl Target<'_> {
     /// Valid for as long as `self` is.
     fn queue(&self) -> *mut bindings::workqueue_struct {
         match &self.own_queue {
@@ -79,125 +83,139 @@ impl Duty {
     }
 }
 
-/// Asks, from any context, for a [`Job`] to be run. Does nothing unless a [`Worker`] attends it.
+/// Asks, from any context, for a [`WorkItem`] to be run. Does nothing unless a [`WorkRegistration`] gives it one.
 ///
 /// # Invariants
 ///
-/// `work` is only queued while `duty` is locked and holds one, and so while a [`Worker`] holds a
-/// reference to the alarm.
+/// `work` is only queued while `target` is locked and holds one, and so while a [`WorkRegistration`] holds a
+/// reference to the work.
 #[pin_data]
-pub(crate) struct Alarm {
+pub(crate) struct DelayedWork<'a> {
     #[pin]
     work: Opaque<bindings::delayed_work>,
     #[pin]
-    duty: SpinLockIrq<Option<Duty>>,
-    attended: AtomicFlag,
+    target: SpinLockIrq<Option<Target<'a>>>,
+    registered: AtomicFlag,
 }
 
-// SAFETY: A `delayed_work` belongs to no thread, and the job is `Send`.
-unsafe impl Send for Alarm {}
-// SAFETY: The workqueue functions may be called concurrently, and the job is `Sync`.
-unsafe impl Sync for Alarm {}
+// SAFETY: A `delayed_work` belongs to no thread, and the item is `Send`.
+unsafe impl Send for DelayedWork<'_> {}
+// SAFETY: The workqueue functions may be called concurrently, and the item is `Sync`.
+unsafe impl Sync for DelayedWork<'_> {}
 
-impl Alarm {
-    /// Makes an alarm that nobody attends yet. `class` tells lockdep its job from the others, so
+impl DelayedWork<'_> {
+    /// Makes delayed work that has no item yet. `class` tells lockdep its item from the others, so
     /// that one may stop another.
     pub(crate) fn new(class: Pin<&'static LockClassKey>) -> Result<Arc<Self>> {
-        let alarm = pin_init!(Self {
+        let this = pin_init!(Self {
             work <- Opaque::ffi_init(|slot: *mut bindings::delayed_work| {
-                // SAFETY: `slot` is valid for writes and pinned, and is the `work` of an `Alarm`
+                // SAFETY: `slot` is valid for writes and pinned, and is the `work` of a `DelayedWork`
                 // as `run` requires. The timer is set up as `INIT_DELAYED_WORK` does it.
                 unsafe {
                     bindings::init_work_with_key(
                         &raw mut (*slot).work,
                         Some(Self::run),
                         false,
-                        c"Alarm::work".as_char_ptr(),
+                        c"DelayedWork::work".as_char_ptr(),
                         class.as_ptr(),
                     );
                     bindings::timer_init_key(
                         &raw mut (*slot).timer,
                         Some(bindings::delayed_work_timer_fn),
                         bindings::TIMER_IRQSAFE,
-                        c"Alarm::timer".as_char_ptr(),
+                        c"DelayedWork::timer".as_char_ptr(),
                         static_lock_class!().as_ptr(),
                     );
                 }
             }),
-            duty <- new_spinlock_irq!(None),
-            attended: AtomicFlag::new(false),
+            target <- new_spinlock_irq!(None),
+            registered: AtomicFlag::new(false),
         });
-        Arc::pin_init(alarm, GFP_KERNEL)
+        Arc::pin_init(this, GFP_KERNEL)
     }
 
-    /// Has the job run after `delay`, unless a run is pending already.
+    /// Has the item run after `delay`, unless a run is pending already.
     pub(crate) fn schedule(&self, delay: Delta) {
-        if let Some(duty) = &*self.duty.lock() {
+        if let Some(target) = &*self.target.lock() {
             let (work, delay) = (self.work.get(), jiffies(delay));
-            // SAFETY: The work is initialised, and the worker cancels it before it lets go of us
+            // SAFETY: The work is initialised, and the registration cancels it before it lets go of us
             // or of the queue.
-            unsafe { bindings::queue_delayed_work_on(ANY_CPU, duty.queue(), work, delay) };
+            unsafe { bindings::queue_delayed_work_on(ANY_CPU, target.queue(), work, delay) };
         }
     }
 
-    /// Has the job run at once, bringing a pending run forward.
-    pub(crate) fn ring(&self) {
-        if let Some(duty) = &*self.duty.lock() {
-            // SAFETY: The work is initialised, and the worker cancels it before it lets go of us
+    /// Has the item run at once, bringing a pending run forward.
+    pub(crate) fn schedule_now(&self) {
+        if let Some(target) = &*self.target.lock() {
+            // SAFETY: The work is initialised, and the registration cancels it before it lets go of us
             // or of the queue.
-            unsafe { bindings::mod_delayed_work_on(ANY_CPU, duty.queue(), self.work.get(), 0) };
+            unsafe { bindings::mod_delayed_work_on(ANY_CPU, target.queue(), self.work.get(), 0) };
         }
     }
 
     /// # Safety
     ///
-    /// `work` must be that of an `Alarm`, called by the workqueue.
+    /// `work` must be that of a `DelayedWork`, called by the workqueue.
     unsafe extern "C" fn run(work: *mut bindings::work_struct) {
-        // SAFETY: The work is embedded in an alarm, which the worker keeps until this returns.
-        let alarm = unsafe {
+        // SAFETY: The work is embedded in delayed work, which the registration keeps until this returns.
+        let this = unsafe {
             let delayed = container_of!(work, bindings::delayed_work, work);
             &*container_of!(Opaque::cast_from(delayed), Self, work)
         };
-        let job = alarm.duty.lock().as_ref().map(|duty| duty.job.clone());
-        if let Some(job) = job {
-            job.run();
+        let item = this
+            .target
+            .lock()
+            .as_ref()
+            .map(|target| target.item.clone());
+        if let Some(item) = item {
+            item.run();
         }
     }
 }
 
-/// Attends an [`Alarm`]. Its drop cancels a pending run and waits for one that has begun.
-pub(crate) struct Worker(Arc<Alarm>);
+/// Gives an item to a [`DelayedWork`]. Its drop cancels a pending run and waits for one that has begun.
+pub(crate) struct WorkRegistration<'a>(Arc<DelayedWork<'a>>);
 
-impl Worker {
-    /// Runs `job` whenever `alarm` asks. Fails with `EBUSY` if the alarm has ever had a worker.
-    pub(crate) fn start(alarm: &Arc<Alarm>, job: Arc<dyn Job>) -> Result<Self> {
-        Self::attend(alarm, job, None)
-    }
-
-    /// The same for a job that memory reclaim may be waiting for. It gets a thread called `name`,
-    /// and must not itself wait for ordinary work.
-    pub(crate) fn start_urgent(alarm: &Arc<Alarm>, job: Arc<dyn Job>, name: &CStr) -> Result<Self> {
-        Self::attend(alarm, job, Some(RescuedQueue::new(name)?))
-    }
-
-    fn attend(
-        alarm: &Arc<Alarm>,
-        job: Arc<dyn Job>,
-        own_queue: Option<RescuedQueue>,
+impl<'a> WorkRegistration<'a> {
+    /// Runs `item` whenever `work` is due. The [`Function`] rules out a leak, which would let it run
+    /// for longer than it may borrow. Fails with `EBUSY` if the work has ever had a registration.
+    pub(crate) fn new(
+        _: Function<'a>,
+        work: &Arc<DelayedWork<'a>>,
+        item: Arc<dyn WorkItem + 'a>,
     ) -> Result<Self> {
-        if alarm.attended.xchg(true, Relaxed) {
+        Self::register(work, item, None)
+    }
+
+    /// The same for an item that memory reclaim may be waiting for. It gets a thread called `name`,
+    /// and must not itself wait for ordinary work.
+    pub(crate) fn with_rescuer(
+        _: Function<'a>,
+        work: &Arc<DelayedWork<'a>>,
+        item: Arc<dyn WorkItem + 'a>,
+        name: &CStr,
+    ) -> Result<Self> {
+        Self::register(work, item, Some(OwnedQueue::new(name)?))
+    }
+
+    fn register(
+        work: &Arc<DelayedWork<'a>>,
+        item: Arc<dyn WorkItem + 'a>,
+        own_queue: Option<OwnedQueue>,
+    ) -> Result<Self> {
+        if work.registered.xchg(true, Relaxed) {
             return Err(EBUSY);
         }
-        *alarm.duty.lock() = Some(Duty { job, own_queue });
-        Ok(Self(alarm.clone()))
+        *work.target.lock() = Some(Target { item, own_queue });
+        Ok(Self(work.clone()))
     }
 }
 
-impl Drop for Worker {
+impl Drop for WorkRegistration<'_> {
     fn drop(&mut self) {
-        // Kept until the work has ended, which needs its queue and must not drop its own job.
-        let _duty = self.0.duty.lock().take();
-        // SAFETY: The work is initialised. With the duty gone nothing queues it again.
+        // Kept until the work has ended, which needs its queue and must not drop its own item.
+        let _target = self.0.target.lock().take();
+        // SAFETY: The work is initialised. With the target gone nothing queues it again.
         unsafe { bindings::cancel_delayed_work_sync(self.0.work.get()) };
     }
 }

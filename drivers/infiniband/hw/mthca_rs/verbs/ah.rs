@@ -13,7 +13,6 @@ use super::{
     Verbs, //
 };
 use crate::{
-    family::Family,
     hw::av::AddressVector,
     queue::Destination, //
 };
@@ -46,25 +45,25 @@ fn vector(path: &Path, pd: u32, static_rate: u8, gids_per_port: u32) -> AddressV
     }
 }
 
-impl<F: Family> AhOps for Verbs<F> {
-    type Ah = Destination<F>;
+impl<'a> AhOps for Verbs<'a> {
+    type Ah = Destination<'a>;
 
     #[inline]
-    fn create_ah(&self, pd: &Pd, path: &Path) -> Result<Destination<F>> {
-        let rate = F::encode_rate(&self.hca, path.port, path.rate);
-        let vector = vector(path, pd.number(), rate, self.hca.limits().gid_table_len);
+    fn create_ah(&self, pd: &Pd<'a>, path: &Path) -> Result<Destination<'a>> {
+        let rate = self.encode_rate(path.port, path.rate);
+        let vector = vector(path, pd.number(), rate, self.hca.limits.gid_table_len);
         Ok(Destination {
-            av: self.family.place_av(pd, &vector)?,
+            av: self.hal.place_av(pd, &vector)?,
             path: *path,
         })
     }
 
     /// Reports the nearest rate that the card has, instead of the one that was asked for.
-    fn query_ah(&self, ah: &Destination<F>) -> Result<Path> {
+    fn query_ah(&self, ah: &Destination<'a>) -> Result<Path> {
         let Path { port, rate, .. } = ah.path;
-        let code = F::encode_rate(&self.hca, port, rate);
+        let code = self.encode_rate(port, rate);
         Ok(Path {
-            rate: F::decode_rate(&self.hca, port, code),
+            rate: self.decode_rate(port, code),
             ..ah.path
         })
     }

@@ -4,11 +4,14 @@
 
 use kernel::{
     prelude::*,
-    sync::atomic::AtomicFlag, //
+    sync::{
+        atomic::AtomicFlag,
+        Arc, //
+    },
 };
 use rdma::{
     context::{
-        BarPage,
+        BarRange,
         ContextOps, //
     },
     user::UserData, //
@@ -16,40 +19,67 @@ use rdma::{
 
 use super::{
     abi::ContextResponse,
-    holdings::Holdings,
+    resources::Resources,
     Verbs, //
 };
 use crate::{
-    family::Family,
-    hca::Uar,
-    sys::pci::Bar, //
+    hal::{
+        UserRecord,
+        UserRecords, //
+    },
+    hca::{
+        Number,
+        Resource, //
+    },
+    hw::regs::bar,
+    mr::Pd, //
 };
 
 /// One opening of the device by a process.
-pub(crate) struct Context<F: Family> {
-    pub(super) holdings: Holdings,
+pub(crate) struct Context<'a> {
+    pub(super) resources: Resources<Arc<Pd<'a>>>,
     /// The process's doorbell records. They belong to the UAR, so they go first.
-    pub(super) records: F::UserRecords,
-    pub(super) uar: Uar,
+    records: Option<Arc<UserRecords<'a>>>,
+    /// Its page of the UAR BAR.
+    pub(super) uar: Number<'a>,
     /// Whether the log already says that the process's library is out of date.
     pub(super) warned: AtomicFlag,
 }
 
-impl<F: Family> ContextOps for Verbs<F> {
-    type Context = Context<F>;
+impl<'a> Context<'a> {
+    /// Lets the card read the doorbell record numbered `index`, in the calling process's page at
+    /// `address`, if it reads any.
+    pub(super) fn map_record(
+        &self,
+        user: &UserData<'_>,
+        index: u32,
+        address: u64,
+    ) -> Result<Option<UserRecord<'a>>> {
+        let records = self.records.as_ref();
+        records.map(|all| all.map(user, index, address)).transpose()
+    }
+}
 
-    fn create_context(&self, data: UserData<'_>) -> Result<Context<F>> {
+/// The index by which a context names `record`.
+pub(super) fn record_index(record: &Option<UserRecord<'_>>) -> u32 {
+    record.as_ref().map_or(0, UserRecord::index)
+}
+
+impl<'a> ContextOps for Verbs<'a> {
+    type Context = Context<'a>;
+
+    fn create_context(&self, data: UserData<'_>) -> Result<Context<'a>> {
         if self.hca.is_dead() {
             return Err(EAGAIN);
         }
-        let uar = Uar::new(&self.hca)?;
+        let uar = Number::alloc(&self.hca, Resource::Uar)?;
         let context = Context {
-            holdings: Holdings::new()?,
-            records: self.family.user_records(&uar)?,
+            resources: Resources::new()?,
+            records: self.hal.user_records(uar.number())?,
             uar,
             warned: AtomicFlag::new(false),
         };
-        let profile = self.hca.profile();
+        let profile = &self.hca.profile;
         data.respond(&ContextResponse {
             qp_table_size: profile.qps.count,
             records_size: profile.uar_contexts.entry_size,
@@ -57,8 +87,9 @@ impl<F: Family> ContextOps for Verbs<F> {
         Ok(context)
     }
 
-    fn mmap(&self, context: &Context<F>) -> Result<BarPage<'_>> {
-        let device = self.hca.pci().bound().try_into()?;
-        BarPage::new(device, Bar::Uar as u32, context.uar.index() as usize)
+    /// There is one page to map, whatever the offset.
+    fn map(&self, context: &Context<'a>, _: usize, _: usize) -> Result<BarRange<'_>> {
+        let page = context.uar.number() as usize;
+        BarRange::new(self.hca.pci.pci(), bar::UAR, page..page + 1)
     }
 }

@@ -22,7 +22,10 @@ use rdma::{
 
 use super::{
     abi,
-    context::Context,
+    context::{
+        record_index,
+        Context, //
+    },
     Verbs, //
 };
 use crate::{
@@ -33,10 +36,11 @@ use crate::{
         ResizeCq,
         Sw2HwCq, //
     },
-    family::Family,
+    eq::Role,
+    hal::UserRecord,
     hca::{
-        self,
-        Number, //
+        Number,
+        Resource, //
     },
     hw::{
         context::{
@@ -46,39 +50,40 @@ use crate::{
         doorbell::Arm, //
     },
     log::debug,
+    mr,
     queue::KernelCq, //
 };
 
 /// A CQ of the kernel or of a process.
-pub(crate) struct Cq<F: Family> {
-    ring: Owned<Hw2SwCq, Ring<F>>,
-    number: Number,
+pub(crate) struct Cq<'a> {
+    ring: Owned<'a, Hw2SwCq, Ring<'a>>,
+    number: Number<'a>,
     vector: u32,
 }
 
-enum Ring<F: Family> {
-    Kernel(Arc<KernelCq<F>>),
-    User(Pin<KBox<UserRing<F>>>),
+enum Ring<'a> {
+    Kernel(Arc<KernelCq<'a>>),
+    User(Pin<KBox<UserRing<'a>>>),
 }
 
 /// What the driver holds of a ring that a process has made for itself.
 #[pin_data]
-struct UserRing<F: Family> {
+struct UserRing<'a> {
     /// The number of entries, locked for the length of a resize.
     #[pin]
     size: Mutex<u32>,
-    records: [F::UserRecord; 2],
-    pd: Arc<hca::Pd>,
+    records: [Option<UserRecord<'a>>; 2],
+    pd: Arc<mr::Pd<'a>>,
 }
 
-impl<F: Family> Cq<F> {
+impl<'a> Cq<'a> {
     pub(super) fn number(&self) -> u32 {
         self.number.number()
     }
 
     /// The ring, unless it is a process's and so out of the kernel's reach.
-    #[inline(always)]
-    pub(super) fn kernel(&self) -> Result<&Arc<KernelCq<F>>> {
+    #[inline]
+    pub(super) fn kernel(&self) -> Result<&Arc<KernelCq<'a>>> {
         match &*self.ring {
             Ring::Kernel(ring) => Ok(ring),
             Ring::User(_) => Err(out_of_reach()),
@@ -93,10 +98,10 @@ fn out_of_reach() -> Error {
     EINVAL
 }
 
-impl<F: Family> Verbs<F> {
+impl<'a> Verbs<'a> {
     /// The size of a ring for `entries`. The card takes a ring with no spare entry for overrun.
     fn cq_size(&self, entries: u32) -> Result<u32> {
-        let most = self.hca.limits().max_cqes;
+        let most = self.hca.limits.max_cqes;
         if entries > most {
             debug!(
                 self.hca.dev(),
@@ -107,34 +112,33 @@ impl<F: Family> Verbs<F> {
         (entries + 1).checked_next_power_of_two().ok_or(EINVAL)
     }
 
-    fn kernel_ring(&self, size: u32, context: &mut CqContext) -> Result<Ring<F>> {
-        let ring = KernelCq::new(&self.hca, &*self.family, context.cqn, size)?;
-        context.uar = self.hca.kernel_uar().index();
-        context.pd = self.hca.driver_pd();
+    fn kernel_ring(&self, size: u32, context: &mut CqContext) -> Result<Ring<'a>> {
+        let ring = KernelCq::new(&self.mrs, &*self.hal, context.cqn, size)?;
+        context.uar = self.hca.kernel_uar;
+        context.pd = self.hca.driver_pd;
         context.lkey = ring.lkey();
         (context.consumer_db_index, context.arm_db_index) = ring.record_indices();
         Ok(Ring::Kernel(ring))
     }
 
     fn user_ring(
-        user: &User<'_, Context<F>>,
+        user: &User<'_, Context<'a>>,
         size: u32,
         context: &mut CqContext,
-    ) -> Result<Ring<F>> {
+    ) -> Result<Ring<'a>> {
         let request: abi::CreateCq = user.data.read()?;
         let process = user.context;
-        let pd = process.holdings.pd(request.pdn)?;
-        process.holdings.check_key(request.pdn, request.lkey)?;
+        let pd = process.resources.pd(request.pdn)?;
+        process.resources.check_key(request.pdn, request.lkey)?;
         let records = [
-            F::map_user_record(&process.records, request.set_db_index, request.set_db_page)?,
-            F::map_user_record(&process.records, request.arm_db_index, request.arm_db_page)?,
+            process.map_record(&user.data, request.set_db_index, request.set_db_page)?,
+            process.map_record(&user.data, request.arm_db_index, request.arm_db_page)?,
         ];
 
-        context.uar = process.uar.index();
+        context.uar = process.uar.number();
         context.pd = request.pdn;
         context.lkey = request.lkey;
-        [context.consumer_db_index, context.arm_db_index] =
-            records.each_ref().map(F::user_record_index);
+        [context.consumer_db_index, context.arm_db_index] = records.each_ref().map(record_index);
         let ring = pin_init!(UserRing {
             size <- new_mutex!(size, "UserRing::size"),
             records,
@@ -144,22 +148,22 @@ impl<F: Family> Verbs<F> {
     }
 }
 
-impl<F: Family> CqOps for Verbs<F> {
-    type Cq = Cq<F>;
+impl<'a> CqOps for Verbs<'a> {
+    type Cq = Cq<'a>;
 
-    fn create_cq(&self, request: CqRequest<'_, Self>) -> Result<(Cq<F>, u32)> {
+    fn create_cq(&self, request: CqRequest<'_, Self>) -> Result<(Cq<'a>, u32)> {
         if request.entries == 0 {
             return Err(EINVAL);
         }
         let size = self.cq_size(request.entries)?;
-        let number = self.hca.alloc_cqn()?;
+        let number = Number::alloc(&self.hca, Resource::Cq)?;
         let cqn = number.number();
 
         let mut context = CqContext {
             translated: true,
             log_size: size.trailing_zeros() as u8,
-            error_eqn: self.hca.async_eq().try_into()?,
-            completion_eqn: self.hca.completion_eq(request.vector).try_into()?,
+            error_eqn: Role::Async.eqn(&self.hca).try_into()?,
+            completion_eqn: Role::Completion(request.vector).eqn(&self.hca).try_into()?,
             cqn,
             ..Default::default()
         };
@@ -168,8 +172,8 @@ impl<F: Family> CqOps for Verbs<F> {
             Some(user) => Self::user_ring(user, size, &mut context)?,
         };
         let ring = self
-            .hca
-            .with_eqs(|| Owned::new(self.hca.cmd(), Sw2HwCq { cqn, context }, ring))?;
+            .events
+            .with_eqs(|| Owned::new(&self.hca.cmd, Sw2HwCq { cqn, context }, ring))?;
         let cq = Cq {
             ring,
             number,
@@ -184,7 +188,7 @@ impl<F: Family> CqOps for Verbs<F> {
         Ok((cq, size - 1))
     }
 
-    fn resize_cq(&self, cq: &Cq<F>, entries: u32, user: User<'_, Context<F>>) -> Result<u32> {
+    fn resize_cq(&self, cq: &Cq<'a>, entries: u32, user: User<'_, Context<'a>>) -> Result<u32> {
         let Ring::User(ring) = &*cq.ring else {
             return Err(EINVAL);
         };
@@ -193,8 +197,8 @@ impl<F: Family> CqOps for Verbs<F> {
         let mut size = ring.size.lock();
         if wanted != *size {
             let abi::ResizeCq { lkey, .. } = user.data.read()?;
-            user.context.holdings.check_key(ring.pd.number(), lkey)?;
-            self.hca.cmd().run(ResizeCq {
+            user.context.resources.check_key(ring.pd.number(), lkey)?;
+            self.hca.cmd.run(ResizeCq {
                 cqn: cq.number(),
                 ring: CqResize {
                     log_size: wanted.trailing_zeros() as u8,
@@ -206,18 +210,23 @@ impl<F: Family> CqOps for Verbs<F> {
         Ok(wanted - 1)
     }
 
-    fn stop_cq(&self, cq: &Cq<F>) {
+    fn stop_cq(&self, cq: &Cq<'a>) {
         self.events.remove_cq(cq.number(), cq.vector);
     }
 
+    #[inline]
+    fn is_cq_empty(&self, cq: &Cq<'a>) -> bool {
+        matches!(&*cq.ring, Ring::Kernel(ring) if ring.is_empty())
+    }
+
     #[inline(always)]
-    fn poll_cq(&self, cq: &Cq<F>, completions: &mut Completions<'_>) -> Result {
+    fn poll_cq(&self, cq: &Cq<'a>, completions: &mut Completions<'_>) -> Result {
         cq.kernel()?.poll(completions);
         Ok(())
     }
 
-    #[inline(always)]
-    fn arm_cq(&self, cq: &Cq<F>, solicited_only: bool) -> Result {
+    #[inline]
+    fn arm_cq(&self, cq: &Cq<'a>, solicited_only: bool) -> Result {
         cq.kernel()?.arm(if solicited_only {
             Arm::Solicited
         } else {
@@ -226,14 +235,14 @@ impl<F: Family> CqOps for Verbs<F> {
         Ok(())
     }
 
-    fn describe_cq(&self, cq: &Cq<F>, details: &Details) -> Result {
+    fn describe_cq(&self, cq: &Cq<'a>, details: &Details) -> Result {
         let cqn = cq.number();
         details.hex(c"cqn", cqn)?;
         if let Ok(ring) = cq.kernel() {
             details.number(c"driver_ci", ring.consumer_index())?;
         }
         // A dead card must not hide the list of CQs.
-        let Ok(context) = self.hca.cmd().run(QueryCq { cqn }) else {
+        let Ok(context) = self.hca.cmd.run(QueryCq { cqn }) else {
             return Ok(());
         };
         details.number(c"card_ci", context.consumer_index)?;

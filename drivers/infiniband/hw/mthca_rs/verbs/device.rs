@@ -3,10 +3,6 @@
 //! The device's identity, limits and sysfs files.
 
 use kernel::{
-    device::{
-        Bound,
-        Device, //
-    },
     fmt,
     new_mutex,
     prelude::*,
@@ -19,32 +15,26 @@ use rdma::{
         Capabilities,
         Capability,
         DeviceOps,
-        DriverId,
         Identity,
-        NodeDescription,
-        UserAbi, //
+        NodeDescription, //
     },
     port::TableLengths,
     sysfs::Attribute, //
 };
 
-use super::{
-    abi,
+use super::Verbs;
+use crate::{
+    counters,
+    hca::Hca,
+    hw::{
+        limits::Features,
+        mgm::QPS_PER_GROUP, //
+    },
     smp::{
         self,
         attribute,
         NodeInfo, //
     },
-    Verbs, //
-};
-use crate::{
-    counters,
-    family::Family,
-    hca::Hca,
-    hw::{
-        limits::Features,
-        mgm::QPS_PER_GROUP, //
-    }, //
 };
 
 /// The port to ask about the whole node.
@@ -60,13 +50,13 @@ pub(super) struct Node {
 
 impl Node {
     /// Asks the firmware, also for the `description` if there is none.
-    pub(super) fn query(hca: &Hca, description: Option<NodeDescription>) -> Result<Self> {
+    pub(super) fn query(hca: &Hca<'_>, description: Option<NodeDescription>) -> Result<Self> {
         let firmwares = || smp::get(hca, FIRST_PORT, attribute::NODE_DESCRIPTION, 0);
         let description = description.map_or_else(firmwares, Ok)?;
         let info = node_info(hca)?;
         Ok(Self {
             guid: info.node_guid,
-            revision: hca.identity().revision.unwrap_or(info.revision),
+            revision: hca.identity.revision.unwrap_or(info.revision),
             description: KBox::pin_init(new_mutex!(description), GFP_KERNEL)?,
         })
     }
@@ -76,12 +66,12 @@ impl Node {
     }
 }
 
-fn node_info(hca: &Hca) -> Result<NodeInfo> {
+fn node_info(hca: &Hca<'_>) -> Result<NodeInfo> {
     smp::get(hca, FIRST_PORT, attribute::NODE_INFO, 0).map(|payload| smp::parse(&payload))
 }
 
-fn table_lengths(hca: &Hca) -> TableLengths {
-    let limits = hca.limits();
+fn table_lengths(hca: &Hca<'_>) -> TableLengths {
+    let limits = &hca.limits;
     TableLengths {
         gids: limits.gid_table_len.try_into().unwrap_or(u16::MAX),
         pkeys: limits.pkey_table_len.try_into().unwrap_or(u16::MAX),
@@ -106,39 +96,31 @@ fn capabilities(features: &Features) -> Capabilities {
     .fold(always, |all, (_, capability)| all | capability)
 }
 
-impl<F: Family> DeviceOps for Verbs<F> {
-    const USER_ABI: UserAbi = UserAbi {
-        driver: DriverId::Mthca,
-        version: abi::VERSION,
-        legacy_binding: true,
-    };
-
-    const ATTRIBUTES: &'static [Attribute<Self>] = &[
+impl<'a> Verbs<'a> {
+    pub(super) const SYSFS_FILES: &'a [Attribute<Self>] = &[
         Attribute {
             name: c"hw_rev",
             show: |verbs, text| writeln!(text, "{:x}", verbs.node.revision),
         },
         Attribute {
             name: c"hca_type",
-            show: |verbs, text| writeln!(text, "{}", verbs.hca.identity().chip.hca_type()),
+            show: |verbs, text| writeln!(text, "{}", verbs.hca.identity.chip.hca_type()),
         },
         Attribute {
             name: c"board_id",
             show: |verbs, text| {
-                let id = BStr::from_bytes(verbs.hca.identity().board_id.as_bytes());
+                let id = BStr::from_bytes(verbs.hca.identity.board_id.as_bytes());
                 text.write_fmt(fmt!("{}\n", id))
             },
         },
     ];
+}
 
+impl DeviceOps for Verbs<'_> {
     const COUNTERS: &'static [&'static CStr] = counters::NAMES;
 
-    fn parent(&self) -> &Device<Bound> {
-        self.hca.pci().bound()
-    }
-
     fn identity(&self) -> Identity {
-        let limits = self.hca.limits();
+        let limits = &self.hca.limits;
         Identity {
             node_guid: self.node.guid,
             node_description: self.node.description(),
@@ -151,10 +133,10 @@ impl<F: Family> DeviceOps for Verbs<F> {
 
     fn query_device(&self) -> Result<Attributes> {
         let info = node_info(&self.hca)?;
-        let (limits, profile) = (self.hca.limits(), self.hca.profile());
+        let (limits, profile) = (&self.hca.limits, &self.hca.profile);
         let max_qps = profile.qps.count.saturating_sub(limits.qps.reserved);
         Ok(Attributes {
-            firmware_version: self.hca.identity().firmware.packed(),
+            firmware_version: self.hca.identity.firmware.packed(),
             system_image_guid: info.system_image_guid,
             vendor_id: info.vendor_id,
             part_id: info.device_id.into(),
@@ -184,7 +166,7 @@ impl<F: Family> DeviceOps for Verbs<F> {
     }
 
     fn firmware_version(&self, text: &mut dyn fmt::Write) -> fmt::Result {
-        text.write_fmt(fmt!("{}", self.hca.identity().firmware))
+        text.write_fmt(fmt!("{}", self.hca.identity.firmware))
     }
 
     fn set_node_description(&self, description: &NodeDescription) -> Result {

@@ -23,23 +23,19 @@ use rules::{
     Route, //
 };
 
-use super::{
-    port,
-    smp::{
-        self,
-        PortInfo, //
-    },
-    Verbs, //
-};
+use super::Verbs;
 use crate::{
     cmd::{
         CommandError,
         MadIfc,
         Status, //
     },
-    family::Family,
     hw::mad::MadOrigin,
     log::debug,
+    smp::{
+        self,
+        PortInfo, //
+    },
     sys::trace, //
 };
 
@@ -64,7 +60,7 @@ fn command(request: &MadRequest<'_>) -> MadIfc {
     command
 }
 
-impl<F: Family> Verbs<F> {
+impl Verbs<'_> {
     /// Traps are repeated until they are repressed, so one that cannot be sent is dropped.
     fn forward_trap(&self, request: &MadRequest<'_>) -> Result<Outcome> {
         let manager = self.ports.lock(request.port)?.manager;
@@ -91,7 +87,7 @@ impl<F: Family> Verbs<F> {
             _ => None,
         };
 
-        let answer = self.hca.cmd().run(command(request));
+        let answer = self.hca.cmd.run(command(request));
         // Even a request that is refused may have had part of its effect.
         if change.is_some() {
             self.ports.forget_tables();
@@ -146,7 +142,7 @@ impl<F: Family> Verbs<F> {
         let port = request.port;
         let asked: PortInfo = smp::parse(&smp::payload(request.mad));
         // The failure has been logged, and the subnet manager is still owed its response.
-        let after = port::refresh_rate(&self.hca, port).ok();
+        let after = self.refresh_rate(port).ok();
         self.ports.lock(port)?.manager = Some(Path {
             port,
             dlid: asked.sm_lid,
@@ -160,7 +156,7 @@ impl<F: Family> Verbs<F> {
     }
 }
 
-impl<F: Family> MadOps for Verbs<F> {
+impl MadOps for Verbs<'_> {
     fn process_mad(&self, request: &MadRequest<'_>, response: &mut Mad) -> Result<Outcome> {
         let header = smp::parse(request.mad);
         let outcome = match Route::of(&header, request.origin.map(|origin| origin.slid)) {

@@ -25,40 +25,39 @@ use rdma::{
 use super::{
     abi::RegisterMr,
     context::Context,
-    holdings::Entry,
     pd::Pd,
+    resources::Entry,
     Verbs, //
 };
 use crate::{
-    family::Family,
-    hca,
     log::warn_limited,
+    mr,
     params::LARGE_PAGES, //
 };
 
 /// A region of the kernel or of a process.
-pub(crate) struct Mr {
+pub(crate) struct Mr<'a> {
     // The context must forget the key before another region can have it, so the order matters.
-    _holding: Option<Entry<u32>>,
-    region: hca::Mr,
+    _entry: Option<Entry<u32>>,
+    region: mr::Mr<'a>,
 }
 
-impl Mr {
+impl<'a> Mr<'a> {
     /// The card has one key for local and remote access.
-    fn publish(region: hca::Mr, holding: Option<Entry<u32>>) -> NewMr<Self> {
+    fn publish(region: mr::Mr<'a>, entry: Option<Entry<u32>>) -> NewMr<Self> {
         NewMr {
             lkey: region.key(),
             rkey: region.key(),
             data: Self {
-                _holding: holding,
+                _entry: entry,
                 region,
             },
         }
     }
 }
 
-fn rights(access: AccessFlags) -> hca::Access {
-    hca::Access {
+fn rights(access: AccessFlags) -> mr::Access {
+    mr::Access {
         local_write: access.contains(Access::LocalWrite),
         remote_read: access.contains(Access::RemoteRead),
         remote_write: access.contains(Access::RemoteWrite),
@@ -66,9 +65,9 @@ fn rights(access: AccessFlags) -> hca::Access {
     }
 }
 
-impl<F: Family> Verbs<F> {
+impl<'a> Verbs<'a> {
     /// Checks the library's part of a registration, which the oldest libraries leave out.
-    fn check_registration(&self, user: &User<'_, Context<F>>) -> Result {
+    fn check_registration(&self, user: &User<'_, Context<'a>>) -> Result {
         if user.data.input_len() >= size_of::<RegisterMr>() {
             user.data.read::<RegisterMr>()?;
         } else if !user.context.warned.xchg(true, Relaxed) {
@@ -88,32 +87,32 @@ impl<F: Family> Verbs<F> {
     fn page_sizes(&self) -> usize {
         match LARGE_PAGES.get() {
             0 => PAGE_SIZE,
-            _ => self.hca.limits().page_size_cap as usize & PAGE_MASK,
+            _ => self.hca.limits.page_size_cap as usize & PAGE_MASK,
         }
     }
 }
 
-impl<F: Family> MrOps for Verbs<F> {
-    type Mr = Mr;
+impl<'a> MrOps for Verbs<'a> {
+    type Mr = Mr<'a>;
 
-    fn create_dma_mr(&self, pd: &Pd, access: AccessFlags) -> Result<NewMr<Mr>> {
-        let region = hca::Mr::physical(&self.hca, pd.number(), rights(access))?;
+    fn create_dma_mr(&self, pd: &Pd<'a>, access: AccessFlags) -> Result<NewMr<Mr<'a>>> {
+        let region = mr::Mr::physical(&self.hca, pd.number(), rights(access))?;
         Ok(Mr::publish(region, None))
     }
 
-    fn create_user_mr(&self, request: UserMrRequest<'_, Self>) -> Result<NewMr<Mr>> {
+    fn create_user_mr(&self, request: UserMrRequest<'_, Self>) -> Result<NewMr<Mr<'a>>> {
         self.check_registration(&request.user)?;
         let pd = request.pd.number();
         let blocks = request.memory.blocks(self.page_sizes())?;
-        let extent = hca::Extent {
+        let extent = mr::Extent {
             iova: request.memory.iova(),
             length: request.memory.length(),
             page_shift: blocks.shift(),
             pages: blocks.len(),
         };
-        let region = hca::Mr::translated(&self.hca, pd, rights(request.access), extent, blocks)?;
-        let holding = request.user.context.holdings.add_key(pd, region.key())?;
-        Ok(Mr::publish(region, Some(holding)))
+        let region = mr::Mr::translated(&self.mrs, pd, rights(request.access), extent, blocks)?;
+        let entry = request.user.context.resources.add_key(pd, region.key())?;
+        Ok(Mr::publish(region, Some(entry)))
     }
 
     /// A process and the card use a region at the same time, so the DMA API refuses to give the card
@@ -130,7 +129,7 @@ impl<F: Family> MrOps for Verbs<F> {
     }
 
     /// The region's place in the MPT is left out, since it gives most of its key away.
-    fn describe_mr(&self, mr: &Mr, details: &Details) -> Result {
+    fn describe_mr(&self, mr: &Mr<'a>, details: &Details) -> Result {
         let access = mr.region.access();
         details.number(c"local_write", access.local_write)?;
         details.number(c"remote_read", access.remote_read)?;

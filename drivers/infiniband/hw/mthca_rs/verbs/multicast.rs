@@ -18,7 +18,6 @@ use rdma::{
 };
 
 use super::Verbs;
-use crate::family::Family;
 
 /// A QP's number, and the GID and the LID of its group.
 type Membership = (u32, Gid, u16);
@@ -43,7 +42,7 @@ fn any(all: &RBTree<Membership, ()>, qpn: u32, gid: &Gid) -> Option<Membership> 
     first_from(all, qpn, gid).filter(|found| found.1 == *gid)
 }
 
-impl<F: Family> Verbs<F> {
+impl Verbs<'_> {
     /// Ends the memberships of a QP that is being destroyed. Only one that was leaked has any.
     pub(super) fn leave_groups(&self, qpn: u32) {
         let mut all = self.memberships.0.lock();
@@ -55,16 +54,16 @@ impl<F: Family> Verbs<F> {
 
     fn expel_unless_member(&self, all: &RBTree<Membership, ()>, qpn: u32, gid: &Gid) {
         if any(all, qpn, gid).is_none() {
-            self.hca.expel(gid, qpn);
+            self.multicast.expel(gid, qpn);
         }
     }
 }
 
-impl<F: Family> MulticastOps for Verbs<F> {
+impl MulticastOps for Verbs<'_> {
     fn attach_multicast(&self, qpn: u32, gid: &Gid, lid: u16) -> Result {
         let (mut all, membership) = (self.memberships.0.lock(), (qpn, *gid, lid));
         let old = all.try_create_and_insert(membership, (), GFP_KERNEL)?;
-        self.hca.attach(gid, qpn).inspect_err(|_| {
+        self.multicast.attach(gid, qpn).inspect_err(|_| {
             if old.is_none() {
                 all.remove(&membership);
             }
@@ -76,7 +75,7 @@ impl<F: Family> MulticastOps for Verbs<F> {
         if all.remove(&(qpn, *gid, lid)).is_none() {
             // A consumer in the kernel may leave under another LID than it joined with.
             let Some(other) = any(&all, qpn, gid) else {
-                return self.hca.detach(gid, qpn);
+                return self.multicast.detach(gid, qpn);
             };
             all.remove(&other);
         }

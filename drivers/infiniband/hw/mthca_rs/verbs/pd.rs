@@ -16,45 +16,42 @@ use rdma::{
 use super::{
     abi::NumberResponse,
     context::Context,
-    holdings::Entry,
+    resources::Entry,
     Verbs, //
 };
-use crate::{
-    family::Family,
-    hca, //
-};
+use crate::mr;
 
 /// A PD of the kernel or of a process.
-pub(crate) struct Pd {
-    _holding: Option<Entry<Arc<hca::Pd>>>,
+pub(crate) struct Pd<'a> {
+    _entry: Option<Entry<Arc<mr::Pd<'a>>>>,
     /// Shared, because a process's CQs keep the number after the process has given it up.
-    domain: Arc<hca::Pd>,
+    domain: Arc<mr::Pd<'a>>,
 }
 
-impl Deref for Pd {
-    type Target = hca::Pd;
+impl<'a> Deref for Pd<'a> {
+    type Target = mr::Pd<'a>;
 
     #[inline]
-    fn deref(&self) -> &hca::Pd {
+    fn deref(&self) -> &mr::Pd<'a> {
         &self.domain
     }
 }
 
-impl<F: Family> PdOps for Verbs<F> {
-    type Pd = Pd;
+impl<'a> PdOps for Verbs<'a> {
+    type Pd = Pd<'a>;
 
-    fn create_pd(&self, user: Option<User<'_, Context<F>>>) -> Result<Pd> {
+    fn create_pd(&self, user: Option<User<'_, Context<'a>>>) -> Result<Pd<'a>> {
         let Some(user) = user else {
             return Ok(Pd {
-                _holding: None,
-                domain: Arc::new(hca::Pd::kernel(&self.hca)?, GFP_KERNEL)?,
+                _entry: None,
+                domain: Arc::new(mr::Pd::kernel(&self.hca)?, GFP_KERNEL)?,
             });
         };
-        let domain = Arc::new(hca::Pd::user(&self.hca)?, GFP_KERNEL)?;
+        let domain = Arc::new(mr::Pd::user(&self.hca)?, GFP_KERNEL)?;
         let number = domain.number();
         user.data.respond(&NumberResponse::new(number))?;
         Ok(Pd {
-            _holding: Some(user.context.holdings.add_pd(number, domain.clone())?),
+            _entry: Some(user.context.resources.add_pd(number, domain.clone())?),
             domain,
         })
     }

@@ -8,7 +8,7 @@ use kernel::{
     sync::{
         Mutex,
         MutexGuard, //
-    }, //
+    },
 };
 use rdma::{
     ah::Path,
@@ -17,22 +17,20 @@ use rdma::{
         PortChange,
         PortOps,
         PortStatus, //
-    }, //
+    },
 };
 
 use super::{
-    smp::{
-        self,
-        PortInfo, //
-    },
     tables::Tables,
     Verbs, //
 };
 use crate::{
     cmd::SetIb,
-    family::Family,
-    hca::Hca,
-    hw, //
+    hw,
+    smp::{
+        self,
+        PortInfo, //
+    },
 };
 
 /// The longest message that the specification allows, and the card can send.
@@ -75,19 +73,12 @@ impl Ports {
     }
 }
 
-/// Reads a port's state, and notes the rate to which static rates are relative.
-pub(super) fn refresh_rate(hca: &Hca, port: u8) -> Result<PortInfo> {
-    let info = PortInfo::query(hca, port)?;
-    hca.set_port_rate(port, info.rate());
-    Ok(info)
-}
-
-impl<F: Family> PortOps for Verbs<F> {
+impl PortOps for Verbs<'_> {
     /// A dead card's ports are down. The core asks each device whenever anybody on the host makes a
     /// network namespace, and an error would fail that.
     fn query_port(&self, port: u8) -> Result<PortStatus> {
         let info = match PortInfo::query(&self.hca, port) {
-            Err(EIO) if self.hca.is_dead() => PortInfo::disabled(self.hca.limits().mtu_cap),
+            Err(EIO) if self.hca.is_dead() => PortInfo::disabled(self.hca.limits.mtu_cap),
             info => info?,
         };
         Ok(PortStatus {
@@ -119,7 +110,7 @@ impl<F: Family> PortOps for Verbs<F> {
             reset_qkey_violations: change.reset_qkey_violations,
             capabilities: (present | change.set_capabilities) & !change.clear_capabilities,
         };
-        Ok(self.hca.cmd().run(SetIb { port, change })?)
+        Ok(self.hca.cmd.run(SetIb { port, change })?)
     }
 
     fn query_gid(&self, port: u8, index: u16) -> Result<Gid> {

@@ -33,25 +33,30 @@ use rdma::{
 use self::transition::Remembered;
 use super::{
     abi,
-    context::Context,
+    context::{
+        record_index,
+        Context, //
+    },
     Verbs, //
 };
 use crate::{
     cmd::SpecialQp,
-    family::Family,
+    hal::UserRecord,
     hca::Number,
-    hw::qp::{
-        QpContext,
-        Service, //
-    },
-    log::debug,
-    queue::{
+    hw::{
         geometry::{
             Bounds,
             QpShape, //
         },
-        KernelQp,
-        Membership,
+        qp::{
+            QpContext,
+            Service, //
+        },
+    },
+    log::debug,
+    queue::{
+        AttachedQp,
+        QpSetup,
         RawHeaders, //
     },
 };
@@ -62,12 +67,12 @@ const ACK_REQUEST_FREQUENCY: u8 = 10;
 const FLIGHT_LIMIT: u8 = 9;
 
 /// A QP of the kernel or of a process. The fields are in the order of teardown.
-pub(crate) struct Qp<F: Family> {
+pub(crate) struct Qp<'a> {
     settings: Pin<KBox<Settings>>,
-    rings: Rings<F>,
+    rings: Rings<'a>,
     kind: QpType,
     capacity: Capacity,
-    number: Number,
+    number: Number<'a>,
 }
 
 /// What goes into a QP's context.
@@ -79,9 +84,11 @@ struct Settings {
     fixed: QpContext,
 }
 
-enum Rings<F: Family> {
-    Kernel(Membership<F>),
-    User { _records: [F::UserRecord; 2] },
+enum Rings<'a> {
+    Kernel(AttachedQp<'a>),
+    User {
+        _records: [Option<UserRecord<'a>>; 2],
+    },
 }
 
 /// What modifying a QP changes.
@@ -91,39 +98,39 @@ struct State {
     remembered: Remembered,
     /// Whether the card may be using the rings. Unlike `current`, this never rests on what the
     /// card or a user claims.
-    lent: bool,
+    hw_owned: bool,
     qpn: u32,
 }
 
-impl<F: Family> Drop for Qp<F> {
+impl Drop for Qp<'_> {
     fn drop(&mut self) {
         let state = self.settings.state.lock();
-        if state.lent && !self.number.hca().cmd().reset_qp(state.qpn) {
+        if state.hw_owned && !self.number.hca().cmd.reset_qp(state.qpn) {
             self.number.set_aside();
         }
     }
 }
 
-impl<F: Family> Qp<F> {
+impl<'a> Qp<'a> {
     /// The rings, unless they are a process's and so out of the kernel's reach.
-    #[inline(always)]
-    fn kernel(&self) -> Result<&Membership<F>> {
+    #[inline]
+    fn kernel(&self) -> Result<&AttachedQp<'a>> {
         match &self.rings {
-            Rings::Kernel(membership) => Ok(membership),
+            Rings::Kernel(rings) => Ok(rings),
             Rings::User { .. } => Err(EINVAL),
         }
     }
 }
 
-impl<F: Family> Verbs<F> {
+impl<'a> Verbs<'a> {
     /// What the card allows of a QP's work queues.
     pub(super) fn queue_bounds(&self) -> Bounds {
-        let limits = self.hca.limits();
+        let limits = &self.hca.limits;
         Bounds {
             depth: limits.max_wqes,
             sges: limits.max_sg,
             wqe_bytes: limits.max_desc_sz,
-            power_of_two: F::POWER_OF_TWO,
+            power_of_two: self.hal.needs_power_of_two(),
         }
     }
 
@@ -147,13 +154,13 @@ impl<F: Family> Verbs<F> {
             send_cqn: request.send_cq.number(),
             invalid_credits: request.srq.is_some(),
             signal_all_receives: true,
-            rdb_address: self.hca.profile().rdb_address(qpn),
+            rdb_address: self.hca.profile.rdb_address(qpn),
             receive_cqn: request.receive_cq.number(),
             use_srq: request.srq.is_some(),
             srqn: request.srq.map_or(0, |srq| srq.number()),
             ..Default::default()
         };
-        F::describe_rings(&mut context, shape);
+        self.hal.describe_rings(&mut context, shape);
         context
     }
 
@@ -162,7 +169,7 @@ impl<F: Family> Verbs<F> {
         request: &QpRequest<'_, Self>,
         shape: &QpShape,
         context: &mut QpContext,
-    ) -> Result<Rings<F>> {
+    ) -> Result<Rings<'a>> {
         let QpRequest { kind, port, pd, .. } = *request;
         let (hca, handle) = (&self.hca, &request.handle);
         let (send_cq, receive_cq) = (request.send_cq.kernel()?, request.receive_cq.kernel()?);
@@ -170,36 +177,35 @@ impl<F: Family> Verbs<F> {
         let raw = special(kind)
             .map(|_| RawHeaders::new(hca, pd, kind, port, shape.send.depth, handle.clone()))
             .transpose()?;
-        let qp = KernelQp::new(
-            hca,
-            &*self.family,
+        let setup = QpSetup {
             kind,
-            context.qpn,
-            context.pd,
+            qpn: context.qpn,
+            pd: context.pd,
             shape,
+            handle,
             raw,
             srq,
-        )?;
+        };
+        let qp = AttachedQp::new(&self.mrs, &*self.hal, setup, send_cq, receive_cq)?;
 
-        context.uar = hca.kernel_uar().index();
+        context.uar = hca.kernel_uar;
         context.wqe_lkey = qp.lkey();
         (context.send_db_index, context.receive_db_index) = qp.record_indices();
-        Membership::new(qp, handle, send_cq, receive_cq).map(Rings::Kernel)
+        Ok(Rings::Kernel(qp))
     }
 
-    fn user_rings(user: &User<'_, Context<F>>, context: &mut QpContext) -> Result<Rings<F>> {
+    fn user_rings(user: &User<'_, Context<'a>>, context: &mut QpContext) -> Result<Rings<'a>> {
         let request: abi::CreateQp = user.data.read()?;
         let process = user.context;
-        process.holdings.check_key(context.pd, request.lkey)?;
+        process.resources.check_key(context.pd, request.lkey)?;
         let _records = [
-            F::map_user_record(&process.records, request.sq_db_index, request.sq_db_page)?,
-            F::map_user_record(&process.records, request.rq_db_index, request.rq_db_page)?,
+            process.map_record(&user.data, request.sq_db_index, request.sq_db_page)?,
+            process.map_record(&user.data, request.rq_db_index, request.rq_db_page)?,
         ];
 
-        context.uar = process.uar.index();
+        context.uar = process.uar.number();
         context.wqe_lkey = request.lkey;
-        [context.send_db_index, context.receive_db_index] =
-            _records.each_ref().map(F::user_record_index);
+        [context.send_db_index, context.receive_db_index] = _records.each_ref().map(record_index);
         Ok(Rings::User { _records })
     }
 }
@@ -212,10 +218,10 @@ fn special(kind: QpType) -> Option<SpecialQp> {
     }
 }
 
-impl<F: Family> QpOps for Verbs<F> {
-    type Qp = Qp<F>;
+impl<'a> QpOps for Verbs<'a> {
+    type Qp = Qp<'a>;
 
-    fn create_qp(&self, request: QpRequest<'_, Self>) -> Result<NewQp<Qp<F>>> {
+    fn create_qp(&self, request: QpRequest<'_, Self>) -> Result<NewQp<Qp<'a>>> {
         let (hca, kind, bounds) = (&self.hca, request.kind, self.queue_bounds());
         // Creation may need no command, and so nothing else would notice.
         if hca.is_dead() {
@@ -241,7 +247,7 @@ impl<F: Family> QpOps for Verbs<F> {
         let state = State {
             current: QpState::Reset,
             remembered: Remembered::on_port(port),
-            lent: false,
+            hw_owned: false,
             qpn,
         };
         let capacity = shape.capacity();
@@ -265,30 +271,30 @@ impl<F: Family> QpOps for Verbs<F> {
         })
     }
 
-    fn modify_qp(&self, qp: &Qp<F>, change: &QpChange) -> Result {
+    fn modify_qp(&self, qp: &Qp<'a>, change: &QpChange) -> Result {
         self.modify(qp, change)
     }
 
-    fn query_qp(&self, qp: &Qp<F>) -> Result<QpStatus> {
+    fn query_qp(&self, qp: &Qp<'a>) -> Result<QpStatus> {
         self.query(qp)
     }
 
-    fn destroy_qp(&self, qp: Qp<F>) {
+    fn destroy_qp(&self, qp: Qp<'a>) {
         self.leave_groups(qp.number.number());
         self.events.remove_qp(qp.number.number());
     }
 
     #[inline(always)]
-    fn post_send(&self, qp: &Qp<F>, requests: &mut SendRequests<'_, Self::Ah>) -> Result {
-        qp.kernel()?.qp().post_send(requests)
+    fn post_send(&self, qp: &Qp<'a>, requests: &mut SendRequests<'_, Self::Ah>) -> Result {
+        qp.kernel()?.post_send(requests)
     }
 
     #[inline(always)]
-    fn post_receive(&self, qp: &Qp<F>, requests: &mut ReceiveRequests<'_>) -> Result {
-        qp.kernel()?.qp().post_receive(requests)
+    fn post_receive(&self, qp: &Qp<'a>, requests: &mut ReceiveRequests<'_>) -> Result {
+        qp.kernel()?.post_receive(requests)
     }
 
-    fn describe_qp(&self, qp: &Qp<F>, details: &Details) -> Result {
+    fn describe_qp(&self, qp: &Qp<'a>, details: &Details) -> Result {
         let (context, capacity) = (&qp.settings.fixed, &qp.capacity);
         details.hex(c"qpn", context.qpn)?;
         details.hex(c"send_cqn", context.send_cqn)?;
@@ -300,7 +306,7 @@ impl<F: Family> QpOps for Verbs<F> {
         details.number(c"sq_depth", capacity.send_requests)?;
         details.number(c"rq_depth", capacity.receive_requests)?;
         if let Ok(rings) = qp.kernel() {
-            let (sends, receives) = rings.qp().outstanding();
+            let (sends, receives) = rings.outstanding();
             details.number(c"sq_outstanding", sends)?;
             details.number(c"rq_outstanding", receives)?;
         }

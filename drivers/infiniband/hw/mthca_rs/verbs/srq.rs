@@ -18,6 +18,7 @@ use rdma::{
 
 use super::{
     abi,
+    context::record_index,
     Verbs, //
 };
 use crate::{
@@ -25,44 +26,45 @@ use crate::{
         ArmSrq,
         Hw2SwSrq,
         Owned,
-        QuerySrq,
         Sw2HwSrq, //
     },
-    family::{
-        contexts::SrqSetup,
-        Family, //
+    eq::Role,
+    hal::{
+        SrqSetup,
+        UserRecord, //
     },
-    hca::Number,
+    hca::{
+        Number,
+        Resource, //
+    },
+    hw::geometry::{
+        Bounds,
+        Shape, //
+    },
     log::debug,
-    queue::{
-        geometry::{
-            Bounds,
-            Shape, //
-        },
-        KernelSrq, //
-    },
+    queue::KernelSrq, //
 };
 
 /// An SRQ of the kernel or of a process.
-pub(crate) struct Srq<F: Family> {
-    ring: Owned<Hw2SwSrq, Ring<F>>,
+pub(crate) struct Srq<'a> {
+    ring: Owned<'a, Hw2SwSrq, Ring<'a>>,
     shape: Shape,
-    number: Number,
+    number: Number<'a>,
 }
 
-enum Ring<F: Family> {
-    Kernel(Arc<KernelSrq<F>>),
-    User { _record: F::UserRecord },
+enum Ring<'a> {
+    Kernel(Arc<KernelSrq<'a>>),
+    User { _record: Option<UserRecord<'a>> },
 }
 
-impl<F: Family> Srq<F> {
+impl<'a> Srq<'a> {
     pub(super) fn number(&self) -> u32 {
         self.number.number()
     }
 
     /// The ring, unless it is a process's and so out of the kernel's reach.
-    #[inline(always)]
-    pub(super) fn kernel(&self) -> Result<&Arc<KernelSrq<F>>> {
+    #[inline]
+    pub(super) fn kernel(&self) -> Result<&Arc<KernelSrq<'a>>> {
         match &*self.ring {
             Ring::Kernel(ring) => Ok(ring),
             Ring::User { .. } => Err(EINVAL),
@@ -77,42 +79,42 @@ impl<F: Family> Srq<F> {
     }
 }
 
-impl<F: Family> SrqOps for Verbs<F> {
-    type Srq = Srq<F>;
+impl<'a> SrqOps for Verbs<'a> {
+    type Srq = Srq<'a>;
 
-    fn create_srq(&self, request: SrqRequest<'_, Self>) -> Result<(Srq<F>, SrqSize)> {
+    fn create_srq(&self, request: SrqRequest<'_, Self>) -> Result<(Srq<'a>, SrqSize)> {
         let hca = &self.hca;
         let bounds = Bounds {
-            depth: hca.limits().max_srq_wqes,
-            sges: hca.limits().max_srq_sge,
+            depth: hca.limits.max_srq_wqes,
+            sges: hca.limits.max_srq_sge,
             ..self.queue_bounds()
         };
         let shape = Shape::shared(&bounds, request.size.requests, request.size.sges)
             .inspect_err(|_| debug!(hca.dev(), "{:?} is beyond {:?}\n", request.size, bounds))?;
-        let number = hca.alloc_srqn()?;
+        let number = Number::alloc(hca, Resource::Srq)?;
         let (srqn, pd) = (number.number(), request.pd.number());
 
         let (lkey, uar, record_index, ring) = match &request.user {
             None => {
-                let ring = KernelSrq::new(hca, &*self.family, srqn, pd, shape)?;
-                let uar = hca.kernel_uar().index();
-                (ring.lkey(), uar, ring.record_index(), Ring::Kernel(ring))
+                let ring =
+                    KernelSrq::new(&self.mrs, &*self.hal, &request.notifier, srqn, pd, shape)?;
+                let uar = hca.kernel_uar;
+                (ring.lkey, uar, ring.record_index(), Ring::Kernel(ring))
             }
             Some(user) => {
                 let (wanted, process): (abi::CreateSrq, _) = (user.data.read()?, user.context);
-                process.holdings.check_key(pd, wanted.lkey)?;
-                let _record =
-                    F::map_user_record(&process.records, wanted.db_index, wanted.db_page)?;
-                let index = F::user_record_index(&_record);
+                process.resources.check_key(pd, wanted.lkey)?;
+                let _record = process.map_record(&user.data, wanted.db_index, wanted.db_page)?;
+                let index = record_index(&_record);
                 (
                     wanted.lkey,
-                    process.uar.index(),
+                    process.uar.number(),
                     index,
                     Ring::User { _record },
                 )
             }
         };
-        let context = F::srq_context(&SrqSetup {
+        let context = self.hal.srq_context(&SrqSetup {
             srqn,
             shape,
             pd,
@@ -120,9 +122,11 @@ impl<F: Family> SrqOps for Verbs<F> {
             uar,
             record_index,
             // The value that firmware has always been given. Any EQ can deliver any event to us.
-            eqn: hca.completion_eq(0).try_into()?,
+            eqn: Role::Completion(0).eqn(hca).try_into()?,
         });
-        let ring = hca.with_eqs(|| Owned::new(hca.cmd(), Sw2HwSrq { srqn, context }, ring))?;
+        let ring = self
+            .events
+            .with_eqs(|| Owned::new(&hca.cmd, Sw2HwSrq { srqn, context }, ring))?;
         let srq = Srq {
             ring,
             shape,
@@ -137,29 +141,28 @@ impl<F: Family> SrqOps for Verbs<F> {
         Ok((srq, size))
     }
 
-    fn arm_srq(&self, srq: &Srq<F>, limit: u32) -> Result {
-        if limit > F::max_srq_limit(&srq.shape) {
+    fn arm_srq(&self, srq: &Srq<'a>, limit: u32) -> Result {
+        if limit > self.hal.max_srq_limit(&srq.shape) {
             return Err(EINVAL);
         }
         let srqn = srq.number();
-        Ok(self.hca.cmd().run(ArmSrq { srqn, limit })?)
+        Ok(self.hca.cmd.run(ArmSrq { srqn, limit })?)
     }
 
-    fn query_srq(&self, srq: &Srq<F>) -> Result<(SrqSize, u32)> {
-        let context = self.hca.cmd().run(QuerySrq::new(srq.number()))?;
-        Ok((srq.size(), F::srq_limit(&context).into()))
+    fn query_srq(&self, srq: &Srq<'a>) -> Result<(SrqSize, u32)> {
+        Ok((srq.size(), self.hal.query_srq_limit(srq.number())?.into()))
     }
 
-    fn destroy_srq(&self, srq: Srq<F>) {
+    fn destroy_srq(&self, srq: Srq<'a>) {
         self.events.remove_srq(srq.number());
     }
 
     #[inline(always)]
-    fn post_srq_receive(&self, srq: &Srq<F>, requests: &mut ReceiveRequests<'_>) -> Result {
+    fn post_srq_receive(&self, srq: &Srq<'a>, requests: &mut ReceiveRequests<'_>) -> Result {
         srq.kernel()?.post(requests)
     }
 
-    fn describe_srq(&self, srq: &Srq<F>, details: &Details) -> Result {
+    fn describe_srq(&self, srq: &Srq<'a>, details: &Details) -> Result {
         let size = srq.size();
         details.hex(c"srqn", srq.number())?;
         details.number(c"depth", size.requests)?;

@@ -9,7 +9,7 @@
 use kernel::prelude::*;
 use rdma::port::Gid;
 
-use super::smp::{
+use crate::smp::{
     attribute,
     parse,
     Payload,

@@ -102,7 +102,12 @@ mod suite {
                 commands.run(Impatient::new()).err(),
                 Some(CommandError::TimedOut)
             );
-            assert!(card.saw_apart_from_posting(&[CutOff, Alarm, MailboxFreed, MailboxFreed]));
+            assert!(card.saw_apart_from_posting(&[
+                CutOff,
+                DelayedWork,
+                MailboxFreed,
+                MailboxFreed
+            ]));
             assert_eq!(commands.cause_of_death(), Some(Cause::TimedOut("MAD_IFC")));
 
             assert!(!commands.complete(card.token(0)?, 0, 0));
@@ -198,7 +203,7 @@ mod suite {
 
         assert_eq!(commands.run(Stop), Err(CommandError::TimedOut));
         assert_eq!(first.join()?, Err(CommandError::Dead));
-        assert!(card.saw(&[CutOff, Alarm]));
+        assert!(card.saw(&[CutOff, DelayedWork]));
         Ok(())
     }
 
@@ -217,7 +222,7 @@ mod suite {
         card.script(|script| script.gone = true);
         assert_eq!(commands.run(RunFw), Err(CommandError::Dead));
         assert_eq!(commands.cause_of_death(), Some(Cause::Gone));
-        assert!(card.saw(&[CutOff, Alarm]));
+        assert!(card.saw(&[CutOff, DelayedWork]));
 
         // With a command in flight, long before its minute is up.
         let (card, commands) = Card::new()?;
@@ -279,7 +284,7 @@ mod suite {
             Hw2SwCq { cqn: 5 },
             Resource(card.clone()),
         ));
-        assert!(card.saw_apart_from_posting(&[CutOff, Alarm, ResourceFreed]));
+        assert!(card.saw_apart_from_posting(&[CutOff, DelayedWork, ResourceFreed]));
         assert_eq!(
             commands.cause_of_death(),
             Some(Cause::NotReleased("HW2SW_CQ"))

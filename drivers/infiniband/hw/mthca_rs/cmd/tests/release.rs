@@ -26,7 +26,7 @@ mod suite {
 
         drop(Owned::armed(&commands, UnmapIcmAux, ()));
         drop(commands);
-        assert!(card.saw_apart_from_posting(&[CutOff, Alarm, MailboxFreed, ResourceFreed]));
+        assert!(card.saw_apart_from_posting(&[CutOff, DelayedWork, MailboxFreed, ResourceFreed]));
         Ok(())
     }
 
@@ -53,7 +53,7 @@ mod suite {
         drop(commands.map_icm(0x1000, Resource(card.clone()))?);
 
         drop(Owned::armed(&commands, CloseHca, Resource(card.clone())));
-        assert!(card.saw_apart_from_posting(&[MailboxFreed, CutOff, Alarm, ResourceFreed]));
+        assert!(card.saw_apart_from_posting(&[MailboxFreed, CutOff, DelayedWork, ResourceFreed]));
         assert_eq!(card.posted(), 2);
         Ok(())
     }

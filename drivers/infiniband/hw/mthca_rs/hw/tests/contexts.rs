@@ -63,8 +63,11 @@ mod suite {
             lkey: 0x0102_0304,
         };
         ring.store(&memory);
-        assert_eq!(memory[3].get_raw().to_ne_bytes(), [9, 0, 0, 0]);
-        assert_eq!(memory[7].get_raw().to_ne_bytes(), [1, 2, 3, 4]);
+        assert_eq!((memory[3].get(), memory[7].get()), (9 << 24, 0x0102_0304));
+
+        let pair = crate::sys::dma::Be64::default();
+        pair.set(0x0102_0304_0506_0708);
+        assert_eq!(pair.halves()[0].get(), 0x0102_0304);
     }
 
     #[test]

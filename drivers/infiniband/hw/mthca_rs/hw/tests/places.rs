@@ -18,20 +18,20 @@ layout! {
 #[kunit_tests(mthca_hw_places)]
 mod suite {
     use super::*;
-    use crate::hw::layout::Place;
+    use crate::hw::layout::BitRange;
     use kernel::str::CString;
 
     #[test]
     fn fields_fit_only_in_order_and_apart() {
-        let word = Place::new::<u32>;
+        let word = BitRange::new::<u32>;
         let (high, flag, low) = (word(0, &[31, 9]), word(0, &[8]), word(0, &[8, 0]));
-        let address = Place::new::<u64>(4, &[]);
+        let address = BitRange::new::<u64>(4, &[]);
 
-        assert!(Place::fit(&[high, flag, address], 12));
-        assert!(Place::fit(&[high, low], 4));
-        assert!(!Place::fit(&[flag, low], 4));
-        assert!(!Place::fit(&[low, high], 4));
-        assert!(!Place::fit(&[high, address], 8));
+        assert!(BitRange::fit(&[high, flag, address], 12));
+        assert!(BitRange::fit(&[high, low], 4));
+        assert!(!BitRange::fit(&[flag, low], 4));
+        assert!(!BitRange::fit(&[low, high], 4));
+        assert!(!BitRange::fit(&[high, address], 8));
     }
 
     #[test]

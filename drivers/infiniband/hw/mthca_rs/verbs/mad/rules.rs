@@ -8,10 +8,10 @@ use rdma::{
     mad::{
         Mad,
         Outcome, //
-    }, //
+    },
 };
 
-use crate::verbs::smp::{
+use crate::smp::{
     self,
     attribute,
     class,

@@ -28,7 +28,6 @@ use crate::{
         ModifyQp,
         RecycleQp, //
     },
-    family::Family,
     hw::setup::PortSetup,
     log::debug,
     sys::trace,
@@ -36,12 +35,12 @@ use crate::{
 };
 
 /// The scheduling queues of reliable connections. Keeping them apart from each other and from
-/// datagrams stops a connection that waits for its peer from holding up the rest.
+/// datagrams stops a connection that waits for its peer from entry up the rest.
 const KERNEL_RC_QUEUE: u8 = 1;
 const USER_RC_QUEUE: u8 = 2;
 
-impl<F: Family> Verbs<F> {
-    pub(super) fn modify(&self, qp: &Qp<F>, change: &QpChange) -> Result {
+impl<'a> Verbs<'a> {
+    pub(super) fn modify(&self, qp: &Qp<'a>, change: &QpChange) -> Result {
         let mut state = qp.settings.state.lock();
         let from = change.current_state.unwrap_or(state.current);
         let to = change.state.unwrap_or(from);
@@ -63,7 +62,7 @@ impl<F: Family> Verbs<F> {
 
     fn move_qp(
         &self,
-        qp: &Qp<F>,
+        qp: &Qp<'a>,
         state: &mut State,
         change: &QpChange,
         from: QpState,
@@ -77,11 +76,17 @@ impl<F: Family> Verbs<F> {
             );
             return Err(EINVAL);
         }
-        if (from, to) == (QpState::Reset, QpState::Reset) {
-            return Ok(());
+        let kernel = qp.kernel().ok();
+        // Only a move that is asked for by name may drop requests.
+        let reset_rings = || {
+            kernel
+                .filter(|_| change.state.is_some())
+                .map_or(Ok(()), |rings| rings.reset())
+        };
+        if to == QpState::Reset && from == to && !state.hw_owned {
+            return reset_rings();
         }
 
-        let kernel = qp.kernel().ok();
         if self.events.take_migration(qpn) {
             state.remembered.migrate();
         }
@@ -94,26 +99,26 @@ impl<F: Family> Verbs<F> {
             result => result?,
         }
         state.current = to;
-        state.lent = to != QpState::Reset;
+        state.hw_owned = to != QpState::Reset;
         state.remembered.update(change);
 
         if kernel.is_some() && qp.settings.fixed.use_srq {
             self.events.note_state(qpn, to);
         }
-        if let Some(raw) = kernel.and_then(|rings| rings.qp().raw_headers()) {
+        if let Some(raw) = kernel.and_then(|rings| rings.raw.as_ref()) {
             raw.apply(change);
         }
-        if let Some(rings) = kernel.filter(|_| to == QpState::Reset) {
-            rings.reset();
+        if to == QpState::Reset {
+            reset_rings()?;
         }
         // A link is of use exactly while its QP0 can receive. Failures are logged, and leave the
         // QP as it is.
         let port = qp.settings.fixed.primary.port;
         if qp.kind == QpType::Smi && to == QpState::Rtr && from != to {
             let setup = self.port_setup();
-            let _ = self.hca.cmd().run(InitIb { port, setup });
+            let _ = self.hca.cmd.run(InitIb { port, setup });
         } else if qp.kind == QpType::Smi && stopped(to) && !stopped(from) {
-            let _ = self.hca.cmd().run(CloseIb { port });
+            let _ = self.hca.cmd.run(CloseIb { port });
         }
         Ok(())
     }
@@ -128,7 +133,7 @@ impl<F: Family> Verbs<F> {
         from: QpState,
         to: QpState,
     ) -> Option<&'static str> {
-        let limits = self.hca.limits();
+        let limits = &self.hca.limits;
         let bad_port = |port: u8| !(1..=limits.num_ports).contains(&port);
         let bad_pkey = |index: u16| u32::from(index) >= limits.pkey_table_len;
         let bad_gid = |path: Path| {
@@ -170,7 +175,7 @@ impl<F: Family> Verbs<F> {
                 "max_rd_atomic is too large",
             ),
             (
-                above(change.responder_depth, self.hca.profile().rdb_per_qp),
+                above(change.responder_depth, self.hca.profile.rdb_per_qp),
                 "max_dest_rd_atomic is above rdb_per_qp",
             ),
         ]
@@ -180,7 +185,7 @@ impl<F: Family> Verbs<F> {
 
     fn send_transition(
         &self,
-        qp: &Qp<F>,
+        qp: &Qp<'a>,
         state: &State,
         change: &QpChange,
         from: QpState,
@@ -188,27 +193,27 @@ impl<F: Family> Verbs<F> {
     ) -> Result {
         let (hca, qpn) = (&self.hca, state.qpn);
         if to == QpState::Reset {
-            hca.cmd().run(RecycleQp { qpn })?;
+            hca.cmd.run(RecycleQp { qpn })?;
             return Ok(());
         }
 
-        let rate = |port, rate| F::encode_rate(hca, port, rate);
+        let rate = |port, rate| self.encode_rate(port, rate);
         let fixed = &qp.settings.fixed;
         let mut parameters =
             transition::parameters(qp.kind, fixed, &state.remembered, change, to, rate);
         if (qp.kind, from, to) == (QpType::Rc, QpState::Init, QpState::Rtr) {
             let queue = qp.kernel().map_or(USER_RC_QUEUE, |_| KERNEL_RC_QUEUE);
-            F::schedule(&mut parameters.context, queue);
+            self.hal.schedule(&mut parameters.context, queue);
             parameters.options.sched_queue = true;
         }
 
         let notify = change.notify_drained.unwrap_or(false);
         let command = ModifyQp::new(qpn, card_state(from), card_state(to), &parameters, notify);
-        Ok(hca.cmd().run(command.ok_or(EINVAL)?)?)
+        Ok(hca.cmd.run(command.ok_or(EINVAL)?)?)
     }
 
     fn port_setup(&self) -> PortSetup {
-        let limits = self.hca.limits();
+        let limits = &self.hca.limits;
         PortSetup {
             mtu: limits.mtu_cap,
             width: limits.port_width_cap,

@@ -28,7 +28,6 @@ use crate::{
         CommandError,
         QueryQp, //
     },
-    family::Family,
     hw::qp::{
         self as card,
         Migration,
@@ -39,8 +38,8 @@ use crate::{
     verbs::Verbs, //
 };
 
-impl<F: Family> Verbs<F> {
-    pub(super) fn query(&self, qp: &Qp<F>) -> Result<QpStatus> {
+impl<'a> Verbs<'a> {
+    pub(super) fn query(&self, qp: &Qp<'a>) -> Result<QpStatus> {
         let mut status = QpStatus {
             capacity: qp.capacity,
             signal_all: qp.settings.fixed.signal_all_sends,
@@ -54,7 +53,7 @@ impl<F: Family> Verbs<F> {
         }
 
         let qpn = state.qpn;
-        let context = match self.hca.cmd().run(QueryQp { qpn }) {
+        let context = match self.hca.cmd.run(QueryQp { qpn }) {
             // A dead card serves no QP. An error would fail the whole of `rdma resource show qp`.
             Err(CommandError::Dead) => {
                 status.state = QpState::Err;
@@ -62,7 +61,8 @@ impl<F: Family> Verbs<F> {
             }
             answer => answer?.context,
         };
-        if card::QpState::from_bits(context.state).is_none() {
+        let card_state = card::QpState::from_bits(context.state);
+        if card_state.is_none() {
             warn_limited!(
                 self.hca.dev(),
                 "QP {:#08x} is in no known state: {}\n",
@@ -71,7 +71,7 @@ impl<F: Family> Verbs<F> {
             );
         }
         status.state = state.current;
-        status = describe(&context, status);
+        status = describe(&context, card_state, status);
         state.current = status.state;
 
         if matches!(qp.kind, QpType::Rc | QpType::Uc) {
@@ -84,7 +84,7 @@ impl<F: Family> Verbs<F> {
     }
 
     fn describe_path(&self, path: &QpPath) -> Path {
-        let limits = self.hca.limits();
+        let limits = &self.hca.limits;
         if !(1..=limits.num_ports).contains(&path.port) {
             return Path::default();
         }
@@ -93,7 +93,7 @@ impl<F: Family> Verbs<F> {
             dlid: path.dlid,
             sl: path.sl,
             path_bits: path.path_bits,
-            rate: F::decode_rate(&self.hca, path.port, path.static_rate),
+            rate: self.decode_rate(path.port, path.static_rate),
             grh: path.grh.then(|| GlobalRoute {
                 dgid: path.dgid,
                 flow_label: path.flow_label,
@@ -107,8 +107,7 @@ impl<F: Family> Verbs<F> {
 }
 
 /// Adds to `status` what every kind of QP has. It keeps its state if the verbs lack the card's.
-fn describe(context: &QpContext, status: QpStatus) -> QpStatus {
-    let state = card::QpState::from_bits(context.state);
+fn describe(context: &QpContext, state: Option<card::QpState>, status: QpStatus) -> QpStatus {
     let mut access = AccessFlags::default();
     for (allowed, right) in [
         (context.remote_read, Access::RemoteRead),
@@ -179,7 +178,7 @@ mod tests {
                 state: QpState::Rts,
                 ..Default::default()
             };
-            let it = describe(&context, known);
+            let it = describe(&context, card::QpState::from_bits(context.state), known);
             assert!(context.state < 8 || it.state == QpState::Rts);
             assert!(it.initiator_depth.is_power_of_two() && it.responder_depth.is_power_of_two());
             assert!(it.send_psn | it.receive_psn | it.destination_qpn < 1 << 24);

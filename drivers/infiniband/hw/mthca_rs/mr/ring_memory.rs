@@ -1,0 +1,145 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Memory for the rings of the kernel's queues.
+
+use kernel::{
+    page::{
+        PAGE_SHIFT,
+        PAGE_SIZE, //
+    },
+    prelude::*,
+    sync::Arc, //
+};
+
+use super::{
+    page_cache::Blocks,
+    region::{
+        Access,
+        Extent,
+        Mr, //
+    },
+    table::MrTable, //
+};
+use crate::{
+    hw::descriptor::Segment,
+    sys::{
+        dma::Be32,
+        projection::Projections, //
+    },
+};
+
+/// A ring up to this size is one block of memory, and takes one translation. A larger one is made
+/// of single pages, so that it does not depend on contiguous memory.
+const MAX_CONTIGUOUS: usize = 4 * PAGE_SIZE;
+
+/// Zeroed memory that the card sees as a region at address zero.
+pub(crate) struct RingMemory<'a> {
+    /// Withdrawn before the memory is freed.
+    region: Mr<'a>,
+    blocks: Blocks<'a>,
+}
+
+impl<'a> RingMemory<'a> {
+    /// Allocates `bytes` and registers them in the PD numbered `pd`.
+    pub(crate) fn new(
+        mrs: &Arc<MrTable<'a>>,
+        pd: u32,
+        bytes: usize,
+        hca_writes: bool,
+    ) -> Result<Arc<Self>> {
+        let block_size = match bytes {
+            ..=MAX_CONTIGUOUS => bytes.next_power_of_two().max(PAGE_SIZE),
+            _ => PAGE_SIZE,
+        };
+        Self::from_blocks(mrs, pd, bytes, hca_writes, block_size.ilog2())
+    }
+
+    fn from_blocks(
+        mrs: &Arc<MrTable<'a>>,
+        pd: u32,
+        bytes: usize,
+        local_write: bool,
+        page_shift: u32,
+    ) -> Result<Arc<Self>> {
+        let pages = bytes.div_ceil(1 << page_shift);
+        let blocks = Blocks::new(&mrs.ring_pages, pages, page_shift)?;
+
+        // The DMA API aligns a coherent block to its size, so each can be one page of the region.
+        let extent = Extent {
+            iova: 0,
+            length: bytes as u64,
+            page_shift,
+            pages,
+        };
+        let access = Access {
+            local_write,
+            ..Access::default()
+        };
+        let region = Mr::translated(mrs, pd, access, extent, blocks.addresses())?;
+        Ok(Arc::new(Self { region, blocks }, GFP_KERNEL)?)
+    }
+
+    pub(crate) fn lkey(&self) -> u32 {
+        self.region.key()
+    }
+
+    /// Returns `count` segments from byte `offset`, unless they leave the block that they start in.
+    #[inline]
+    pub(crate) fn segments(&self, offset: u32, count: usize) -> Option<&[Segment]> {
+        self.blocks.cells_from(offset as usize)?.get(..count)
+    }
+}
+
+/// A CQE or an EQE.
+type Entry = [Be32; 8];
+
+const ENTRIES_PER_PAGE: usize = PAGE_SIZE / size_of::<Entry>();
+
+/// Memory that holds the entries of a CQ or an EQ.
+pub(crate) trait Entries {
+    /// The entry in `slot`.
+    fn entry(&self, slot: u32) -> Option<&Entry>;
+}
+
+/// The ring of a CQ or an EQ, in the driver's PD.
+pub(crate) struct EntryMemory<'a> {
+    pages: Projections<'a, [Entry; ENTRIES_PER_PAGE]>,
+    pub(crate) lkey: u32,
+}
+
+impl<'a> EntryMemory<'a> {
+    pub(crate) fn for_completions(mrs: &Arc<MrTable<'a>>, entries: u32) -> Result<Self> {
+        let bytes = entries as usize * size_of::<Entry>();
+        Self::new(
+            RingMemory::new(mrs, mrs.hca.driver_pd, bytes, true)?,
+            entries,
+        )
+    }
+
+    /// An EQ is made of whole pages.
+    pub(crate) fn for_events(mrs: &Arc<MrTable<'a>>, entries: u32) -> Result<Self> {
+        let bytes = (entries as usize * size_of::<Entry>()).next_multiple_of(PAGE_SIZE);
+        Self::new(
+            RingMemory::from_blocks(mrs, mrs.hca.driver_pd, bytes, true, PAGE_SHIFT as u32)?,
+            entries,
+        )
+    }
+
+    fn new(memory: Arc<RingMemory<'a>>, entries: u32) -> Result<Self> {
+        let count = (entries as usize).div_ceil(ENTRIES_PER_PAGE);
+        Ok(Self {
+            pages: Projections::new(&memory, count, |memory, page| {
+                memory.blocks.cells_from(page * PAGE_SIZE)?.first()
+            })?,
+            lkey: memory.lkey(),
+        })
+    }
+}
+
+impl Entries for EntryMemory<'_> {
+    #[inline]
+    fn entry(&self, slot: u32) -> Option<&Entry> {
+        let slot = slot as usize;
+        Some(&self.pages.get(slot / ENTRIES_PER_PAGE)?[slot % ENTRIES_PER_PAGE])
+    }
+}
