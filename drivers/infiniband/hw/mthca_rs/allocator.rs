@@ -46,7 +46,7 @@ impl Allocator {
         })
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn alloc(&mut self) -> Option<u32> {
         if self.used == self.capacity() {
             return None;

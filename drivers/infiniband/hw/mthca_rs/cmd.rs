@@ -34,7 +34,7 @@ mod tests;
 mod transport;
 
 pub(crate) use self::{
-    call::Command,
+    call::{store_u64s, Command},
     device::*,
     error::{
         Cause,

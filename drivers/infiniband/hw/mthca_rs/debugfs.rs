@@ -131,7 +131,10 @@ fn resources(device: &Running<'_>, f: &mut Formatter<'_>) -> fmt::Result {
     let (hca, verbs) = (device.hca(), device.verbs());
     let by = Request::DEFAULT;
     let groups = (verbs.multicast.used(), hca.profile.multicast.count);
-    let avs = (verbs.hal.avs_on_card(), hca.profile.avs.count);
+    let avs = (
+        verbs.avs.as_ref().map_or(0, |avs| avs.used()),
+        hca.profile.avs.count,
+    );
     let numbered = |table: Resource| {
         let parameter = table.parameter().unwrap_or(FIXED);
         (table.name(), hca.usage(table), parameter)

@@ -23,7 +23,6 @@ use crate::{
     cmd::Commands,
     hca::Hca,
     hw::{
-        av::AddressVector,
         context::{
             EqContext,
             SrqContext, //
@@ -35,7 +34,6 @@ use crate::{
         qp::QpContext,
         record::Kind, //
     },
-    mr::Pd,
     profile::Chip, //
 };
 
@@ -58,6 +56,7 @@ pub(crate) use self::{
         Av,
         Doorbell, //
     },
+    tavor::av::AvTable,
 };
 
 /// The static rate code for sending as fast as the port can.
@@ -117,10 +116,8 @@ pub(crate) trait Hal<'a>: Send + Sync {
     /// The highest limit at which an SRQ of this `shape` may be armed.
     fn max_srq_limit(&self, shape: &Shape) -> u32;
 
-    /// Puts `vector` where the card looks for those of `pd`. Does not sleep.
-    fn place_av(&self, pd: &Pd<'a>, vector: &AddressVector) -> Result<Av<'a>>;
-    /// How many address vectors lie in the card's memory.
-    fn avs_on_card(&self) -> u32;
+    /// The table of address vectors, if the card fetches them by address.
+    fn av_table(&self) -> Option<Arc<AvTable<'a>>>;
 
     /// The static rate code that slows a port running at `port` down to `wanted`, which is less.
     /// Rates are multiples of 2.5 Gb/s.

@@ -45,7 +45,10 @@ use self::{
 };
 use crate::{
     events::Events,
-    hal::DynHal,
+    hal::{
+        AvTable,
+        DynHal, //
+    },
     hca::Hca,
     mcg::Multicast,
     mr::MrTable,
@@ -66,11 +69,12 @@ pub(crate) struct Verbs<'a> {
     port_rates: [Atomic<u32>; MAX_PORTS as usize],
     memberships: Memberships,
     completion_vectors: u16,
+    pub(crate) avs: Option<Arc<AvTable<'a>>>,
     pub(crate) multicast: Arc<Multicast<'a>>,
     pub(crate) mrs: Arc<MrTable<'a>>,
     events: Arc<Events<'a>>,
-    pub(crate) hal: Arc<DynHal<'a>>,
-    pub(crate) hca: Arc<Hca<'a>>,
+    hal: Arc<DynHal<'a>>,
+    hca: Arc<Hca<'a>>,
 }
 
 /// A card that `ib_core` knows. Dropping it destroys every consumer's objects.
@@ -103,6 +107,7 @@ pub(crate) fn register<'a>(
             events: events.clone(),
             port_rates: [const { Atomic::new(0) }; MAX_PORTS as usize],
             multicast: Multicast::new(hca)?,
+            avs: hal.av_table(),
             mrs: mrs.clone(),
             hal: hal.clone(),
             hca: hca.clone(),

@@ -188,6 +188,6 @@ unsafe extern "C" fn query<P: AhOps>(
 /// Only the core may call this, as `destroy_ah` of a `P`.
 unsafe extern "C" fn destroy<P: AhOps>(raw: *mut bindings::ib_ah, _flags: u32) -> c_int {
     // SAFETY: This is the last call on an address handle that `create` initialised.
-    drop(unsafe { Ah::<P>::take(raw) });
+    unsafe { Ah::<P>::drop_in_place(raw) };
     0
 }

@@ -54,6 +54,16 @@ impl<H, T> Object<H, T> {
         // SAFETY: By the safety requirements the field is initialised and never read again.
         unsafe { (&raw const (*raw.cast::<Self>()).data).read() }
     }
+
+    /// Drops the data where it lies.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Self::take`].
+    pub(crate) unsafe fn drop_in_place<C>(raw: *mut C) {
+        // SAFETY: By the safety requirements the field is initialised and never read again.
+        unsafe { (&raw mut (*raw.cast::<Self>()).data).drop_in_place() }
+    }
 }
 
 /// The core's part of an object that it tracks for a device.

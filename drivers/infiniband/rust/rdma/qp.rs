@@ -445,7 +445,15 @@ unsafe extern "C" fn post_send<P: QpOps>(
     // SAFETY: The consumer passes a live QP.
     let (provider, qp) = unsafe { Qp::<P>::parts::<P>(raw) };
     // SAFETY: These are our arguments, and the address handles of a `P` hold a `P::Ah`.
-    unsafe { SendRequests::post(raw, first, refused, |list| provider.post_send(qp, list)) }
+    unsafe {
+        SendRequests::post(
+            raw,
+            first,
+            refused,
+            #[inline(always)]
+            |list| provider.post_send(qp, list),
+        )
+    }
 }
 
 /// # Safety
@@ -459,5 +467,13 @@ unsafe extern "C" fn post_receive<P: QpOps>(
     // SAFETY: The consumer passes a live QP.
     let (provider, qp) = unsafe { Qp::<P>::parts::<P>(raw) };
     // SAFETY: These are our arguments.
-    unsafe { ReceiveRequests::post(raw, first, refused, |list| provider.post_receive(qp, list)) }
+    unsafe {
+        ReceiveRequests::post(
+            raw,
+            first,
+            refused,
+            #[inline(always)]
+            |list| provider.post_receive(qp, list),
+        )
+    }
 }

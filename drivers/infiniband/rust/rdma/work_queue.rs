@@ -402,7 +402,7 @@ impl<K: Kind> Completer<K> {
 
     /// Retires the request in `index` and has `report` write it to `slot`, unless an earlier one is
     /// owed a completion. That one is then reported with the failure `skipped`.
-    #[inline]
+    #[inline(always)]
     fn retire(
         &mut self,
         index: u32,
@@ -446,22 +446,28 @@ impl<K: Kind> Completer<K> {
 
 impl Completer<Sends> {
     /// Reports that the request in the slot `index` has succeeded, unless it is unsignaled.
-    #[inline]
+    #[inline(always)]
     pub fn succeed(&mut self, index: u32, slot: Slot<'_, '_>) -> Report {
         const PLAIN: u32 = bindings::IB_WR_SEND << OPCODE_SHIFT | SIGNALED;
 
-        self.retire(index, slot, Failure::General, |qp, request, slot| {
-            if request.kind == PLAIN {
-                slot.write_sent(qp, request.id, Sent::PLAIN);
-            } else if Sends::is_signaled(request.kind, qp) {
-                let Some(sent) = sent(request) else {
-                    slot.write_failure(qp, request.id, Failure::General, 0);
-                    return Report::Impossible;
-                };
-                slot.write_sent(qp, request.id, sent);
-            }
-            Report::Done
-        })
+        self.retire(
+            index,
+            slot,
+            Failure::General,
+            #[inline(always)]
+            |qp, request, slot| {
+                if request.kind == PLAIN {
+                    slot.write_sent(qp, request.id, Sent::PLAIN);
+                } else if Sends::is_signaled(request.kind, qp) {
+                    let Some(sent) = sent(request) else {
+                        slot.write_failure(qp, request.id, Failure::General, 0);
+                        return Report::Impossible;
+                    };
+                    slot.write_sent(qp, request.id, sent);
+                }
+                Report::Done
+            },
+        )
     }
 }
 

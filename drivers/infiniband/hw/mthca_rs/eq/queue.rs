@@ -153,7 +153,10 @@ impl<'a> EventQueue<'a> {
     /// Handles the new entries, and says whether there were any.
     #[inline(always)]
     pub(super) fn poll(&self, cqs: &mut Lookup<'_, CqEntry<'a>>) -> bool {
-        self.consume(|cqn| self.events.completion(cqs, cqn))
+        self.consume(
+            #[inline(always)]
+            |cqn| self.events.completion(cqs, cqn),
+        )
     }
 
     /// The same, giving the CQ of each completion event to `complete`.
@@ -161,6 +164,7 @@ impl<'a> EventQueue<'a> {
     pub(super) fn consume(&self, mut complete: impl FnMut(u32)) -> bool {
         self.cursor.drain(
             &*self.memory,
+            #[inline(always)]
             |entry| {
                 if sys::trace::Event::enabled() {
                     trace::emit_event(self.hca.dev(), self.eqn, entry);

@@ -16,7 +16,7 @@ use self::doorbell_records::DoorbellRecords;
 use super::{
     eq::Causes,
     Arming,
-    Av,
+    AvTable,
     Doorbell,
     EqDoorbell,
     Hal,
@@ -32,7 +32,6 @@ use crate::{
     },
     hca::Hca,
     hw::{
-        av::AddressVector,
         context::{
             EqContext,
             MemFreeSrqContext,
@@ -50,7 +49,6 @@ use crate::{
         qp::QpContext,
         record::Kind, //
     },
-    mr::Pd,
     profile::{
         Chip,
         BASIC_STATIC_RATES, //
@@ -177,13 +175,8 @@ impl<'a> Hal<'a> for MemFree<'a> {
         shape.depth - 1
     }
 
-    /// Every datagram carries its own copy.
-    fn place_av(&self, _: &Pd<'a>, vector: &AddressVector) -> Result<Av<'a>> {
-        Ok(Av::new(vector.to_u64s(), None))
-    }
-
-    fn avs_on_card(&self) -> u32 {
-        0
+    fn av_table(&self) -> Option<Arc<AvTable<'a>>> {
+        None
     }
 
     fn slow_code(&self, wanted: u32, port: u32) -> u8 {

@@ -2,16 +2,26 @@
 
 //! What a queue of the kernel holds of its family.
 
+use kernel::prelude::*;
+
 use super::{
     memfree,
-    tavor, //
-};
-use crate::hw::{
-    descriptor::{
-        store,
-        Segment, //
+    tavor::{
+        self,
+        av::AvTable, //
     },
-    doorbell::Arm, //
+};
+use crate::{
+    hw::{
+        av::AddressVector,
+        descriptor::{
+            store,
+            Segment, //
+        },
+        doorbell::Arm,
+        wqe, //
+    },
+    mr::Pd, //
 };
 
 /// The means of telling the card about one work queue, SRQ or CQ. Its drop may sleep.
@@ -83,12 +93,12 @@ impl Arming<'_> {
         }
     }
 
-    /// Asks for the event with the number `sequence`. `consumed` gives the consumer index.
+    /// Asks for an event. `counts` gives its number and the consumer index.
     #[inline]
-    pub(crate) fn arm(&self, arm: Arm, sequence: u32, consumed: impl FnOnce() -> u32) {
+    pub(crate) fn arm(&self, arm: Arm, counts: impl FnOnce() -> (u32, u32)) {
         match self {
             Self::Tavor(arming) => arming.arm(arm),
-            Self::MemFree(arming) => arming.arm(arm, sequence, consumed()),
+            Self::MemFree(arming) => arming.arm(arm, counts()),
         }
     }
 }
@@ -101,12 +111,28 @@ pub(crate) struct Av<'a> {
 }
 
 impl<'a> Av<'a> {
+    /// Puts `vector` where the card looks for those of `pd`: in its `table`, if it has one, and
+    /// otherwise in every datagram. Does not sleep.
     #[inline]
-    pub(super) fn new(segments: [u64; 4], slot: Option<tavor::av::PlacedAv<'a>>) -> Self {
-        Self {
-            segments: segments.map(u64::to_be),
-            _slot: slot,
-        }
+    pub(crate) fn new(
+        table: Option<&AvTable<'a>>,
+        pd: &Pd<'_>,
+        vector: AddressVector,
+    ) -> Result<Self> {
+        let vector = vector.to_u64s();
+        let Some(table) = table else {
+            return Ok(Self {
+                segments: vector.map(u64::to_be),
+                _slot: None,
+            });
+        };
+        let lkey = pd.physical_lkey().ok_or(EINVAL)?;
+        let slot = table.place(pd, vector)?;
+        let [first, second] = wqe::address_vector_reference(slot.address, lkey);
+        Ok(Self {
+            segments: [first.to_be(), second.to_be(), 0, 0],
+            _slot: Some(slot),
+        })
     }
 
     #[inline]

@@ -16,7 +16,6 @@ use self::av::AvTable;
 use super::{
     eq::Causes,
     Arming,
-    Av,
     Doorbell,
     EqDoorbell,
     Hal,
@@ -32,7 +31,6 @@ use crate::{
     },
     hca::Hca,
     hw::{
-        av::AddressVector,
         context::{
             EqContext,
             SrqContext,
@@ -45,10 +43,8 @@ use crate::{
         },
         qp::QpContext,
         record::Kind,
-        regs,
-        wqe, //
+        regs, //
     },
-    mr::Pd,
     profile::Chip, //
 };
 
@@ -57,7 +53,7 @@ const RATES: [(u8, u32); 3] = [(1, 1), (2, 4), (3, 2)];
 
 /// A card that keeps its contexts in its own memory.
 pub(super) struct Tavor<'a> {
-    avs: AvTable<'a>,
+    avs: Arc<AvTable<'a>>,
     hca: Arc<Hca<'a>>,
 }
 
@@ -68,7 +64,7 @@ impl<'a> Tavor<'a> {
         let hca = Hca::open(cmd, chip, bring_up::start(cmd, chip)?)?;
         Ok(Arc::new(
             Self {
-                avs: AvTable::new(&hca)?,
+                avs: Arc::new(AvTable::new(&hca)?, GFP_KERNEL)?,
                 hca,
             },
             GFP_KERNEL,
@@ -156,15 +152,8 @@ impl<'a> Hal<'a> for Tavor<'a> {
         shape.depth
     }
 
-    fn place_av(&self, pd: &Pd<'a>, vector: &AddressVector) -> Result<Av<'a>> {
-        let lkey = pd.physical_lkey().ok_or(EINVAL)?;
-        let slot = self.avs.place(pd, vector)?;
-        let [first, second] = wqe::address_vector_reference(slot.address, lkey);
-        Ok(Av::new([first, second, 0, 0], Some(slot)))
-    }
-
-    fn avs_on_card(&self) -> u32 {
-        self.avs.used()
+    fn av_table(&self) -> Option<Arc<AvTable<'a>>> {
+        Some(self.avs.clone())
     }
 
     fn slow_code(&self, wanted: u32, _port: u32) -> u8 {

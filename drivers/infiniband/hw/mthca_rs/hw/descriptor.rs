@@ -71,7 +71,9 @@ impl Control<'_> {
     /// Sets the words that describe this WQE itself.
     #[inline]
     pub(crate) fn set_flags(self, flags: u32, immediate: u32) {
-        self.0[1].set(wqe::join(flags, immediate));
+        let [first, second] = self.0[1].halves();
+        first.set(flags);
+        second.set(immediate);
     }
 }
 
@@ -79,14 +81,14 @@ impl Control<'_> {
 #[derive(Clone, Copy)]
 pub(crate) struct Wqe<'a> {
     pub(crate) control: Control<'a>,
-    /// The segments that follow, of which there are at least three.
+    /// The segments that follow.
     pub(crate) body: &'a [Segment],
 }
 
 impl<'a> Wqe<'a> {
     #[inline]
     pub(crate) fn new(segments: &'a [Segment]) -> Option<Self> {
-        let (control, body) = segments.split_first().filter(|(_, body)| body.len() >= 3)?;
+        let (control, body) = segments.split_first()?;
         Some(Self {
             control: Control(control),
             body,

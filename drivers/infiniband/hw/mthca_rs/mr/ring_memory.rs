@@ -24,7 +24,10 @@ use crate::{
     hw::descriptor::Segment,
     sys::{
         dma::Be32,
-        projection::Projections, //
+        projection::{
+            Marked,
+            Projections, //
+        },
     },
 };
 
@@ -83,10 +86,10 @@ impl<'a> RingMemory<'a> {
         self.region.key()
     }
 
-    /// Returns `count` segments from byte `offset`, unless they leave the block that they start in.
+    /// The segments from byte `offset` to the end of its block.
     #[inline]
-    pub(crate) fn segments(&self, offset: u32, count: usize) -> Option<&[Segment]> {
-        self.blocks.cells_from(offset as usize)?.get(..count)
+    pub(crate) fn segments(&self, offset: u32) -> Option<&[Segment]> {
+        self.blocks.cells_from(offset as usize)
     }
 }
 
@@ -95,15 +98,25 @@ type Entry = [Be32; 8];
 
 const ENTRIES_PER_PAGE: usize = PAGE_SIZE / size_of::<Entry>();
 
+static ZEROED: Entry = [const { Be32::zero() }; 8];
+
 /// Memory that holds the entries of a CQ or an EQ.
 pub(crate) trait Entries {
     /// The entry in `slot`.
     fn entry(&self, slot: u32) -> Option<&Entry>;
+
+    /// Remembers the entry in `slot`, or with `None` one that software owns for good.
+    fn mark(&self, _slot: Option<u32>) {}
+
+    /// That entry.
+    fn marked(&self) -> &Entry {
+        &ZEROED
+    }
 }
 
 /// The ring of a CQ or an EQ, in the driver's PD.
 pub(crate) struct EntryMemory<'a> {
-    pages: Projections<'a, [Entry; ENTRIES_PER_PAGE]>,
+    pages: Marked<'a, Entry, ENTRIES_PER_PAGE>,
     pub(crate) lkey: u32,
 }
 
@@ -127,10 +140,11 @@ impl<'a> EntryMemory<'a> {
 
     fn new(memory: Arc<RingMemory<'a>>, entries: u32) -> Result<Self> {
         let count = (entries as usize).div_ceil(ENTRIES_PER_PAGE);
+        let pages = Projections::new(&memory, count, ENTRIES_PER_PAGE, |memory, page| {
+            memory.blocks.cells_from(page * PAGE_SIZE)
+        })?;
         Ok(Self {
-            pages: Projections::new(&memory, count, |memory, page| {
-                memory.blocks.cells_from(page * PAGE_SIZE)?.first()
-            })?,
+            pages: Marked::new(pages, &ZEROED),
             lkey: memory.lkey(),
         })
     }
@@ -139,7 +153,16 @@ impl<'a> EntryMemory<'a> {
 impl Entries for EntryMemory<'_> {
     #[inline]
     fn entry(&self, slot: u32) -> Option<&Entry> {
-        let slot = slot as usize;
-        Some(&self.pages.get(slot / ENTRIES_PER_PAGE)?[slot % ENTRIES_PER_PAGE])
+        self.pages.get(slot as usize)
+    }
+
+    #[inline]
+    fn mark(&self, slot: Option<u32>) {
+        self.pages.mark(slot.map(|slot| slot as usize), &ZEROED);
+    }
+
+    #[inline]
+    fn marked(&self) -> &Entry {
+        self.pages.marked()
     }
 }

@@ -32,24 +32,27 @@ pub(super) trait Poster {
         while !self.is_done() {
             let earlier = self.head();
             let (offset, first) = self.write(true)?;
-            let mut batch = Batch {
+            let batch = |count| Batch {
                 offset,
                 first,
-                count: 1,
+                count,
                 earlier,
             };
-            while !self.is_done() && Some(batch.count) != Self::MOST {
-                if let Err(error) = self.write(false) {
-                    self.ring(batch);
-                    return Err(error);
-                }
-                batch.count = batch.count.wrapping_add(1);
-            }
-            let done = self.is_done();
-            self.ring(batch);
-            if done {
+            if self.is_done() {
+                self.ring(batch(1));
                 break;
             }
+
+            let (mut count, mut result) = (1u32, Ok(()));
+            while Some(count) != Self::MOST && !self.is_done() {
+                result = self.write(false).map(drop);
+                if result.is_err() {
+                    break;
+                }
+                count = count.wrapping_add(1);
+            }
+            self.ring(batch(count));
+            result?;
         }
         Ok(())
     }

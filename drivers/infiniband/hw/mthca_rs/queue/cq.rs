@@ -83,10 +83,8 @@ pub(crate) struct KernelCq<'a> {
     doorbell: Doorbell<'a>,
     /// The number of the next event, which mem-free cards want to hear.
     sequence: Atomic<u32>,
-    /// The number of the last event that the consumer has asked for.
-    requested: Atomic<u32>,
-    /// Not zero once the card has died, and so even an empty ring has completions.
-    orphaned: Atomic<u32>,
+    /// Not zero while the consumer waits for an event.
+    armed: Atomic<u32>,
     cqn: u32,
     hca: Arc<Hca<'a>>,
 }
@@ -105,8 +103,7 @@ impl<'a> KernelCq<'a> {
             arming: hal.arming(cqn)?,
             ring: CqRing::new(EntryMemory::for_completions(mrs, size)?, size),
             sequence: Atomic::new(1),
-            requested: Atomic::new(0),
-            orphaned: Atomic::new(0),
+            armed: Atomic::new(0),
             cqn,
             hca: mrs.hca.clone(),
         });
@@ -131,19 +128,20 @@ impl<'a> KernelCq<'a> {
     /// Asks for an event. The card raises it at once if the ring holds entries.
     #[inline]
     pub(crate) fn arm(&self, arm: Arm) {
-        let sequence = self.sequence.load(Relaxed);
-        self.requested.store(sequence, Relaxed);
-        self.arming.arm(arm, sequence, || self.ring.consumed());
+        self.armed.store(1, Relaxed);
+        self.arming
+            .arm(arm, || (self.sequence.load(Relaxed), self.ring.consumed()));
     }
 
     /// Whether the consumer waits for an event.
     pub(crate) fn is_armed(&self) -> bool {
-        self.requested.load(Relaxed) == self.sequence.load(Relaxed)
+        self.armed.load(Relaxed) != 0
     }
 
     /// Counts a completion event, before the consumer hears of it. Calls must not overlap.
     #[inline]
     pub(crate) fn count_event(&self) {
+        self.armed.store(0, Relaxed);
         self.sequence
             .store(self.sequence.load(Relaxed).wrapping_add(1), Relaxed);
     }
@@ -151,59 +149,48 @@ impl<'a> KernelCq<'a> {
     /// Whether a poll would find nothing. Needs no lock.
     #[inline]
     pub(crate) fn is_empty(&self) -> bool {
-        self.ring.is_empty() && self.orphaned.load(Relaxed) == 0
+        self.ring.is_empty()
     }
 
     /// Takes entries from the ring, and after them, if the card is dead, flushes what is left.
     #[inline(always)]
     pub(crate) fn poll(&self, completions: &mut Completions<'_>) {
         let mut members = self.members.lock();
-        // Not `orphaned`, which is set only some time after the first verb has failed.
+
         let dead = self.hca.is_dead();
         let start = self.ring.consumed();
         let mut index = start;
-        let mut next = self.ring.filled(index);
+        self.ring.open();
 
-        // Neighbouring entries are mostly of one QP, which is then looked up once.
-        'ring: while let Some((mut entry, mut status)) = next {
-            let number = qpn(entry);
-            let mut member = members.get_mut(number);
-            loop {
-                let Some(slot) = completions.slot() else {
-                    break 'ring;
-                };
-                if sys::trace::Completion::enabled() {
-                    self.trace(entry);
+        while let Some(slot) = completions.slot() {
+            let Some((entry, status)) = self.ring.filled(index) else {
+                if dead {
+                    flush(&mut members, completions);
                 }
-                let outcome = match &mut member {
-                    Some(member) => member.complete(entry, status, slot, dead),
-                    None => Outcome::Bogus,
-                };
-                match outcome {
-                    Outcome::Done => {}
-                    Outcome::Again => continue,
-                    Outcome::Bogus => self.report_bogus(entry),
-                }
-                self.ring.consume(index, entry);
-                index = index.wrapping_add(1);
-                // Bogus entries fill no slot, so something else has to end a stream of them.
-                let endless =
-                    outcome == Outcome::Bogus && index.wrapping_sub(start) >= self.ring.size();
-                if endless || completions.slot().is_none() {
-                    break 'ring;
-                }
-
-                next = self.ring.filled(index);
-                match next {
-                    Some(same) if qpn(same.0) == number => (entry, status) = same,
-                    _ => break,
-                }
+                break;
+            };
+            if sys::trace::Completion::enabled() {
+                self.trace(entry);
             }
-        }
-        if dead && next.is_none() {
-            flush(&mut members, completions);
+            let outcome = match members.get_mut(qpn(entry)) {
+                Some(member) => member.complete(entry, status, slot, dead),
+                None => Outcome::Bogus,
+            };
+            match outcome {
+                Outcome::Done => {}
+                Outcome::Again => continue,
+                // Such entries fill no slot, so something else has to end a stream of them.
+                Outcome::Bogus if index.wrapping_sub(start) >= self.ring.size() => break,
+                Outcome::Bogus => self.report_bogus(entry),
+            }
+            self.ring.consume(index, entry);
+            index = index.wrapping_add(1);
         }
 
+        // The ring of a dead card stays open, since even an empty one has completions.
+        if !dead {
+            self.ring.close();
+        }
         if index != start {
             self.doorbell.consumed(index.wrapping_sub(start), index);
         }
@@ -237,18 +224,15 @@ impl<'a> KernelCq<'a> {
     /// Takes over from a card that is dead and cut off from memory: from now on, polling flushes
     /// every request. Gives whether the consumer is owed an event.
     pub(crate) fn orphan(&self) -> bool {
-        self.orphaned.store(1, Relaxed);
-        self.is_armed()
-            && (!self.ring.is_empty()
-                || self
-                    .members
-                    .lock()
-                    .values_mut()
-                    .any(|member| member.is_busy()))
+        let mut members = self.members.lock();
+        self.ring.open();
+        let filled = self.ring.filled(self.ring.consumed()).is_some();
+        self.is_armed() && (filled || members.values_mut().any(|member| member.is_busy()))
     }
 
     /// Removes the entries of `qp`, which the card has stopped serving. The caller holds the lock.
     pub(super) fn purge(&self, qp: &KernelQp<'a>) {
+        self.ring.open();
         let removed = self.ring.remove(|entry, status| {
             let ours = qpn(entry) == qp.qpn;
             if let Some(srq) = qp.srq.as_ref().filter(|_| ours && !status.is_send()) {
@@ -256,6 +240,9 @@ impl<'a> KernelCq<'a> {
             }
             ours
         });
+        if !self.hca.is_dead() {
+            self.ring.close();
+        }
         if removed > 0 {
             self.doorbell.consumed(removed, self.ring.consumed());
         }

@@ -9,7 +9,8 @@ use kernel::sync::{
     atomic::{
         Acquire,
         Atomic,
-        Relaxed, //
+        Relaxed,
+        Release, //
     },
     barrier::{
         dma_mb,
@@ -46,6 +47,7 @@ impl<E: Entries> CqRing<E> {
         for entry in (0..size).map_while(|slot| memory.entry(slot)) {
             entry[word::STATUS].set(Status::CARD_OWNS);
         }
+        memory.mark(Some(0));
         Self {
             memory,
             mask: size - 1,
@@ -77,25 +79,40 @@ impl<E: Entries> CqRing<E> {
 
     /// Whether the ring was empty at some moment during the call. Needs no lock.
     ///
-    /// An entry that the card owns may be one that another poller has just taken, with more
-    /// behind it. That poller moved the index first, which the second look notices.
+    /// The memory's mark is at the oldest entry, so that this need not look for it. If the card owns
+    /// that, it may be one that another poller has just taken, with more behind it. That poller
+    /// moved the index first, which the second look notices.
     #[inline]
     pub(super) fn is_empty(&self) -> bool {
         let index = self.consumed.load(Acquire);
-        self.filled(index).is_none() && self.consumed.load(Relaxed) == index
+        let status = Status::from_raw(self.memory.marked()[word::STATUS].get());
+        dma_mb(Read);
+        status.card_owns() && self.consumed.load(Relaxed) == index
     }
 
-    /// Takes `entry`, the oldest, whose running number is `index`.
+    /// Makes [`Self::is_empty`] false, as it must be before entries are consumed.
+    #[inline]
+    pub(super) fn open(&self) {
+        self.memory.mark(None);
+    }
+
+    /// Undoes [`Self::open`].
+    #[inline]
+    pub(super) fn close(&self) {
+        self.memory.mark(Some(self.consumed() & self.mask));
+    }
+
+    /// Takes `entry`, the oldest, whose running number is `index`, from an open ring.
     #[inline]
     pub(super) fn consume(&self, index: u32, entry: &Entry) {
-        self.consumed.store(index.wrapping_add(1), Relaxed);
-        // Pairs with the barrier in `filled`, for the sake of `is_empty`.
+        self.consumed.store(index.wrapping_add(1), Release);
+        // Pairs with the barrier in `is_empty`.
         dma_mb(Write);
         entry[word::STATUS].set(Status::CARD_OWNS);
     }
 
-    /// Takes the filled entries that `discard` picks, keeping the order of the others. Gives the
-    /// number taken.
+    /// Takes the filled entries of an open ring that `discard` picks, keeping the order of the
+    /// others. Gives the number taken.
     ///
     /// The card goes on writing at the young end, so the survivors move that way to close the
     /// gaps, and the room that is left at the old end is consumed.
@@ -139,9 +156,19 @@ mod tests {
 
     const SIZE: u32 = 8;
 
-    impl Entries for [Entry; SIZE as usize] {
+    struct Memory([Entry; SIZE as usize], core::cell::Cell<u32>);
+
+    impl Entries for Memory {
         fn entry(&self, slot: u32) -> Option<&Entry> {
-            self.get(slot as usize)
+            self.0.get(slot as usize)
+        }
+
+        fn mark(&self, slot: Option<u32>) {
+            self.1.set(slot.unwrap_or_default());
+        }
+
+        fn marked(&self) -> &Entry {
+            &self.0[self.1.get() as usize]
         }
     }
 
@@ -150,7 +177,7 @@ mod tests {
         const START: u32 = u32::MAX - 200;
         let memory: [Entry; SIZE as usize] =
             core::array::from_fn(|_| core::array::from_fn(|_| Be32::default()));
-        let ring = CqRing::new(memory, SIZE);
+        let ring = CqRing::new(Memory(memory, 0.into()), SIZE);
         ring.consumed.store(START, Relaxed);
 
         let mut produced = START;
@@ -177,7 +204,7 @@ mod tests {
                     }
                 }
                 _ if expected.len() < SIZE as usize => {
-                    let entry = &ring.memory[(produced % SIZE) as usize];
+                    let entry = &ring.memory.0[(produced % SIZE) as usize];
                     assert!(Status::from_raw(entry[word::STATUS].get()).card_owns());
                     entry[word::LENGTH].set(serial);
                     entry[word::STATUS].set(0);
@@ -190,6 +217,7 @@ mod tests {
                 produced.wrapping_sub(ring.consumed()) as usize,
                 expected.len()
             );
+            ring.close();
             assert_eq!(ring.is_empty(), expected.is_empty());
         }
         assert!(ring.consumed() < START);

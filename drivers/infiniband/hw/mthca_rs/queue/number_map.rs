@@ -18,8 +18,8 @@ pub(crate) struct NumberMap<T> {
 
 impl<T> NumberMap<T> {
     const MIN_SLOTS: usize = 4;
-    /// 2^64 over the golden ratio, which spreads consecutive numbers evenly.
-    const GOLDEN: u64 = 0x9e37_79b9_7f4a_7c15;
+    /// 2^32 over the golden ratio, which spreads consecutive numbers evenly.
+    const GOLDEN: u32 = 0x9e37_79b9;
 
     /// An empty map, which holds no memory.
     pub(crate) const fn new() -> Self {
@@ -31,7 +31,7 @@ impl<T> NumberMap<T> {
 
     #[inline]
     fn home(&self, number: u32) -> usize {
-        (u64::from(number).wrapping_mul(Self::GOLDEN) >> u32::BITS) as usize
+        number.wrapping_mul(Self::GOLDEN).rotate_left(u16::BITS) as usize
     }
 
     #[inline]
@@ -55,7 +55,21 @@ impl<T> NumberMap<T> {
     /// Finds the value of `number`, to change it.
     #[inline]
     pub(crate) fn get_mut(&mut self, number: u32) -> Option<&mut T> {
-        let (index, _) = self.probe(number);
+        let home = self.home(number) & self.mask();
+        if matches!(self.slots.get(home), Some(Some((key, _))) if *key == number) {
+            return self.value_mut(home);
+        }
+        self.search(number)
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn search(&mut self, number: u32) -> Option<&mut T> {
+        self.value_mut(self.probe(number).0)
+    }
+
+    #[inline]
+    fn value_mut(&mut self, index: usize) -> Option<&mut T> {
         self.slots.get_mut(index)?.as_mut().map(|(_, value)| value)
     }
 

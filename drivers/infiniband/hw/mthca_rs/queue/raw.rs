@@ -184,7 +184,7 @@ impl WqeWriter for RawHeaders<'_> {
         _: bool,
         wqe: Wqe<'_>,
         index: u32,
-        request: &SendRequest<'_, Destination<'_>>,
+        request: SendRequest<'_, Destination<'_>>,
         list: &[Sge],
     ) -> Result<Written, &'static str> {
         // The MAD layer takes no notice of a flushed send, and would wait seconds for its answer.
@@ -196,7 +196,7 @@ impl WqeWriter for RawHeaders<'_> {
             Some(Operation::SendWithImmediate(data)) => (Opcode::SendImmediate, Some(data)),
             _ => return Err(BAD_OPCODE),
         };
-        let header = self.header(request, immediate, list)?;
+        let header = self.header(&request, immediate, list)?;
 
         let (first, rest) = wqe.body.split_first().ok_or(NO_ROOM)?;
         store(rest.get(list.len()).ok_or(NO_ROOM)?, wqe::ICRC_PLACEHOLDER);

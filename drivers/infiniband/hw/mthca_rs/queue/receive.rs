@@ -53,22 +53,22 @@ impl<D: DataPath> Poster for Receiver<'_, '_, D> {
             return Err(qp.invalid("too many scatter entries"));
         };
 
-        let (offset, size) = (
-            ring.shape.offset_of(index),
-            (list.len() as u32).wrapping_add(1),
-        );
-        write_list(wqe.body, list, D::MARKS_LISTS);
+        let (offset, size) = (ring.offset_of(index), (list.len() as u32).wrapping_add(1));
+
         if PostReceive::enabled() {
-            qp.facts(
-                ring.shape.offset_of(index),
-                request.id(),
-                request.sges(u16::MAX),
-            )
-            .emit_receive();
+            qp.facts(ring.offset_of(index), request.id(), request.sges(u16::MAX))
+                .emit_receive();
         }
 
         // Tavor may follow the link at once, and its completion must find the request.
-        next.commit();
+        if let &[only] = list {
+            // In this order the entry is read once.
+            next.commit();
+            write_list(wqe.body, &[only], D::MARKS_LISTS);
+        } else {
+            write_list(wqe.body, list, D::MARKS_LISTS);
+            next.commit();
+        }
         D::link_receive(wqe.control, size, previous);
         Ok((offset, size))
     }

@@ -15,7 +15,10 @@ use crate::{
             Wqe, //
         },
         geometry::Shape,
-        wqe::SEGMENT_BYTES, //
+        wqe::{
+            MIN_STRIDE,
+            SEGMENT_BYTES, //
+        },
     },
     mr::RingMemory,
     sys::projection::Projections, //
@@ -25,7 +28,8 @@ use crate::{
 pub(super) struct WqeRing<'a> {
     pub(super) shape: Shape,
     /// Starts with the last WQE too, so that each follows its predecessor.
-    wqes: Projections<'a, [Segment]>,
+    wqes: Projections<'a, Segment, { (MIN_STRIDE / SEGMENT_BYTES) as usize }>,
+    stride: u32,
 }
 
 impl<'a> WqeRing<'a> {
@@ -33,12 +37,24 @@ impl<'a> WqeRing<'a> {
     pub(super) fn new(memory: &Arc<RingMemory<'a>>, shape: Shape) -> Result<Self> {
         let count = shape.depth as usize + usize::from(shape.depth > 0);
         let segments = (shape.stride() / SEGMENT_BYTES) as usize;
-        let wqes = Projections::new(memory, count, |memory, position| {
+        let wqes = Projections::new(memory, count, segments, |memory, position| {
             // CAST: No position is above the depth.
             let index = (position as u32).checked_sub(1).unwrap_or(shape.last());
-            memory.segments(shape.offset_of(index), segments)
+            memory.segments(shape.offset_of(index))
         })?;
-        Ok(Self { shape, wqes })
+        Ok(Self {
+            shape,
+            wqes,
+            stride: shape.stride(),
+        })
+    }
+
+    /// Where WQE `index` is, in bytes.
+    #[inline]
+    pub(super) fn offset_of(&self, index: u32) -> u32 {
+        index
+            .wrapping_mul(self.stride)
+            .wrapping_add(self.shape.offset)
     }
 
     /// WQE `index`.

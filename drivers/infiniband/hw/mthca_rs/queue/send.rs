@@ -73,12 +73,15 @@ impl<D: DataPath, W: WqeWriter> Poster for Sender<'_, '_, D, W> {
             return Err(qp.invalid("too many gather entries"));
         };
         let Written { opcode, size } =
-            match self.writer.write(D::CHECKSUMS, wqe, index, &request, list) {
+            match self
+                .writer
+                .write(D::CHECKSUMS, wqe, index, next.request(), list)
+            {
                 Ok(written) => written,
                 Err(why) => return Err(qp.invalid(why)),
             };
         D::open_send(wqe.control);
-        let offset = ring.shape.offset_of(index);
+        let offset = ring.offset_of(index);
         if PostSend::enabled() {
             qp.facts(offset, request.id(), request.sges(u16::MAX))
                 .emit_send(opcode);

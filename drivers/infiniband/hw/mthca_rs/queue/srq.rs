@@ -139,7 +139,7 @@ impl<'a> KernelSrq<'a> {
             .filter(|_| queue.last_free() != before)
         {
             wqe.control
-                .set_next_address(self.wqes.shape.offset_of(index) | link::RECEIVE);
+                .set_next_address(self.wqes.offset_of(index) | link::RECEIVE);
         }
         outcome
     }
@@ -188,26 +188,32 @@ impl<D: DataPath> Poster for SharedReceiver<'_, '_, D> {
             return Err(srq.refuse(EINVAL, "too many scatter entries"));
         };
 
-        wqe.control.set_next_size(0);
-        write_list(wqe.body, list, true);
         if PostSrqReceive::enabled() {
             let post = trace::Post {
                 dev: srq.hca.dev(),
                 number: srq.srqn,
-                wqe: ring.shape.offset_of(index),
+                wqe: ring.offset_of(index),
                 id: request.id(),
                 list: request.sges(u16::MAX).unwrap_or_default(),
             };
             post.emit_srq_receive();
         }
-        next.commit();
+        if let &[only] = list {
+            // In this order the entry is read once.
+            next.commit();
+            write_list(wqe.body, &[only], true);
+        } else {
+            write_list(wqe.body, list, true);
+            next.commit();
+        }
+        wqe.control.set_next_size(0);
         D::link_shared(|| {
             Some(
                 ring.get(core::mem::replace(&mut self.cursor.previous, index))?
                     .control,
             )
         });
-        Ok((ring.shape.offset_of(index), 0))
+        Ok((ring.offset_of(index), 0))
     }
 
     #[inline]

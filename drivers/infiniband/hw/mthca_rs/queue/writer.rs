@@ -7,6 +7,7 @@ use rdma::{
     ah::Path,
     request::{
         Operation,
+        Remote,
         SendFlag,
         SendFlags,
         SendRequest,
@@ -69,14 +70,25 @@ pub(super) fn bits_if(flags: SendFlags, flag: SendFlag, bits: u32) -> u32 {
     }
 }
 
-/// The flags of a WQE whose packets the card builds.
+/// The flags of a WQE whose packets the card builds, for each set of a request's, in the card's
+/// byte order.
+static TRANSPORT_FLAGS: [u32; 2 * SendFlag::IpChecksum as usize] = {
+    let mut table = [flags::TRANSPORT; 2 * SendFlag::IpChecksum as usize];
+    let mut set = 0;
+    while set < table.len() {
+        table[set] |= flags::SIGNALED * (set & SendFlag::Signaled as usize != 0) as u32;
+        table[set] |= flags::SOLICITED * (set & SendFlag::Solicited as usize != 0) as u32;
+        table[set] |= flags::CHECKSUMS * (set & SendFlag::IpChecksum as usize != 0) as u32;
+        table[set] = table[set].to_be();
+        set += 1;
+    }
+    table
+};
+
 #[inline]
 fn transport_flags(flags: SendFlags, checksums: bool) -> u32 {
-    let checksums = if checksums { flags::CHECKSUMS } else { 0 };
-    flags::TRANSPORT
-        | bits_if(flags, SendFlag::Signaled, flags::SIGNALED)
-        | bits_if(flags, SendFlag::Solicited, flags::SOLICITED)
-        | bits_if(flags, SendFlag::IpChecksum, checksums)
+    let known = TRANSPORT_FLAGS.len() / if checksums { 1 } else { 2 };
+    u32::from_be(TRANSPORT_FLAGS[u32::from(flags) as usize % known])
 }
 
 /// Writes the WQEs of one type of QP.
@@ -88,7 +100,7 @@ pub(super) trait WqeWriter {
         checksums: bool,
         wqe: Wqe<'_>,
         index: u32,
-        request: &SendRequest<'_, Destination<'_>>,
+        request: SendRequest<'_, Destination<'_>>,
         list: &[Sge],
     ) -> Result<Written, &'static str>;
 }
@@ -106,50 +118,55 @@ impl WqeWriter for Connected {
         checksums: bool,
         wqe: Wqe<'_>,
         _: u32,
-        request: &SendRequest<'_, Destination<'_>>,
+        request: SendRequest<'_, Destination<'_>>,
         list: &[Sge],
     ) -> Result<Written, &'static str> {
-        let reliable = self.reliable;
-        let finish = |opcode, immediate, heads: &[wqe::Halves]| {
-            let (head, rest) = wqe.body.split_at_checked(heads.len()).ok_or(NO_ROOM)?;
-            for (segment, halves) in head.iter().zip(heads) {
-                store(segment, *halves);
-            }
-            write_list(rest, list, false);
-            wqe.control
-                .set_flags(transport_flags(request.flags(), checksums), immediate);
-            Ok(Written::new(opcode, heads.len(), list))
-        };
-        let at = |remote: rdma::request::Remote| wqe::remote(remote.address, remote.rkey);
+        let flags = transport_flags(request.flags(), checksums);
 
-        match request.operation() {
-            Some(Operation::Send) => finish(Opcode::Send, 0, &[]),
-            Some(Operation::SendWithImmediate(data)) => finish(Opcode::SendImmediate, data, &[]),
-            Some(Operation::Write(remote)) => finish(Opcode::RdmaWrite, 0, &[at(remote)]),
+        if let Some(Operation::Send) = request.operation() {
+            write_list(wqe.body, list, false);
+            wqe.control.set_flags(flags, 0);
+            return Ok(Written::new(Opcode::Send, 0, list));
+        }
+
+        let [first, second, ..] = wqe.body else {
+            return Err(NO_ROOM);
+        };
+        let rdma = |opcode, remote: Remote, immediate| {
+            store(first, wqe::remote(remote.address, remote.rkey));
+            (opcode, immediate, 1)
+        };
+        let atomic = |opcode, remote, operands| {
+            rdma(opcode, remote, 0);
+            store(second, operands);
+            (opcode, 0, 2)
+        };
+        let (opcode, immediate, heads) = match request.operation() {
+            Some(Operation::SendWithImmediate(data)) => (Opcode::SendImmediate, data, 0),
+            Some(Operation::Write(remote)) => rdma(Opcode::RdmaWrite, remote, 0),
             Some(Operation::WriteWithImmediate(remote, data)) => {
-                finish(Opcode::RdmaWriteImmediate, data, &[at(remote)])
+                rdma(Opcode::RdmaWriteImmediate, remote, data)
             }
-            Some(Operation::Read(remote)) if reliable => finish(Opcode::RdmaRead, 0, &[at(remote)]),
+            Some(Operation::Read(remote)) if self.reliable => rdma(Opcode::RdmaRead, remote, 0),
             // The operands take a segment that the limit on the list did not allow for.
             Some(Operation::CompareSwap { .. } | Operation::FetchAdd { .. })
                 if list.len() + 2 > wqe.body.len() =>
             {
-                Err(NO_ROOM)
+                return Err(NO_ROOM)
             }
             Some(Operation::CompareSwap {
                 remote,
                 compare,
                 swap,
-            }) if reliable => finish(
-                Opcode::CompareSwap,
-                0,
-                &[at(remote), wqe::atomic(swap, compare)],
-            ),
-            Some(Operation::FetchAdd { remote, add }) if reliable => {
-                finish(Opcode::FetchAdd, 0, &[at(remote), wqe::atomic(add, 0)])
+            }) if self.reliable => atomic(Opcode::CompareSwap, remote, wqe::atomic(swap, compare)),
+            Some(Operation::FetchAdd { remote, add }) if self.reliable => {
+                atomic(Opcode::FetchAdd, remote, wqe::atomic(add, 0))
             }
-            _ => Err(BAD_OPCODE),
-        }
+            _ => return Err(BAD_OPCODE),
+        };
+        write_list(wqe.body.get(heads..).ok_or(NO_ROOM)?, list, false);
+        wqe.control.set_flags(flags, immediate);
+        Ok(Written::new(opcode, heads, list))
     }
 }
 
@@ -163,7 +180,7 @@ impl WqeWriter for Datagrams {
         checksums: bool,
         wqe: Wqe<'_>,
         _: u32,
-        request: &SendRequest<'_, Destination<'_>>,
+        request: SendRequest<'_, Destination<'_>>,
         list: &[Sge],
     ) -> Result<Written, &'static str> {
         let ([first, second, remote], rest): (&[Segment; DATAGRAM_SEGMENTS], _) =

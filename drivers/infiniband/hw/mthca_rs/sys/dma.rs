@@ -50,6 +50,11 @@ macro_rules! big_endian {
         unsafe impl Cells for $name {}
 
         impl $name {
+            #[allow(dead_code, reason = "not at every width")]
+            pub(crate) const fn zero() -> Self {
+                Self(UnsafeCell::new(0))
+            }
+
             /// Reads the number in host order.
             #[inline]
             #[allow(dead_code, reason = "not at every width")]

@@ -28,6 +28,10 @@ extern "C" fn rust_helper_dma_wmb() {
     compiler_fence(SeqCst);
 }
 
+#[cfg(not(CONFIG_LOCKDEP))]
+#[no_mangle]
+extern "C" fn rust_helper_spin_assert_is_held(_: *mut kernel::bindings::spinlock_t) {}
+
 /// # Safety
 ///
 /// `address` must be an aligned word of an I/O mapping.

@@ -2,11 +2,24 @@
 
 //! Gap: an `Arc` cannot be narrowed to parts of what it holds.
 
-use core::ptr::NonNull;
+use core::{
+    hint,
+    ptr::{
+        self,
+        NonNull, //
+    },
+    slice, //
+};
 
 use kernel::{
     prelude::*,
-    sync::Arc, //
+    sync::{
+        atomic::{
+            Atomic,
+            Relaxed, //
+        },
+        Arc, //
+    },
 };
 
 /// A reference into the value of an `Arc`, which it keeps.
@@ -44,42 +57,96 @@ impl<'a, T> Projection<'a, T> {
     }
 }
 
-/// A table of such references, which finds each with one load.
+/// A table of such references to slices of one length, which finds each with one load.
 ///
 /// # Invariants
 ///
-/// Each of `parts` was borrowed from a shared reference to the value of `_owner`.
-pub(crate) struct Projections<'a, T: ?Sized> {
-    parts: KVVec<NonNull<T>>,
+/// `len` is at least `MIN`. Each of `starts` is the start of `len` elements that were borrowed from
+/// a shared reference to the value of `_owner`.
+pub(crate) struct Projections<'a, T, const MIN: usize> {
+    starts: KVVec<NonNull<T>>,
+    len: usize,
     _owner: Arc<dyn Send + Sync + 'a>,
 }
 
 // SAFETY: It stands for shared references, and for an `Arc` that is `Send` and `Sync`.
-unsafe impl<T: Sync + ?Sized> Send for Projections<'_, T> {}
+unsafe impl<T: Sync, const MIN: usize> Send for Projections<'_, T, MIN> {}
 // SAFETY: As above.
-unsafe impl<T: Sync + ?Sized> Sync for Projections<'_, T> {}
+unsafe impl<T: Sync, const MIN: usize> Sync for Projections<'_, T, MIN> {}
 
-impl<'a, T: ?Sized> Projections<'a, T> {
-    /// Keeps what `pick` finds in `owner` for each index below `count`.
+impl<'a, T, const MIN: usize> Projections<'a, T, MIN> {
+    /// Keeps the first `len` elements of what `pick` finds in `owner`, for each index below `count`.
     pub(crate) fn new<O: Send + Sync + 'a>(
         owner: &Arc<O>,
         count: usize,
-        pick: impl Fn(&O, usize) -> Option<&T>,
+        len: usize,
+        pick: impl Fn(&O, usize) -> Option<&[T]>,
     ) -> Result<Self> {
-        let mut parts = KVVec::with_capacity(count, GFP_KERNEL)?;
+        if len < MIN {
+            return Err(EINVAL);
+        }
+        let mut starts = KVVec::with_capacity(count, GFP_KERNEL)?;
         for index in 0..count {
-            parts.push_within_capacity(pick(owner, index).ok_or(EINVAL)?.into())?;
+            let part = pick(owner, index).and_then(|part| part.get(..len));
+            starts.push_within_capacity(NonNull::from(part.ok_or(EINVAL)?).cast())?;
         }
         // INVARIANT: `pick` works for any lifetime, so it cannot have borrowed from elsewhere.
         Ok(Self {
-            parts,
+            starts,
+            len,
             _owner: owner.clone(),
         })
     }
 
     #[inline]
+    pub(crate) fn get(&self, index: usize) -> Option<&[T]> {
+        let start = self.starts.get(index)?;
+        // SAFETY: By the type invariants, and since the owner stays shared for as long as `self`.
+        unsafe {
+            hint::assert_unchecked(self.len >= MIN);
+            Some(slice::from_raw_parts(start.as_ptr(), self.len))
+        }
+    }
+}
+
+/// [`Projections`] that remember one element, which can then be had with no look-up.
+///
+/// # Invariants
+///
+/// `mark` is an element of `parts`, or is static.
+pub(crate) struct Marked<'a, T, const MIN: usize> {
+    parts: Projections<'a, T, MIN>,
+    mark: Atomic<*mut T>,
+}
+
+// SAFETY: `mark` stands for a shared reference, as do the parts.
+unsafe impl<T: Sync, const MIN: usize> Send for Marked<'_, T, MIN> {}
+
+impl<'a, T: Sync, const MIN: usize> Marked<'a, T, MIN> {
+    pub(crate) fn new(parts: Projections<'a, T, MIN>, mark: &'static T) -> Self {
+        Self {
+            parts,
+            mark: Atomic::new(ptr::from_ref(mark).cast_mut()),
+        }
+    }
+
+    /// The element at `index`, counting `MIN` for each slice.
+    #[inline]
     pub(crate) fn get(&self, index: usize) -> Option<&T> {
-        // SAFETY: By the type invariant the part lives as long as the owner, which stays shared.
-        self.parts.get(index).map(|part| unsafe { part.as_ref() })
+        self.parts.get(index / MIN)?.get(index % MIN)
+    }
+
+    /// Remembers the element at `index`, or `otherwise` if there is none.
+    #[inline]
+    pub(crate) fn mark(&self, index: Option<usize>, otherwise: &'static T) {
+        let element = index.and_then(|index| self.get(index)).unwrap_or(otherwise);
+        // INVARIANT: The element is ours or static.
+        self.mark.store(ptr::from_ref(element).cast_mut(), Relaxed);
+    }
+
+    #[inline]
+    pub(crate) fn marked(&self) -> &T {
+        // SAFETY: By the type invariant the element has been valid since `self` was made.
+        unsafe { &*self.mark.load(Relaxed) }
     }
 }

@@ -13,6 +13,7 @@ use super::{
     Verbs, //
 };
 use crate::{
+    hal::Av,
     hw::av::AddressVector,
     queue::Destination, //
 };
@@ -53,7 +54,7 @@ impl<'a> AhOps for Verbs<'a> {
         let rate = self.encode_rate(path.port, path.rate);
         let vector = vector(path, pd.number(), rate, self.hca.limits.gid_table_len);
         Ok(Destination {
-            av: self.hal.place_av(pd, &vector)?,
+            av: Av::new(self.avs.as_deref(), pd, vector)?,
             path: *path,
         })
     }

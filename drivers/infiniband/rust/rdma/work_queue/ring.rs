@@ -77,10 +77,15 @@ pub(super) fn new(depth: u32) -> Result<(Poster, Poller)> {
     Ok((Poster { ring, cursor }, poller))
 }
 
+/// Keeps the branch that calls it off the straight path.
+#[cold]
+#[inline]
+fn rarely() {}
+
 struct Cursor {
     /// The number for the next request.
     head: u64,
-    /// Its slot.
+    /// Its slot, or the depth for the first.
     index: u32,
     /// The first number that may find its slot taken. It saves looking at the tail each time.
     limit: u64,
@@ -105,7 +110,7 @@ pub(super) struct Poster {
 pub(super) struct Vacancy<'a> {
     pub(super) record: &'a Record,
     pub(super) index: u32,
-    depth: usize,
+
     cursor: &'a mut Cursor,
 }
 
@@ -113,11 +118,11 @@ impl Vacancy<'_> {
     /// Makes the request `id` outstanding.
     #[inline]
     pub(super) fn fill(self, id: u64) {
-        let (head, next) = (self.cursor.head, self.index.wrapping_add(1));
+        let head = self.cursor.head;
         self.record.id.store(id, Relaxed);
         self.record.sequence.store(head, Release);
         self.cursor.head = head.wrapping_add(1);
-        self.cursor.index = if next as usize == self.depth { 0 } else { next };
+        self.cursor.index = self.index.wrapping_add(1);
     }
 }
 
@@ -136,17 +141,24 @@ impl Poster {
     /// The next record, unless the ring is full.
     #[inline]
     pub(super) fn vacancy(&mut self) -> Option<Vacancy<'_>> {
-        let depth = self.ring.records.len();
+        let records = &*self.ring.records;
         if self.cursor.head == self.cursor.limit {
-            self.cursor.limit = self.tail().wrapping_add(depth as u64);
+            rarely();
+            self.cursor.limit = self.tail().wrapping_add(records.len() as u64);
             if self.cursor.head == self.cursor.limit {
                 return None;
             }
         }
+        let (index, record) = match records.get(self.cursor.index as usize) {
+            Some(record) => (self.cursor.index, record),
+            None => {
+                rarely();
+                (0, records.first()?)
+            }
+        };
         Some(Vacancy {
-            record: self.ring.records.get(self.cursor.index as usize)?,
-            index: self.cursor.index,
-            depth,
+            record,
+            index,
             cursor: &mut self.cursor,
         })
     }

@@ -104,7 +104,7 @@ pub(crate) struct Arming<'a> {
 
 impl Arming<'_> {
     #[inline]
-    pub(in crate::hal) fn arm(&self, arm: Arm, sequence: u32, consumed: u32) {
+    pub(in crate::hal) fn arm(&self, arm: Arm, (sequence, consumed): (u32, u32)) {
         let request = self.requests[arm as usize];
         self.record.set_whole(request.record(sequence, consumed));
         self.doorbell.write64(request.doorbell(sequence, consumed));

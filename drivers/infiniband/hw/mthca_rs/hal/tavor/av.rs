@@ -27,14 +27,9 @@ use kernel::{
 
 use crate::{
     allocator::Allocator,
+    cmd::store_u64s,
     hca::Hca,
-    hw::{
-        av::{
-            AddressVector,
-            AV_SIZE, //
-        },
-        layout::Layout, //
-    },
+    hw::av::AV_SIZE,
     mr::Pd,
     sys::{
         mmio::Register,
@@ -94,7 +89,7 @@ impl<'a> AvTable<'a> {
 
     /// Puts `vector` where the QPs of `pd`, which must be the kernel's, can use it. Does not sleep.
     #[inline]
-    pub(crate) fn place(&self, pd: &Pd<'a>, vector: &AddressVector) -> Result<PlacedAv<'a>> {
+    pub(crate) fn place(&self, pd: &Pd<'_>, vector: [u64; 4]) -> Result<PlacedAv<'a>> {
         // Software builds the headers of QP0 and QP1, so their vectors would waste a slot.
         let slot = if pd.has_special_qps() {
             None
@@ -114,18 +109,19 @@ impl<'a> AvTable<'a> {
     }
 
     #[inline]
-    fn place_on_card(&self, vector: &AddressVector) -> Option<u32> {
+    fn place_on_card(&self, vector: [u64; 4]) -> Option<u32> {
         let (ddr, table) = self.window?;
         let slot = self.used.slots.lock().alloc()?;
         // The whole table lies within the BAR.
         let _ = Register::new(ddr, table.wrapping_add(slot as usize * AV_SIZE))
-            .and_then(|entry| entry.write_all(vector.to_u64s()));
+            .and_then(|entry| entry.write_all(vector));
         Some(slot)
     }
 
-    fn place_on_host(&self, vector: &AddressVector) -> Result<u64> {
+    #[inline(never)]
+    fn place_on_host(&self, vector: [u64; 4]) -> Result<u64> {
         let block = self.host.alloc_atomic()?;
-        vector.store(block.words());
+        store_u64s(block.words(), vector);
         let address = block.range().address();
         let node = RBTreeNode::new(address, block, GFP_ATOMIC)?;
         self.used.blocks.lock().insert(node);
@@ -146,7 +142,7 @@ impl Drop for AvTable<'_> {
 
 /// An address vector that the card can read while its table lasts. May be dropped in any context.
 pub(crate) struct PlacedAv<'a> {
-    pub(super) address: u64,
+    pub(in crate::hal) address: u64,
     /// Its entry of the table in the card's memory, unless it is in the host's.
     slot: Option<u32>,
     used: Arc<AvSlots<'a>>,
