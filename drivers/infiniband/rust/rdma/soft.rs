@@ -10,6 +10,8 @@
 //!
 //! [`Registration::software`]: crate::device::Registration::software
 
+mod notifier;
+
 use core::ptr;
 
 use kernel::{
@@ -41,6 +43,8 @@ use crate::{
         WorkQueue, //
     },
 };
+
+pub use self::notifier::DeferredNotifier;
 
 /// Copies the bytes of the list `from` into the list `to`, from `skip` bytes into that. Stops at the
 /// end of either.
