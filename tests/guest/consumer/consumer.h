@@ -176,6 +176,12 @@ extern const struct test_case opcode_cases[], flag_cases[], list_cases[], error_
 	srq_cases[], state_cases[], multicast_cases[], query_cases[], stress_cases[],
 	survival_cases[], race_cases[], bench_cases[];
 
+/* A device without hardware, whose DMA addresses are the kernel's own. */
+static inline bool is_software(const struct side *side)
+{
+	return ib_uses_virt_dma(side->device);
+}
+
 /* ib_core exports this, but declares it only for itself. */
 void rdma_restrack_del(struct rdma_restrack_entry *res);
 

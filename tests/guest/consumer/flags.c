@@ -83,6 +83,14 @@ static void solicited_only(struct rig *rig)
 	expect_received(link.rx, 1, 1);
 }
 
+static void expect_missed(struct cq *cq, bool missed)
+{
+	const int flags = IB_CQ_NEXT_COMP | IB_CQ_REPORT_MISSED_EVENTS;
+
+	if (!cq->side->rig->failed)
+		expect_eq(cq->side->rig, ib_req_notify_cq(cq->ib, flags), missed);
+}
+
 static void notify(struct rig *rig)
 {
 	struct link link = make_link(rig, 4), witness = make_link(rig, 4);
@@ -105,6 +113,14 @@ static void notify(struct rig *rig)
 	step(rig, "arming over an entry that is not yet polled");
 	send_flagged(link, n, 0);
 	expect_quiet(witness, cq, interrupts);
+	/* A card interrupts for such an entry.  The loopback reports it instead. */
+	if (is_software(cq->side)) {
+		expect_missed(cq, true);
+		expect_quiet(witness, cq, interrupts);
+		expect_received(link.rx, n, 1);
+		expect_missed(cq, false);
+		return;
+	}
 	arm(cq, IB_CQ_NEXT_COMP);
 	expect_interrupts(cq, interrupts + 1);
 	expect_received(link.rx, n, 1);

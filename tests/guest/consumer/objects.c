@@ -94,7 +94,7 @@ struct cq *make_cq(struct side *side, u32 entries)
 	}
 	cq->ib = ib;
 	rig->nr_cqs++;
-	expect_eq(rig, ib->cqe, roundup_pow_of_two(entries + 1) - 1);
+	expect_eq(rig, ib->cqe, is_software(side) ? entries : roundup_pow_of_two(entries + 1) - 1);
 	return cq;
 }
 

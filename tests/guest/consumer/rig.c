@@ -106,7 +106,13 @@ static void open_side(struct rig *rig, struct side *side, struct ib_device *devi
 		return;
 	side->lid = port.lid;
 
-	side->buffer = dma_alloc_coherent(device->dma_device, BUFFER_SIZE, &side->dma, GFP_KERNEL);
+	if (is_software(side)) {
+		side->buffer = kzalloc(BUFFER_SIZE, GFP_KERNEL);
+		side->dma = (uintptr_t)side->buffer;
+	} else {
+		side->buffer = dma_alloc_coherent(device->dma_device, BUFFER_SIZE, &side->dma,
+						  GFP_KERNEL);
+	}
 	if (!expect(rig, side->buffer))
 		return;
 	pd = ib_alloc_pd(device, 0);
@@ -120,7 +126,9 @@ static void close_side(struct side *side)
 {
 	if (side->pd)
 		ib_dealloc_pd(side->pd);
-	if (side->buffer)
+	if (is_software(side))
+		kfree(side->buffer);
+	else if (side->buffer)
 		dma_free_coherent(side->device->dma_device, BUFFER_SIZE, side->buffer, side->dma);
 }
 

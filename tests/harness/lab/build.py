@@ -211,6 +211,13 @@ def driver(machine: Machine) -> Path:
     )
 
 
+def loopback(machine: Machine) -> Path:
+    folder = paths.SOURCE / "tests/guest/loopback"
+    shared = ("include", "drivers/infiniband/hw/mthca_rs/Makefile.crates")
+    parts = (".", "rust", *(f"../../../{part}" for part in shared))
+    return module(kernel(machine.kernel), "ib_loopback", folder, *parts)
+
+
 def extra_modules(machine: Machine) -> list[Path]:
     """The modules from this checkout that a machine gets."""
     return [*([] if machine.driver == "c" else [driver(machine)]), *helper_modules(machine)]

@@ -151,6 +151,10 @@ class Guest:
             outcome.problems.append(Problem(Status.BREAKDOWN, f"failed while {doing}", details))
         return outcome
 
+    def add_file(self, file: Path) -> None:
+        """Puts a copy in the guest's /lab."""
+        shutil.copy(file, self.work / "lab")
+
     def add_script(self, name: str, text: bytes) -> str:
         """Puts a script where the guest sees it, and returns the command that runs it."""
         path = Path(f"lab/scripts/{self.steps}/{name}")

@@ -25,6 +25,7 @@ DEFAULTS = {
     "root-ports": "no",
     "sleep": "no",
     "threads": "no",
+    "loopback": "no",
     "start": "up",
     "suite": "test",
     "timeout": "120",
@@ -59,6 +60,8 @@ class Case:
     path: Path
     suite: str
     seconds: int
+    # It needs the module of tests/guest/loopback.
+    loopback: bool = False
 
     @property
     def name(self) -> str:
@@ -142,9 +145,9 @@ def parse(path: Path, text: str) -> set[Case]:
     places = suites_by_place(value)
     if not re.fullmatch(r"[1-9][0-9]*", value["timeout"]):
         raise ValueError(f"'{value['timeout']}' is not a number of seconds")
-    iommu, root_ports, sleep, threads = (
+    iommu, root_ports, sleep, threads, loopback = (
         one_of(("yes", "no"), value[key]) == "yes"
-        for key in ("iommu", "root-ports", "sleep", "threads")
+        for key in ("iommu", "root-ports", "sleep", "threads", "loopback")
     )
     tables = TABLES[one_of(list(TABLES), value["tables"])].split()
     return {
@@ -165,6 +168,7 @@ def parse(path: Path, text: str) -> set[Case]:
             path,
             suite_of((kernel, card, driver), places, threads),
             int(value["timeout"]) * SLOWDOWN.get(kernel, 1),
+            loopback,
         )
         for (kernel, card, driver), suite in places.items()
         for parameters in header["params"]

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from lab import build
 from lab.errors import LabError
 from lab.guest import Guest, Problem
 from lab.scenario import Case
@@ -114,6 +115,8 @@ def play(
     """Runs the case's script, and fails the test unless that passes."""
 
     def run() -> None:
+        if case.loopback:
+            guest.add_file(build.loopback(case.machine))
         folder = "-".join([case.name, *case.parameters])
         outcome = guest.run(
             guest.add_script(case.path.name, case.path.read_bytes()),

@@ -14,7 +14,7 @@ KUNIT = Machine("small", "rs", card="", kunit=True, instrumented=True)
 COUNTED_SUITES = ("test", "more", "wide")
 # All run on the stock kernel, but for those that need the debug one, and the one that measures the
 # code that the counters change.
-LEFT_OUT = ("fault-corruption", "fault-probe", "fault-verbs", "stack-depth")
+LEFT_OUT = ("fault-corruption", "fault-probe", "fault-verbs", "loopback", "stack-depth")
 
 
 def without_kind(card: str) -> tuple[bool, list[str]]:
