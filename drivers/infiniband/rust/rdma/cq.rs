@@ -250,6 +250,8 @@ unsafe extern "C" fn resize<P: CqOps>(
 unsafe extern "C" fn stop<P: CqOps>(raw: *mut bindings::ib_cq) -> c_int {
     // SAFETY: The CQ is alive.
     if !unsafe { handle::extra(raw) }.stopped.xchg(true, Relaxed) {
+        // SAFETY: The CQ is alive.
+        unsafe { handle::end_events(raw) };
         // SAFETY: The CQ is one of a `P`, and still has its data.
         let (provider, cq) = unsafe { Cq::<P>::parts::<P>(raw) };
         provider.stop_cq(cq);

@@ -194,10 +194,6 @@ impl Extra {
 
     /// Has `modify` move the QP to the state `to`, if there is one, and follows that.
     fn modify(&self, to: Option<QpState>, modify: impl Fn() -> Result) -> Result {
-        if to == Some(QpState::Init) {
-            self.last_wqe_reached.store(false, Relaxed);
-            self.srq_cq.store(self.cqs[1], Relaxed);
-        }
         let resetting = (to == Some(QpState::Reset)).then(|| self.resetting.lock());
         let queues = if resetting.is_some() {
             &self.queues[..]
@@ -216,7 +212,9 @@ impl Extra {
         }
         if resetting.is_some() {
             self.srq_cq.store(0, Relaxed);
+        } else if to == Some(QpState::Init) {
             self.last_wqe_reached.store(false, Relaxed);
+            self.srq_cq.store(self.cqs[1], Relaxed);
         }
         Ok(())
     }
