@@ -276,3 +276,6 @@ impl<C: Queue, T> Object<Header<C>, T> {
         unsafe { (&raw mut (*raw.cast::<Header<C>>()).state).drop_in_place() };
     }
 }
+
+#[cfg(mthca_kunit)]
+mod tests;

@@ -137,3 +137,6 @@ unsafe extern "C" fn process<P: MadOps>(
     };
     result as c_int
 }
+
+#[cfg(mthca_kunit)]
+mod tests;

@@ -173,3 +173,6 @@ impl<'a, P: BaseOps> Options<'a, P> {
         }
     }
 }
+
+#[cfg(mthca_kunit)]
+mod tests;

@@ -43,6 +43,8 @@ mod deprecated;
 pub mod details;
 pub mod device;
 pub mod event;
+#[cfg(mthca_kunit)]
+mod fake;
 mod handle;
 pub mod mad;
 pub mod mr;

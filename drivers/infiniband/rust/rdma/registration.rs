@@ -338,6 +338,11 @@ impl<'bound, P: BaseOps> Registration<'bound, P> {
         })
     }
 
+    #[cfg(mthca_kunit)]
+    pub(crate) fn as_raw(&self) -> *mut bindings::ib_device {
+        self.device
+    }
+
     /// The provider.
     pub fn provider(&self) -> &P {
         // SAFETY: The device belongs to `self`, which the result borrows.

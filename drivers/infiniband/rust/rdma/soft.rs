@@ -271,3 +271,6 @@ impl Buffers<'_> {
         Ok(total)
     }
 }
+
+#[cfg(mthca_kunit)]
+mod tests;

@@ -514,3 +514,6 @@ fn report_received(
         Report::Impossible
     }
 }
+
+#[cfg(mthca_kunit)]
+mod tests;

@@ -213,3 +213,6 @@ impl Poller {
         self.ring.tail.store(sequence.wrapping_add(1), Release);
     }
 }
+
+#[cfg(mthca_kunit)]
+mod tests;

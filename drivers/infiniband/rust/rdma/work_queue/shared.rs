@@ -224,3 +224,6 @@ impl NextShared<'_> {
         *self.first = self.next;
     }
 }
+
+#[cfg(mthca_kunit)]
+mod tests;
