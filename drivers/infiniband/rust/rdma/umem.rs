@@ -141,6 +141,11 @@ impl<'bound> OwnedUmem<'bound> {
     }
 }
 
+impl Drop for OwnedUmem<'_> {
+    /// Without this, the compiler would let the memory be unmapped after `'bound` has ended.
+    fn drop(&mut self) {}
+}
+
 /// The DMA addresses of the blocks of a [`Umem`], each aligned to the block size.
 ///
 /// # Invariants
