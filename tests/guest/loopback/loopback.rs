@@ -10,7 +10,7 @@
 mod fabric;
 
 use kernel::{
-    new_spinlock_irq,
+    faux, new_spinlock_irq,
     prelude::*,
     rbtree::RBTreeNode,
     sync::{
@@ -105,9 +105,10 @@ impl kernel::Module for LoopbackModule {
             // The specification keeps 0 and 1 for the management QPs.
             next_number: Atomic::new(2),
         };
+        let parent = faux::Registration::new(c"ib_loopback", None)?;
         let options = Options::new(module, Name::numbered(c"loop")?);
         Ok(Self {
-            _device: Registration::software(loopback, options)?,
+            _device: Registration::software(parent, loopback, options)?,
         })
     }
 }

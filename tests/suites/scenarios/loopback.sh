@@ -34,7 +34,8 @@ END
 expect "the QPs for management" "$(rdma resource show qp link loop0 | grep -c '[SG][MS]I' || true)" 0
 
 # IPoIB fills its receive queue, and has it flushed when the device goes.
-interface=$(ip -brief link | awk '/:02:00:00:00:00:00:00:01 / { print $1 }')
+interface=$(ls $device/device/net)
+expect_match "the output of ethtool" "$(ethtool -i "$interface")" '^bus-info: ib_loopback$'
 ip link set "$interface" up
 expect_match "the device's QPs" "$(rdma resource show qp link loop0)" 'type UD state RTS.*ib_ipoib'
 forget_log

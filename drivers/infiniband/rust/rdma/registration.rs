@@ -13,6 +13,7 @@ use kernel::{
         Device as Parent, //
     },
     error::to_result,
+    faux,
     new_mutex,
     prelude::*,
     sync::{
@@ -198,7 +199,9 @@ pub(crate) unsafe fn store_node_description(
 pub struct Registration<'bound, P: BaseOps> {
     device: *mut bindings::ib_device,
     registered: bool,
-    parent: Option<&'bound Parent<Bound>>,
+    parent: &'bound Parent<Bound>,
+    /// Keeps the parent of a software device bound.
+    faux: Option<faux::Registration>,
     shared: Pin<KBox<Shared>>,
     attributes: Group<P>,
     /// `attributes` alone would make the type contravariant, though it owns a `P`.
@@ -213,11 +216,21 @@ unsafe impl<P: BaseOps> Sync for Registration<'_, P> {}
 impl<P: BaseOps + 'static> Registration<'static, P> {
     /// Registers a device that has no hardware, and moves its data with [`soft`](crate::soft).
     ///
-    /// The core and its clients call the provider before this returns. Fails with `ENFILE` if the
-    /// name is taken.
-    pub fn software(provider: P, options: Options<'_, P>) -> Result<Self> {
-        // SAFETY: Nothing is borrowed, and there is no DMA.
-        unsafe { Self::register(None, provider, options) }
+    /// It has a `parent` all the same, since IPoIB reads that one's name. The core and its clients
+    /// call the provider before this returns. Fails with `ENFILE` if the name is taken.
+    pub fn software(
+        parent: faux::Registration,
+        provider: P,
+        options: Options<'_, P>,
+    ) -> Result<Self> {
+        let bound: &Parent<Bound> = parent.as_ref().as_ref();
+        // SAFETY: The device does not move with `parent`, which is dropped after the only user of
+        // this reference, whether that is the result or is dropped by a failure.
+        let bound = unsafe { &*ptr::from_ref(bound) };
+        // SAFETY: `P` borrows nothing, a leak keeps the parent bound, and there is no DMA.
+        let mut this = unsafe { Self::register(bound, false, provider, options) }?;
+        this.faux = Some(parent);
+        Ok(this)
     }
 }
 
@@ -240,14 +253,15 @@ impl<'bound, P: BaseOps> Registration<'bound, P> {
         options: Options<'_, P>,
     ) -> Result<Self> {
         // SAFETY: The requirements are our own.
-        unsafe { Self::register(Some(parent), provider, options) }
+        unsafe { Self::register(parent, true, provider, options) }
     }
 
     /// # Safety
     ///
     /// As for [`Self::new`].
     unsafe fn register(
-        parent: Option<&'bound Parent<Bound>>,
+        parent: &'bound Parent<Bound>,
+        does_dma: bool,
         provider: P,
         options: Options<'_, P>,
     ) -> Result<Self> {
@@ -259,10 +273,8 @@ impl<'bound, P: BaseOps> Registration<'bound, P> {
         let namespace = options.placement.namespace.hold();
         let mut this = Self::allocate(parent, provider, &options, identity.tables, &namespace)?;
         // CAST: `Device` is a transparent wrapper of the C structure.
-        let parent = parent
-            .map_or(ptr::null(), ptr::from_ref)
-            .cast::<bindings::device>()
-            .cast_mut();
+        let parent = ptr::from_ref(parent).cast::<bindings::device>().cast_mut();
+        let dma_device = if does_dma { parent } else { ptr::null_mut() };
 
         // SAFETY: Nobody else knows the device until it is registered, which ends this borrow.
         let device = unsafe { &mut *this.device };
@@ -279,8 +291,8 @@ impl<'bound, P: BaseOps> Registration<'bound, P> {
 
         let name = options.placement.name.as_ptr();
         // SAFETY: The device is complete, its namespace is held, the name is a harmless format, and
-        // the parent is null or stays bound until the drop has unregistered the device.
-        to_result(unsafe { bindings::ib_register_device(this.device, name, parent) })?;
+        // the parent stays bound until the drop has unregistered the device.
+        to_result(unsafe { bindings::ib_register_device(this.device, name, dma_device) })?;
         // INVARIANT: The call succeeded.
         this.registered = true;
 
@@ -290,7 +302,7 @@ impl<'bound, P: BaseOps> Registration<'bound, P> {
     }
 
     fn allocate(
-        parent: Option<&'bound Parent<Bound>>,
+        parent: &'bound Parent<Bound>,
         provider: P,
         options: &Options<'_, P>,
         tables: TableLengths,
@@ -332,6 +344,7 @@ impl<'bound, P: BaseOps> Registration<'bound, P> {
             device,
             registered: false,
             parent,
+            faux: None,
             shared,
             attributes,
             _provider: PhantomData,
@@ -380,13 +393,11 @@ impl<P: BaseOps> Drop for Registration<'_, P> {
         // SAFETY: The provider is alive. An unregistered device has no consumers, no files and no
         // queued events, so only the handlers and the polling of leaked objects still use it.
         let leaked = unsafe { self.shared.tracker.destroy_all() };
-        match self.parent {
-            _ if leaked == 0 => {}
-            Some(parent) => dev_warn!(
-                parent,
+        if leaked > 0 {
+            dev_warn!(
+                self.parent,
                 "destroyed {leaked} objects that a consumer leaked\n"
-            ),
-            None => pr_warn!("destroyed {leaked} objects that a consumer leaked\n"),
+            );
         }
         // SAFETY: By the type invariants the data is initialised, and no object is left to use it.
         drop(unsafe { Device::<P>::take(self.device) });

@@ -24,6 +24,7 @@ use kernel::{
     },
     faux,
     prelude::*,
+    str::CString,
     sync::atomic::{
         Atomic,
         Relaxed, //
@@ -140,13 +141,17 @@ impl Rig {
     }
 
     pub(crate) fn with(fake: &Fake, options: Options<'_, Fake>) -> Result<Self> {
-        Self::open(Registration::software(fake.clone(), options)?)
+        Self::open(Registration::software(
+            new_parent()?,
+            fake.clone(),
+            options,
+        )?)
     }
 
     /// A device with a parent, whose consumers would give it DMA addresses.
     pub(crate) fn hardware() -> Result<Self> {
         let limits = KBox::new(Opaque::zeroed(), GFP_KERNEL)?;
-        let parent = faux::Registration::new(c"rdma-fake", None)?;
+        let parent = new_parent()?;
         let bound: &Device<Bound> = parent.as_ref().as_ref();
         let bound = ptr::from_ref(bound);
         // SAFETY: `Device` wraps a C structure that only we use, and the limits outlive it.
@@ -277,6 +282,13 @@ impl Rig {
         qp.modify(QpState::Init, || Ok(()))?;
         Ok(qp)
     }
+}
+
+fn new_parent() -> Result<faux::Registration> {
+    static COUNT: Atomic<u32> = Atomic::new(0);
+
+    let name = CString::try_from_fmt(fmt!("rdma-fake{}", COUNT.fetch_add(1, Relaxed)))?;
+    faux::Registration::new(&name, None)
 }
 
 /// Takes the result of a verb that creates what `destroy` ends.
