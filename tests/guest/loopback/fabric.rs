@@ -2,8 +2,8 @@
 
 //! What a card would do: carry requests out, and queue their completions.
 //!
-//! A send is carried out as it is posted, and never retried. So an RC send fails at once if its peer
-//! has no buffer, and there is no state in which sends wait.
+//! A send is carried out as it is posted, and never retried. So an RC send fails at once if its
+//! peer has no buffer, and there is no state in which sends wait.
 
 use kernel::{
     prelude::*,

@@ -29,8 +29,8 @@ use crate::{
 pub trait AhOps: PdOps {
     /// The provider's data for an address handle. Dropping it must not sleep.
     ///
-    /// It is never dropped if a consumer leaks the handle, so it should keep nothing alive that must
-    /// go when the driver unbinds.
+    /// It is never dropped if a consumer leaks the handle, so it should keep nothing alive that
+    /// must go when the driver unbinds.
     type Ah: Data;
 
     /// Creates an address handle. The core has checked the port and the source GID index.
@@ -81,7 +81,7 @@ pub struct Path {
 impl Path {
     /// # Safety
     ///
-    /// `raw` must be initialised, and its `sgid_attr` null or valid.
+    /// If `raw` has a global route, its `sgid_attr` must be null or valid.
     #[inline]
     pub(crate) unsafe fn from_raw(raw: &bindings::rdma_ah_attr) -> Self {
         // SAFETY: Every variant of the union is plain integers.
@@ -151,14 +151,16 @@ unsafe extern "C" fn create<P: AhOps>(
     _udata: *mut bindings::ib_udata,
 ) -> c_int {
     errno(|| {
-        // SAFETY: The core has set the device and a live PD, and holds the source GID's entry.
-        let (provider, pd, path) = unsafe {
-            (
-                provider::<P>((*raw).device),
-                &Pd::<P>::data((*raw).pd).provided,
-                Path::from_raw(&*(*attr).ah_attr),
-            )
-        };
+        // SAFETY: `_rdma_create_ah()` sets both fields before it calls us.
+        let (device, pd) = unsafe { ((*raw).device, (*raw).pd) };
+        // SAFETY: The core calls an operation only on its own device, which is that of a `P`.
+        let provider = unsafe { provider::<P>(device) };
+        // SAFETY: The consumer keeps the PD, which is of that device, alive during the call.
+        let pd = &unsafe { Pd::<P>::data(pd) }.provided;
+        // SAFETY: The core passes its own structure, which points to the consumer's attributes.
+        let attr = unsafe { &*(*attr).ah_attr };
+        // SAFETY: The core has looked up the source GID's entry, and holds it until we return.
+        let path = unsafe { Path::from_raw(attr) };
         let ah = provider.create_ah(pd, &path)?;
         // SAFETY: The core allocated the size that `install` asked for.
         unsafe { Ah::<P>::init(raw, ah) };
@@ -174,8 +176,10 @@ unsafe extern "C" fn query<P: AhOps>(
     attr: *mut bindings::rdma_ah_attr,
 ) -> c_int {
     errno(|| {
-        // SAFETY: The core passes a live address handle.
-        let (provider, ah) = unsafe { (provider::<P>((*raw).device), Ah::<P>::data(raw)) };
+        // SAFETY: The consumer passes a live address handle, whose device is that of a `P`.
+        let provider = unsafe { provider::<P>((*raw).device) };
+        // SAFETY: `create` has stored the data, and the consumer does not destroy it meanwhile.
+        let ah = unsafe { Ah::<P>::data(raw) };
         let path = provider.query_ah(ah)?;
         // SAFETY: The core passes room for the answer.
         unsafe { attr.write(path.to_raw()) };

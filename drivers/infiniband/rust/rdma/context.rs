@@ -123,8 +123,11 @@ unsafe extern "C" fn create<P: ContextOps>(
     udata: *mut bindings::ib_udata,
 ) -> c_int {
     errno(|| {
-        // SAFETY: The core has set the device, and passes the request's buffers.
-        let (provider, data) = unsafe { (provider::<P>((*raw).device), UserData::new(udata)) };
+        // SAFETY: `ib_alloc_ucontext()` has set the device, which is that of a `P`.
+        let provider = unsafe { provider::<P>((*raw).device) };
+        // SAFETY: `ib_init_ucontext()` passes the buffers of the request that it is serving, and
+        // the provider cannot keep the value.
+        let data = unsafe { UserData::new(udata) };
         let context = provider.create_context(data)?;
         // SAFETY: The core allocated the size that `install` asked for.
         unsafe { Context::<P>::init(raw, context) };
@@ -150,11 +153,15 @@ unsafe extern "C" fn mmap<P: ContextOps>(
     raw: *mut bindings::ib_ucontext,
     vma: *mut bindings::vm_area_struct,
 ) -> c_int {
-    // SAFETY: The core passes a live context.
-    let (provider, context) = unsafe { (provider::<P>((*raw).device), Context::<P>::data(raw)) };
+    // SAFETY: `ib_uverbs_mmap()` keeps the context from being destroyed, and so its device.
+    let provider = unsafe { provider::<P>((*raw).device) };
+    // SAFETY: For the same reason the data that `create` has stored stays in place.
+    let context = unsafe { Context::<P>::data(raw) };
     errno(|| {
-        // SAFETY: The core passes an area that it is setting up, with the process's map locked.
-        let (offset, area) = unsafe { ((*vma).vm_pgoff, VmaRef::from_raw(vma)) };
+        // SAFETY: The area is being set up by this task, so nobody else changes it.
+        let offset = unsafe { (*vma).vm_pgoff };
+        // SAFETY: A file's `mmap` runs with the lock of the process's map held.
+        let area = unsafe { VmaRef::from_raw(vma) };
         let range = provider.map(context, offset, (area.end() - area.start()) >> PAGE_SHIFT)?;
         let (first, size) = (range.frames.start, range.frames.len() << PAGE_SHIFT);
         // Nothing may fail after this, or the core would keep a pointer to an area that is freed

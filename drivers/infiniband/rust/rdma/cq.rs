@@ -45,8 +45,8 @@ pub trait CqOps: ContextOps {
     /// The provider's data for a CQ.
     type Cq: Data;
 
-    /// Whether only a completion that comes after arming causes a notification. A consumer that asks
-    /// is then told whether it may have missed one, by [`Self::is_cq_empty`].
+    /// Whether only a completion that comes after arming causes a notification. A consumer that
+    /// asks is then told whether it may have missed one, by [`Self::is_cq_empty`].
     #[doc(alias = "IB_CQ_REPORT_MISSED_EVENTS")]
     const MISSES_EVENTS: bool = false;
 
@@ -233,8 +233,10 @@ unsafe extern "C" fn resize<P: CqOps>(
     udata: *mut bindings::ib_udata,
 ) -> c_int {
     errno(|| {
-        // SAFETY: The core passes a live CQ, and the request's buffers.
-        let ((provider, cq), user) = unsafe { (Cq::<P>::parts::<P>(raw), User::new(udata)) };
+        // SAFETY: The core passes a live CQ.
+        let (provider, cq) = unsafe { Cq::<P>::parts::<P>(raw) };
+        // SAFETY: `udata` is our argument, for an object of the request's context.
+        let user = unsafe { User::new(udata) };
         let entries = provider.resize_cq(cq, entries, user.ok_or(EINVAL)?)?;
         // SAFETY: The CQ is alive. The core does not serialise resizing, so store as `WRITE_ONCE`.
         unsafe { (&raw mut (*raw).cqe).write_volatile(entries as c_int) };

@@ -100,7 +100,8 @@ macro_rules! device_ops {
         #[deprecated = "superseded by `Options::attributes`"]
         const ATTRIBUTES: &'static [$crate::sysfs::Attribute<Self>] = &[];
 
-        /// The device that does the DMA. Lending it shows that it is bound while the provider lives.
+        /// The device that does the DMA. Lending it shows that it is bound while the provider
+        /// lives.
         #[deprecated = "`device::Registration` borrows the parent itself"]
         fn parent(&self) -> &::kernel::device::Device<::kernel::device::Bound> {
             ::kernel::build_error!("`rdma::Registration` needs `DeviceOps::parent`")
@@ -177,7 +178,8 @@ impl<P: Provider> Registration<P> {
         // SAFETY: The provider keeps its parent bound, and the registration uses that only until it
         // drops the provider.
         let parent = unsafe { &*core::ptr::from_ref(provider.parent()) };
-        // SAFETY: Nothing is borrowed. The device's DMA is taken on trust, which is the unsoundness.
+        // SAFETY: Nothing is borrowed. The device's DMA is taken on trust, which is the
+        // unsoundness.
         unsafe { device::Registration::new(parent, provider, options) }.map(Self)
     }
 

@@ -68,8 +68,13 @@ pub(crate) unsafe extern "C" fn fill<P, D: Describe<P>>(
     raw: *mut D::Raw,
 ) -> c_int {
     errno(|| {
-        // SAFETY: The core passes a complete object, and holds up its destruction.
-        let (provider, object) = unsafe { (provider::<P>(D::Raw::device(raw)), &*raw.cast::<D>()) };
+        // SAFETY: The core lists an object only once it is complete, and holds its tracking entry,
+        // for which destruction waits. The C part is in an `Opaque`.
+        let object = unsafe { &*raw.cast::<D>() };
+        // SAFETY: The object is alive.
+        let device = unsafe { D::Raw::device(raw) };
+        // SAFETY: The core calls an operation only on its own device, which is that of a `P`.
+        let provider = unsafe { provider::<P>(device) };
         // SAFETY: The core lends us the message.
         let table = unsafe { bindings::rdma_rs_details_start(message) };
         if table.is_null() {

@@ -227,8 +227,10 @@ unsafe extern "C" fn query<P: DeviceOps>(
     errno(|| {
         // SAFETY: The core passes null or the request's buffers.
         to_result(unsafe { bindings::rdma_rs_udata_none(udata) })?;
-        // SAFETY: The core passes our device, and lends us a zeroed structure.
-        let (provider, attr) = unsafe { (provider::<P>(device), &mut *attr) };
+        // SAFETY: The core calls an operation only on its own device, which is that of a `P`.
+        let provider = unsafe { provider::<P>(device) };
+        // SAFETY: Both callers in the core clear the structure, and leave it to us during the call.
+        let attr = unsafe { &mut *attr };
         provider.query_device()?.store(attr);
         Ok(())
     })
@@ -245,10 +247,12 @@ unsafe extern "C" fn modify<P: DeviceOps>(
     errno(|| match mask as u32 {
         0 => Ok(()),
         bindings::IB_DEVICE_MODIFY_NODE_DESC => {
-            // SAFETY: The core passes our device, and the mask says that the description is set.
-            let (provider, description) = unsafe { (provider::<P>(device), &(*attr).node_desc) };
+            // SAFETY: The core calls an operation only on its own device, which is that of a `P`.
+            let provider = unsafe { provider::<P>(device) };
+            // SAFETY: The caller lends us the request, and the mask says that this field is set.
+            let description = unsafe { &(*attr).node_desc };
             let accept = || provider.set_node_description(description);
-            // SAFETY: The core passes our device.
+            // SAFETY: The device belongs to a registration.
             unsafe { store_node_description(device, description, accept) }
         }
         _ => Err(EOPNOTSUPP),
@@ -264,11 +268,12 @@ unsafe extern "C" fn firmware_version<P: DeviceOps>(
 ) {
     const SIZE: usize = bindings::IB_FW_VERSION_NAME_MAX as usize;
 
-    // SAFETY: The core passes our device and a buffer of that size, which is initialised here.
-    let (provider, text) = unsafe {
-        text.write_bytes(0, SIZE);
-        (provider::<P>(device), slice::from_raw_parts_mut(text, SIZE))
-    };
+    // SAFETY: The core calls an operation only on its own device, which is that of a `P`.
+    let provider = unsafe { provider::<P>(device) };
+    // SAFETY: Every caller of `ib_get_device_fw_str()` has room for that many bytes.
+    unsafe { text.write_bytes(0, SIZE) };
+    // SAFETY: They have just been initialised, and are ours until we return.
+    let text = unsafe { slice::from_raw_parts_mut(text, SIZE) };
     if let Some(mut text) = NullTerminatedFormatter::new(text) {
         // The operation cannot fail, so a version that is too long is cut short.
         let _ = provider.firmware_version(&mut text);

@@ -60,7 +60,7 @@ unsafe impl Send for Route {}
 pub struct DeviceNotifier(Arc<SpinLockIrq<Route>>);
 
 impl DeviceNotifier {
-    /// Makes a notifier, for one [`crate::Registration`] at a time.
+    /// Makes a notifier, for one [`Registration`](crate::device::Registration) at a time.
     pub fn new() -> Result<Self> {
         Arc::pin_init(new_spinlock_irq!(Route::Unused), GFP_KERNEL).map(Self)
     }

@@ -101,34 +101,41 @@ unsafe extern "C" fn process<P: MadOps>(
     _response_size: *mut usize,
     _response_pkey_index: *mut u16,
 ) -> c_int {
-    // SAFETY: `wc` is null, or the core has made it for a live QP, or it reports the success of a
-    // receive that the MAD layer posted. A work queue has then set each of these fields, and the QP
-    // is that request's own, which the MAD layer keeps. `grh` is null or that request's header.
-    let origin = unsafe {
-        (!wc.is_null()).then(|| Origin {
-            local_qpn: (*(*wc).qp).qp_num,
-            source_qpn: (*wc).src_qp,
+    let origin = (!wc.is_null()).then(|| {
+        // SAFETY: Either `build_smp_wc()` has made the completion, or it is the success of one of
+        // the MAD layer's receives, which only a work queue can report. Both set each field read
+        // here.
+        let wc = unsafe { &*wc };
+        Origin {
+            // SAFETY: In both cases it is a QP of the MAD layer, which that keeps while it has
+            // MADs.
+            local_qpn: unsafe { (*wc.qp).qp_num },
+            source_qpn: wc.src_qp,
             // CAST: Only Omni-Path has longer LIDs.
-            slid: (*wc).slid as u16,
-            sl: (*wc).sl,
-            path_bits: (*wc).dlid_path_bits,
-            pkey_index: (*wc).pkey_index,
-            global: (*wc).wc_flags as u32 & bindings::IB_WC_GRH != 0,
-            grh: grh.cast::<Grh>().as_ref(),
-        })
-    };
+            slid: wc.slid as u16,
+            sl: wc.sl,
+            path_bits: wc.dlid_path_bits,
+            pkey_index: wc.pkey_index,
+            global: wc.wc_flags as u32 & bindings::IB_WC_GRH != 0,
+            // SAFETY: It is null, or the start of a buffer that was zeroed, and has completed.
+            grh: unsafe { grh.cast::<Grh>().as_ref() },
+        }
+    });
     let request = MadRequest {
         port: port_number(port),
-        // SAFETY: The core lends us a whole MAD.
+        // SAFETY: Each caller passes a whole MAD that neither it nor the device is changing.
         mad: unsafe { &*mad.cast() },
         origin,
         ignore_mkey: flags as u32 & bindings::IB_MAD_IGNORE_MKEY != 0,
         ignore_bkey: flags as u32 & bindings::IB_MAD_IGNORE_BKEY != 0,
-        // SAFETY: The core passes our device.
+        // SAFETY: The device belongs to a registration, which outlasts its operations.
         traps: unsafe { trap_sender(device) },
     };
-    // SAFETY: The core passes our device, and lends us a zeroed buffer apart from the request.
-    let (provider, response) = unsafe { (provider::<P>(device), &mut *response.cast()) };
+    // SAFETY: The core calls an operation only on its own device, which is that of a `P`.
+    let provider = unsafe { provider::<P>(device) };
+    // SAFETY: Each caller has allocated and zeroed a buffer for the response alone, of at least the
+    // `max_mad_size` of the port.
+    let response = unsafe { &mut *response.cast() };
     let result = match provider.process_mad(&request, response) {
         Ok(Outcome::Ignored) => bindings::IB_MAD_RESULT_SUCCESS,
         Ok(Outcome::Consumed) => bindings::IB_MAD_RESULT_SUCCESS | bindings::IB_MAD_RESULT_CONSUMED,

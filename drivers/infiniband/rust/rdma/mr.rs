@@ -163,8 +163,10 @@ unsafe extern "C" fn create_dma<P: MrOps>(
     pd: *mut bindings::ib_pd,
     access: c_int,
 ) -> *mut bindings::ib_mr {
-    // SAFETY: The core passes a live PD.
-    let (device, pd) = unsafe { ((*pd).device, Pd::<P>::data(pd)) };
+    // SAFETY: The caller passes a live PD, whose device never changes.
+    let device = unsafe { (*pd).device };
+    // SAFETY: The PD is one of a `P`, and the caller keeps it during the call.
+    let pd = unsafe { Pd::<P>::data(pd) };
     let access = AccessFlags::from_raw(access);
     // SAFETY: The device is one of a `P`.
     let provider = unsafe { provider::<P>(device) };
@@ -191,8 +193,12 @@ unsafe extern "C" fn create_user<P: MrOps>(
     dmah: *mut bindings::ib_dmah,
     udata: *mut bindings::ib_udata,
 ) -> *mut bindings::ib_mr {
-    // SAFETY: The core passes a live PD, and `udata` is our argument.
-    let (device, pd, user) = unsafe { ((*pd).device, Pd::<P>::data(pd), User::new(udata)) };
+    // SAFETY: The caller passes a live PD, whose device never changes.
+    let device = unsafe { (*pd).device };
+    // SAFETY: The PD is one of a `P`, and the caller keeps it during the call.
+    let pd = unsafe { Pd::<P>::data(pd) };
+    // SAFETY: `udata` is our argument, for an object of the PD's context.
+    let user = unsafe { User::new(udata) };
     let create = || {
         let (Some(user), true) = (user, dmah.is_null()) else {
             return Err(EOPNOTSUPP);

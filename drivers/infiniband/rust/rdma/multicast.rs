@@ -36,14 +36,13 @@ unsafe extern "C" fn change<P: MulticastOps, const ATTACH: bool>(
     gid: *mut bindings::ib_gid,
     lid: u16,
 ) -> c_int {
-    // SAFETY: The core passes a live QP, and a GID, which may come unaligned from a user's command.
-    let (provider, qpn, gid) = unsafe {
-        (
-            provider::<P>((*qp).device),
-            (*qp).qp_num,
-            gid.cast::<Gid>().read(),
-        )
-    };
+    // SAFETY: The consumer passes a live QP, and these fields are set at its creation.
+    let (device, qpn) = unsafe { ((*qp).device, (*qp).qp_num) };
+    // SAFETY: The core calls an operation only on its own device, which is that of a `P`.
+    let provider = unsafe { provider::<P>(device) };
+    // SAFETY: The core has just read this GID. It may lie unaligned in a user's command, which an
+    // array of bytes allows.
+    let gid = unsafe { gid.cast::<Gid>().read() };
     errno(|| {
         if ATTACH {
             provider.attach_multicast(qpn, &gid, lid)

@@ -23,8 +23,10 @@ impl Namespace {
     ///
     /// `device` must be valid, and its namespace must neither change nor be freed during the call.
     pub(crate) unsafe fn of(device: *mut bindings::ib_device) -> Self {
-        // SAFETY: By the safety requirements. A cookie is set before a namespace can be seen.
-        let cookie = unsafe { (*bindings::rdma_rs_device_net(device)).net_cookie };
+        // SAFETY: The device is valid, and its namespace does not change meanwhile.
+        let net = unsafe { bindings::rdma_rs_device_net(device) };
+        // SAFETY: The namespace is not freed meanwhile, and has its cookie before it can be seen.
+        let cookie = unsafe { (*net).net_cookie };
         Self { cookie }
     }
 

@@ -88,7 +88,8 @@ macro_rules! resources {
             }
 
             $(unsafe fn silence(raw: *mut Self) {
-                // SAFETY: The callee has the same requirements.
+                // SAFETY: The object is fully created and this task is destroying it, which is all
+                // that any of the callees needs.
                 unsafe { $silence(raw) }
             })?
 

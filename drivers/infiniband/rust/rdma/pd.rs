@@ -40,8 +40,8 @@ pub trait PdOps: ContextOps {
     fn create_pd(&self, user: Option<User<'_, Self::Context>>) -> Result<Self::Pd>;
 }
 
-/// What the regions of a kernel consumer's PD let the other ends of its QPs do. Such a region covers
-/// all memory.
+/// What the regions of a kernel consumer's PD let the other ends of its QPs do. Such a region
+/// covers all memory.
 pub(crate) struct Exposure {
     /// For each of [`Self::RIGHTS`], the number of regions that give it.
     regions: [Atomic<i32>; 3],

@@ -156,8 +156,10 @@ unsafe extern "C" fn immutable(
     _port: u32,
     answer: *mut bindings::ib_port_immutable,
 ) -> c_int {
-    // SAFETY: The core passes our device, whose operations are complete.
-    let (lengths, mad) = unsafe { (table_lengths(device), (*device).ops.process_mad.is_some()) };
+    // SAFETY: The device belongs to a registration.
+    let lengths = unsafe { table_lengths(device) };
+    // SAFETY: The device is alive, and its operations are not changed once it is being registered.
+    let mad = unsafe { (*device).ops.process_mad.is_some() };
     let (core_cap_flags, max_mad_size) = match mad {
         true => (bindings::RDMA_CORE_PORT_IBA_IB, bindings::IB_MGMT_MAD_SIZE),
         false => (bindings::RDMA_CORE_CAP_PROT_IB, 0),
@@ -182,9 +184,12 @@ unsafe extern "C" fn query<P: PortOps>(
     attr: *mut bindings::ib_port_attr,
 ) -> c_int {
     errno(|| {
-        // SAFETY: The core passes our device, and lends us a zeroed structure.
-        let (provider, lengths, attr) =
-            unsafe { (provider::<P>(device), table_lengths(device), &mut *attr) };
+        // SAFETY: The core calls an operation only on its own device, which is that of a `P`.
+        let provider = unsafe { provider::<P>(device) };
+        // SAFETY: The device belongs to a registration.
+        let lengths = unsafe { table_lengths(device) };
+        // SAFETY: `ib_query_port()` clears the structure, and leaves it to us during the call.
+        let attr = unsafe { &mut *attr };
         let status = provider.query_port(port_number(port))?;
         attr.state = status.state.into();
         attr.phys_state = status.physical_state;
@@ -220,8 +225,10 @@ unsafe extern "C" fn modify<P: PortOps>(
     mask: c_int,
     attr: *mut bindings::ib_port_modify,
 ) -> c_int {
-    // SAFETY: The core passes our device, and the request.
-    let (provider, attr) = unsafe { (provider::<P>(device), &*attr) };
+    // SAFETY: The core calls an operation only on its own device, which is that of a `P`.
+    let provider = unsafe { provider::<P>(device) };
+    // SAFETY: The caller lends us the request, which holds only integers.
+    let attr = unsafe { &*attr };
     let change = PortChange {
         set_capabilities: attr.set_port_cap_mask,
         clear_capabilities: attr.clr_port_cap_mask,
@@ -240,8 +247,10 @@ unsafe extern "C" fn query_gid<P: PortOps>(
     answer: *mut bindings::ib_gid,
 ) -> c_int {
     errno(|| {
-        // SAFETY: The core passes our device.
-        let (provider, lengths) = unsafe { (provider::<P>(device), table_lengths(device)) };
+        // SAFETY: The core calls an operation only on its own device, which is that of a `P`.
+        let provider = unsafe { provider::<P>(device) };
+        // SAFETY: The device belongs to a registration.
+        let lengths = unsafe { table_lengths(device) };
         let (port, index) = (port_number(port), u16::try_from(index)?);
         if index >= lengths.gids {
             return Err(EINVAL);
@@ -263,8 +272,10 @@ unsafe extern "C" fn query_pkey<P: PortOps>(
     answer: *mut u16,
 ) -> c_int {
     errno(|| {
-        // SAFETY: The core passes our device.
-        let (provider, lengths) = unsafe { (provider::<P>(device), table_lengths(device)) };
+        // SAFETY: The core calls an operation only on its own device, which is that of a `P`.
+        let provider = unsafe { provider::<P>(device) };
+        // SAFETY: The device belongs to a registration.
+        let lengths = unsafe { table_lengths(device) };
         let port = port_number(port);
         if index >= lengths.pkeys {
             return Err(EINVAL);

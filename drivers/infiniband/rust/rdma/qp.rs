@@ -304,8 +304,10 @@ unsafe extern "C" fn create<P: QpOps>(
     let (Ok(kind), 0) = (QpType::try_from(init.qp_type), init.create_flags) else {
         return EOPNOTSUPP.to_errno();
     };
-    // SAFETY: The core has set the device, and for a QP of these types a live PD of it.
-    let (pd, dma_device) = unsafe { (Pd::<P>::data((*raw).pd), (*(*raw).device).dma_device) };
+    // SAFETY: The core has set the device, and that field of it is fixed at registration.
+    let dma_device = unsafe { (*(*raw).device).dma_device };
+    // SAFETY: Only XRC targets have no PD. It is of this device, and is kept during the call.
+    let pd = unsafe { Pd::<P>::data((*raw).pd) };
     let signal_all = init.sq_sig_type == bindings::IB_SIGNAL_ALL_WR;
     let (cqs, srq) = ([init.send_cq.addr(), init.recv_cq.addr()], init.srq.addr());
     let extra = pin_init!(Extra {
@@ -370,8 +372,10 @@ unsafe extern "C" fn modify<P: QpOps>(
 ) -> c_int {
     errno(|| {
         // SAFETY: The core passes a live QP.
-        let ((provider, qp), extra) = unsafe { (Qp::<P>::parts::<P>(raw), handle::extra(raw)) };
-        // SAFETY: The core passes the attributes that the mask names.
+        let (provider, qp) = unsafe { Qp::<P>::parts::<P>(raw) };
+        // SAFETY: `create` has set up the state of the QP, which is alive.
+        let extra = unsafe { handle::extra(raw) };
+        // SAFETY: The core passes the attributes that the mask names, and holds their GIDs.
         let change = unsafe { QpChange::from_raw(attr, mask as u32) }?;
         extra.modify(change.state, || provider.modify_qp(qp, &change))
     })
@@ -390,12 +394,12 @@ unsafe extern "C" fn query<P: QpOps>(
         // SAFETY: The core passes a live QP.
         let (provider, qp) = unsafe { Qp::<P>::parts::<P>(raw) };
         let status = provider.query_qp(qp)?;
-        // SAFETY: The caller lends us both structures, and all zeroes is valid for each.
-        let (attr, init) = unsafe {
-            attr.write_bytes(0, 1);
-            init.write_bytes(0, 1);
-            (&mut *attr, &mut *init)
-        };
+        // SAFETY: The caller passes room for the attributes.
+        unsafe { attr.write_bytes(0, 1) };
+        // SAFETY: It does so for those of the creation too.
+        unsafe { init.write_bytes(0, 1) };
+        // SAFETY: All zeroes is valid for both, and they are ours until we return.
+        let (attr, init) = unsafe { (&mut *attr, &mut *init) };
         status.store(attr, init);
         Ok(())
     })
@@ -420,7 +424,8 @@ unsafe extern "C" fn destroy<P: QpOps>(
     raw: *mut bindings::ib_qp,
     _udata: *mut bindings::ib_udata,
 ) -> c_int {
-    // SAFETY: The QP is alive. Either its consumer is the caller, or `silence` has cleared the name.
+    // SAFETY: The QP is alive. Either its consumer is the caller, or `silence` has cleared the
+    // name.
     unsafe { ipoib::await_connections(raw) };
     let destroy = |provider: &P, data| {
         provider.destroy_qp(data);

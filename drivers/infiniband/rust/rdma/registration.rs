@@ -88,7 +88,8 @@ pub(crate) type Device<P> = Object<Header, P>;
 /// `device` must belong to a [`Registration<P>`] that is not dropped completely during `'a`.
 #[inline]
 pub(crate) unsafe fn provider<'a, P>(device: *mut bindings::ib_device) -> &'a P {
-    // SAFETY: By the safety requirements and the invariants of `Registration`.
+    // SAFETY: A `Registration<P>` allocates a `Device<P>` and stores the provider. It takes that
+    // out only when the core and every object have finished with the device.
     unsafe { Device::<P>::data(device) }
 }
 
@@ -96,7 +97,8 @@ pub(crate) unsafe fn provider<'a, P>(device: *mut bindings::ib_device) -> &'a P 
 ///
 /// `device` must belong to a [`Registration`] that is not dropped completely during `'a`.
 unsafe fn shared<'a>(device: *mut bindings::ib_device) -> &'a Shared {
-    // SAFETY: By the safety requirements and the invariants of `Registration`.
+    // SAFETY: The device starts with a `Header`. Its pointer is set before anyone sees the device,
+    // to a box that the registration frees last.
     unsafe { &*(*device.cast::<Header>()).shared }
 }
 
@@ -104,7 +106,7 @@ unsafe fn shared<'a>(device: *mut bindings::ib_device) -> &'a Shared {
 ///
 /// `device` must belong to a [`Registration`] that is not dropped completely during `'a`.
 pub(crate) unsafe fn trap_sender<'a>(device: *mut bindings::ib_device) -> &'a TrapSender {
-    // SAFETY: By the safety requirements.
+    // SAFETY: The requirements are those of `shared`.
     unsafe { &shared(device).traps }
 }
 
@@ -120,7 +122,7 @@ pub(crate) unsafe fn tracker<'a>(device: *mut bindings::ib_device) -> &'a Tracke
 ///
 /// `device` must belong to a [`Registration`].
 pub(crate) unsafe fn table_lengths(device: *mut bindings::ib_device) -> TableLengths {
-    // SAFETY: By the safety requirements.
+    // SAFETY: The requirements are those of `shared`.
     unsafe { shared(device) }.tables
 }
 
@@ -128,7 +130,7 @@ pub(crate) unsafe fn table_lengths(device: *mut bindings::ib_device) -> TableLen
 ///
 /// `device` must belong to a [`Registration`] that is not dropped completely during `'a`.
 pub(crate) unsafe fn counter_names<'a>(device: *mut bindings::ib_device) -> &'a statistics::Names {
-    // SAFETY: By the safety requirements.
+    // SAFETY: The requirements are those of `shared`.
     unsafe { &shared(device).counters }
 }
 
@@ -157,8 +159,8 @@ static ENABLE: unsafe extern "C" fn(*mut bindings::ib_device) -> c_int = enable;
 unsafe extern "C" fn enable(device: *mut bindings::ib_device) -> c_int {
     // SAFETY: The core passes our device.
     let shared = unsafe { shared(device) };
-    // SAFETY: Whoever registers or moves the device holds its namespace, and a move needs the lock
-    // of the list of devices, which the caller holds.
+    // SAFETY: Whoever registers or moves the device holds its namespace. A move needs
+    // `devices_rwsem` for writing, and `enable_device_and_get()` holds that for reading.
     let namespace = unsafe { Namespace::of(device) };
     shared.namespace.store(namespace.cookie, Relaxed);
     if let Some(notifier) = &shared.notifier {
@@ -179,7 +181,7 @@ pub(crate) unsafe fn store_node_description(
     description: &NodeDescription,
     accept: impl FnOnce() -> Result,
 ) -> Result {
-    // SAFETY: By the safety requirements.
+    // SAFETY: The device belongs to a registration, which outlasts this call.
     let _guard = unsafe { shared(device) }.description.lock();
     accept()?;
     // SAFETY: The lock excludes other writers. The core's readers accept a mixture of two texts.

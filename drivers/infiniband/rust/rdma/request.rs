@@ -180,8 +180,8 @@ pub struct Datagram<'a, A> {
 ///
 /// # Invariants
 ///
-/// `raw` is a request that its consumer keeps unchanged during `'a`. It was posted to `qp`, a live QP
-/// of a provider whose address handles hold an `A`.
+/// `raw` is a request that its consumer keeps unchanged during `'a`. It was posted to `qp`, a live
+/// QP of a provider whose address handles hold an `A`.
 #[doc(alias = "ib_send_wr")]
 pub struct SendRequest<'a, A> {
     raw: *const bindings::ib_send_wr,
@@ -216,7 +216,7 @@ impl<'a, A> SendRequest<'a, A> {
 
     #[inline]
     fn common(&self) -> &'a bindings::ib_send_wr {
-        // SAFETY: By the type invariant.
+        // SAFETY: By the type invariant the request is valid and unchanged during `'a`.
         unsafe { &*self.raw }
     }
 
@@ -340,8 +340,8 @@ impl<'a> ReceiveRequest<'a> {
 ///
 /// # Invariants
 ///
-/// `next` is null, or starts a list of valid requests that were posted to `queue`, a live QP or SRQ,
-/// and that have not been taken. A `W` starts with the pointer to its successor.
+/// `next` is null, or starts a list of valid requests that were posted to `queue`, a live QP or
+/// SRQ, and that have not been taken. A `W` starts with the pointer to its successor.
 pub(crate) struct List<W> {
     queue: *mut c_void,
     pub(crate) next: *const W,
@@ -385,8 +385,8 @@ impl<W> List<W> {
         self.refused = self.next;
     }
 
-    /// Gives the provider's `result` as C wants it. What was taken decides, since the consumer frees
-    /// the requests that it is told were not.
+    /// Gives the provider's `result` as C wants it. What was taken decides, since the consumer
+    /// frees the requests that it is told were not.
     ///
     /// # Safety
     ///
@@ -400,7 +400,7 @@ impl<W> List<W> {
         if request.is_null() {
             return 0;
         }
-        // SAFETY: By the safety requirements.
+        // SAFETY: The caller vouches that `refused` may be written.
         unsafe { refused.write(request) };
         error.to_errno()
     }
@@ -410,8 +410,8 @@ impl<W> List<W> {
 ///
 /// # Invariants
 ///
-/// The list was posted to a QP of a provider whose address handles hold an `A`, by a call that lasts
-/// for `'a`.
+/// The list was posted to a QP of a provider whose address handles hold an `A`, by a call that
+/// lasts for `'a`.
 pub struct SendRequests<'a, A> {
     pub(crate) list: List<bindings::ib_send_wr>,
     _call: PhantomData<&'a A>,

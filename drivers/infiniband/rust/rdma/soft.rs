@@ -46,12 +46,13 @@ use crate::{
 
 pub use self::notifier::DeferredNotifier;
 
-/// Copies the bytes of the list `from` into the list `to`, from `skip` bytes into that. Stops at the
-/// end of either.
+/// Copies the bytes of the list `from` into the list `to`, from `skip` bytes into that. Stops at
+/// the end of either.
 ///
 /// # Safety
 ///
-/// The entries must hold the kernel's addresses of memory that may be read, and written, in this way.
+/// The entries must hold the kernel's addresses of memory that may be read, and written, in this
+/// way.
 unsafe fn copy(from: &[Sge], to: &[Sge], mut skip: u32) {
     let (mut from, mut source) = (from.iter(), Sge::default());
     for target in to {

@@ -30,7 +30,8 @@ use crate::{
     Data, //
 };
 
-/// Operations on shared receive queues. They are offered if [`crate::device::Identity::srq`] is set.
+/// Operations on shared receive queues. They are offered if [`crate::device::Identity::srq`] is
+/// set.
 pub trait SrqOps: PdOps {
     /// The provider's data for an SRQ.
     type Srq: Data;
@@ -183,8 +184,10 @@ unsafe extern "C" fn modify<P: SrqOps>(
         if mask.0 & Mask::IB_SRQ_LIMIT.0 == 0 {
             return Ok(());
         }
-        // SAFETY: The core passes a live SRQ, and the mask says that the limit is set.
-        let ((provider, srq), limit) = unsafe { (Srq::<P>::parts::<P>(raw), (*attr).srq_limit) };
+        // SAFETY: The core passes a live SRQ.
+        let (provider, srq) = unsafe { Srq::<P>::parts::<P>(raw) };
+        // SAFETY: The caller lends us the attributes, and the mask says that the limit is set.
+        let limit = unsafe { (*attr).srq_limit };
         provider.arm_srq(srq, limit)
     })
 }

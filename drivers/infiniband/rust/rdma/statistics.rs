@@ -43,21 +43,20 @@ pub(crate) fn install<P: DeviceOps>(ops: &mut bindings::ib_device_ops) {
 
 /// # Safety
 ///
-/// Only the core may call this, as `alloc_hw_port_stats` of a [`crate::Registration`].
+/// Only the core may call this, as `alloc_hw_port_stats` of a registration.
 unsafe extern "C" fn allocate(
     device: *mut bindings::ib_device,
     _port: u32,
 ) -> *mut bindings::rdma_hw_stats {
-    // SAFETY: The core passes our device. It reads the names only while the device is registered,
-    // and the registration keeps them for longer.
-    unsafe {
-        let Names(names) = counter_names(device);
-        bindings::rdma_alloc_hw_stats_struct(
-            names.as_ptr(),
-            names.len() as c_int,
-            bindings::RDMA_HW_STATS_DEFAULT_LIFESPAN as c_ulong,
-        )
-    }
+    // SAFETY: The device belongs to a registration, which outlasts its operations.
+    let Names(names) = unsafe { counter_names(device) };
+    let (count, lifespan) = (
+        names.len() as c_int,
+        bindings::RDMA_HW_STATS_DEFAULT_LIFESPAN as c_ulong,
+    );
+    // SAFETY: There are `count` names. The core follows the pointer only while the device is
+    // registered, and the registration keeps them for longer.
+    unsafe { bindings::rdma_alloc_hw_stats_struct(names.as_ptr(), count, lifespan) }
 }
 
 /// # Safety
@@ -69,15 +68,13 @@ unsafe extern "C" fn read<P: DeviceOps>(
     port: u32,
     _index: c_int,
 ) -> c_int {
-    // SAFETY: The core passes our device, and a structure from `allocate`, which ends in one value
-    // for each counter. It holds the structure's lock, or has not published it yet.
-    let (provider, values) = unsafe {
-        let values = (&raw mut (*stats).value).cast::<u64>();
-        (
-            provider::<P>(device),
-            core::slice::from_raw_parts_mut(values, P::COUNTERS.len()),
-        )
-    };
+    // SAFETY: The core calls an operation only on its own device, which is that of a `P`.
+    let provider = unsafe { provider::<P>(device) };
+    // SAFETY: The core passes a live structure from `allocate`.
+    let values = unsafe { &raw mut (*stats).value }.cast::<u64>();
+    // SAFETY: That ends in one zeroed value for each counter. The core holds the structure's lock,
+    // or has not published it yet.
+    let values = unsafe { core::slice::from_raw_parts_mut(values, P::COUNTERS.len()) };
     provider.read_counters(port_number(port), values);
     values.len() as c_int
 }

@@ -91,14 +91,13 @@ unsafe extern "C" fn show<P>(
     page: *mut c_char,
 ) -> isize {
     // SAFETY: Each network namespace's view of a device is an `ib_core_device` that points to it.
-    // The attribute is the start of a `File`, and sysfs lends us a zeroed page.
-    let (provider, show, page) = unsafe {
-        (
-            provider::<P>((*device.cast::<bindings::ib_core_device>()).owner),
-            (*file.cast::<File<P>>()).show,
-            slice::from_raw_parts_mut(page, PAGE_SIZE - 1),
-        )
-    };
+    let owner = unsafe { (*device.cast::<bindings::ib_core_device>()).owner };
+    // SAFETY: The device is that of a `P`. Unregistering removes the file, and waits for this call.
+    let provider = unsafe { provider::<P>(owner) };
+    // SAFETY: The attribute is the start of a `File<P>`, which the registration keeps for as long.
+    let show = unsafe { (*file.cast::<File<P>>()).show };
+    // SAFETY: `sysfs_kf_seq_show()` clears a page, and leaves it to us during the call.
+    let page = unsafe { slice::from_raw_parts_mut(page, PAGE_SIZE - 1) };
     let mut text = Formatter::new(page);
     match show(provider, &mut text) {
         Ok(()) if text.bytes_written() < PAGE_SIZE => text.bytes_written() as isize,

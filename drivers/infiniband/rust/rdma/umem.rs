@@ -88,7 +88,7 @@ impl Umem {
 
 impl Drop for Umem {
     fn drop(&mut self) {
-        // SAFETY: By the type invariant.
+        // SAFETY: By the type invariant the memory is ours, and its device can still unmap it.
         unsafe { bindings::rdma_rs_umem_release(self.raw) };
     }
 }
@@ -169,7 +169,7 @@ impl Iterator for Blocks<'_> {
     #[inline]
     fn next(&mut self) -> Option<u64> {
         self.cursor.__sg_numblocks = self.cursor.__sg_numblocks.checked_sub(1)?;
-        // SAFETY: By the type invariant.
+        // SAFETY: By the type invariant the list that the cursor walks is alive.
         unsafe { bindings::__rdma_block_iter_next(&mut self.cursor) }
             .then(|| self.cursor.__dma_addr & (u64::MAX << self.shift()))
     }

@@ -48,7 +48,7 @@ impl UserData<'_> {
 
     /// The number of input bytes.
     pub fn input_len(&self) -> usize {
-        // SAFETY: By the type invariant.
+        // SAFETY: By the type invariant `raw` is valid, and only this task uses it.
         unsafe { (*self.raw).inlen }
     }
 

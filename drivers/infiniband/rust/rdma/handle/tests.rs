@@ -34,8 +34,8 @@ use crate::{
     srq::SrqEvent, //
 };
 
-/// Has another task drop `handle`, long after a verb that did not wait would have returned. The flag
-/// is set just before.
+/// Has another task drop `handle`, long after a verb that did not wait would have returned. The
+/// flag is set just before.
 fn drop_later(handle: impl Send + 'static) -> Result<Arc<AtomicFlag>> {
     let dropped = Arc::new(AtomicFlag::new(false), GFP_KERNEL)?;
     let flag = dropped.clone();

@@ -3,8 +3,8 @@
 //! The client of the core through which each device has its agents for traps.
 //!
 //! An agent uses the QPs and the PD of the MAD layer, which is a client itself. When a device moves
-//! to another network namespace, the core removes every client and adds it again. Only the callbacks
-//! of a later client are sure to lie within the MAD layer's life.
+//! to another network namespace, the core removes every client and adds it again. Only the
+//! callbacks of a later client are sure to lie within the MAD layer's life.
 //!
 //! One client serves all devices, since a callback is not told which client it belongs to.
 

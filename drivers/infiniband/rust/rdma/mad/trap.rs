@@ -44,7 +44,8 @@ impl Agent {
     ///
     /// `device` must be valid, and keep its MAD layer for as long as the result lives.
     unsafe fn register(device: *mut bindings::ib_device, port: u8, kind: QpType) -> Result<Self> {
-        // SAFETY: The device is valid. An agent that asks for no class needs no receiver.
+        // SAFETY: The device is valid, and the callee checks the port. An agent that asks for no
+        // class needs no receiver.
         let raw = from_err_ptr(unsafe {
             bindings::ib_register_mad_agent(
                 device,
@@ -64,15 +65,16 @@ impl Agent {
 
     /// The core may queue the send, so each has its own address handle, which [`sent`] destroys.
     fn send(&self, path: Path, mad: &Mad) -> Result {
-        // SAFETY: By the type invariant the agent, its QP and that QP's PD are alive.
-        let ah = from_err_ptr(unsafe {
-            let flags = bindings::RDMA_CREATE_AH_SLEEPABLE;
-            bindings::rdma_create_ah((*(*self.raw).qp).pd, &mut path.to_raw(), flags)
-        })?;
+        // SAFETY: By the type invariant the agent is registered, so the MAD layer keeps its QP.
+        let pd = unsafe { (*(*self.raw).qp).pd };
+        let flags = bindings::RDMA_CREATE_AH_SLEEPABLE;
+        // SAFETY: The MAD layer keeps that QP's PD too. The callee checks the port and the GID
+        // index.
+        let ah = from_err_ptr(unsafe { bindings::rdma_create_ah(pd, &mut path.to_raw(), flags) })?;
         // SAFETY: The guard runs only if the send was not posted, so the handle is still ours.
         let ah = ScopeGuard::new_with_data(ah, |ah| unsafe { destroy_ah(ah) });
 
-        // SAFETY: By the type invariant.
+        // SAFETY: By the type invariant the agent is registered. The two lengths make up one MAD.
         let buffer = from_err_ptr(unsafe {
             bindings::ib_create_send_mad(
                 self.raw,
@@ -86,12 +88,13 @@ impl Agent {
             )
         })?;
         // SAFETY: The buffer is ours until it is posted, and has room for a header and its data.
-        unsafe {
-            (*buffer).mad.cast::<Mad>().write(*mad);
-            (*buffer).ah = *ah;
-            to_result(bindings::ib_post_send_mad(buffer, ptr::null_mut()))
-                .inspect_err(|_| bindings::ib_free_send_mad(buffer))?;
-        }
+        unsafe { (*buffer).mad.cast::<Mad>().write(*mad) };
+        // SAFETY: The buffer is still ours.
+        unsafe { (*buffer).ah = *ah };
+        // SAFETY: The buffer is complete. After a success, it and the handle belong to `sent`.
+        let result = to_result(unsafe { bindings::ib_post_send_mad(buffer, ptr::null_mut()) });
+        // SAFETY: The core does not call `sent` for a buffer that it has refused.
+        result.inspect_err(|_| unsafe { bindings::ib_free_send_mad(buffer) })?;
         ah.dismiss();
         Ok(())
     }
@@ -99,7 +102,8 @@ impl Agent {
 
 impl Drop for Agent {
     fn drop(&mut self) {
-        // SAFETY: By the type invariant. The call waits until every send has reached `sent`.
+        // SAFETY: The agent is registered, and ours. The call waits until every send has reached
+        // `sent`.
         unsafe { bindings::ib_unregister_mad_agent(self.raw) };
     }
 }
@@ -108,7 +112,7 @@ impl Drop for Agent {
 ///
 /// `ah` must be an address handle that the caller owns and no send uses.
 unsafe fn destroy_ah(ah: *mut bindings::ib_ah) {
-    // SAFETY: By the safety requirements. It is one of ours, so its destruction cannot fail.
+    // SAFETY: The caller gives the handle up. It is one of ours, so destruction cannot fail.
     unsafe { bindings::rdma_destroy_ah_user(ah, 0, ptr::null_mut()) };
 }
 
@@ -116,12 +120,12 @@ unsafe fn destroy_ah(ah: *mut bindings::ib_ah) {
 ///
 /// Only the core may call this, as the send handler of an [`Agent`].
 unsafe extern "C" fn sent(_agent: *mut bindings::ib_mad_agent, wc: *mut bindings::ib_mad_send_wc) {
-    // SAFETY: The core returns a buffer that `Agent::send` posted, with its address handle.
-    unsafe {
-        let buffer = (*wc).send_buf;
-        destroy_ah((*buffer).ah);
-        bindings::ib_free_send_mad(buffer);
-    }
+    // SAFETY: The core lends us the completion.
+    let buffer = unsafe { (*wc).send_buf };
+    // SAFETY: `Agent::send` has posted the buffer with a handle of its own, and the send is over.
+    unsafe { destroy_ah((*buffer).ah) };
+    // SAFETY: The core reports each buffer once, and does not touch it afterwards.
+    unsafe { bindings::ib_free_send_mad(buffer) };
 }
 
 /// Sends the traps that a device raises to their managers.
@@ -151,7 +155,7 @@ impl TrapSender {
             let mut agents = KVec::new();
             for port in 1..=ports {
                 for kind in [QpType::Smi, QpType::Gsi] {
-                    // SAFETY: By the safety requirements.
+                    // SAFETY: The device keeps its MAD layer until `stop` has dropped the agent.
                     agents.push(unsafe { Agent::register(device, port, kind) }?, GFP_KERNEL)?;
                 }
             }
@@ -181,8 +185,8 @@ impl TrapSender {
 
     /// Sends `mad` along `path`: by QP0 if it is for subnet management, otherwise by QP1.
     ///
-    /// Fails with `ENODEV` while the device is coming, moving or going, and with `EINVAL` for a directed
-    /// route MAD, which the core would hand straight back to the provider.
+    /// Fails with `ENODEV` while the device is coming, moving or going, and with `EINVAL` for a
+    /// directed route MAD, which the core would hand straight back to the provider.
     pub fn send(&self, path: Path, mad: &Mad) -> Result {
         let kind = match mad[offset_of!(bindings::ib_mad_hdr, mgmt_class)].into() {
             bindings::IB_MGMT_CLASS_SUBN_DIRECTED_ROUTE => return Err(EINVAL),

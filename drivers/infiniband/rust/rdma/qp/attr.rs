@@ -164,50 +164,64 @@ pub struct QpChange {
 impl QpChange {
     /// # Safety
     ///
-    /// `raw` must be valid, with the fields that `mask` names initialised.
+    /// `raw` must be valid, with the fields that `mask` names initialised. The entry of the source
+    /// GID of each such path must be held, as `_ib_modify_qp()` does.
     pub(super) unsafe fn from_raw(raw: *const bindings::ib_qp_attr, mask: u32) -> Result<Self> {
         if mask & !bindings::IB_QP_ATTR_STANDARD_BITS != 0 {
             return Err(EOPNOTSUPP);
         }
         let has = |bit| mask & bit != 0;
-        // SAFETY: Each field is read only if the mask names it. The core holds the source GID
-        // entries of the paths.
-        unsafe {
-            macro_rules! field {
-                ($bit:ident, $field:ident) => {
-                    has(bindings::$bit).then(|| (*raw).$field)
-                };
-            }
-            Ok(Self {
-                mask,
-                state: parse(field!(IB_QP_STATE, qp_state))?,
-                current_state: parse(field!(IB_QP_CUR_STATE, cur_qp_state))?,
-                notify_drained: field!(IB_QP_EN_SQD_ASYNC_NOTIFY, en_sqd_async_notify)
-                    .map(|enable| enable != 0),
-                access: field!(IB_QP_ACCESS_FLAGS, qp_access_flags).map(AccessFlags::from_raw),
-                pkey_index: field!(IB_QP_PKEY_INDEX, pkey_index),
-                port: field!(IB_QP_PORT, port_num).map(port_number),
-                qkey: field!(IB_QP_QKEY, qkey),
-                path: has(bindings::IB_QP_AV).then(|| Path::from_raw(&(*raw).ah_attr)),
-                mtu: parse(field!(IB_QP_PATH_MTU, path_mtu))?,
-                timeout: field!(IB_QP_TIMEOUT, timeout),
-                retry_count: field!(IB_QP_RETRY_CNT, retry_cnt),
-                rnr_retry: field!(IB_QP_RNR_RETRY, rnr_retry),
-                receive_psn: field!(IB_QP_RQ_PSN, rq_psn),
-                initiator_depth: field!(IB_QP_MAX_QP_RD_ATOMIC, max_rd_atomic),
-                alternate: has(bindings::IB_QP_ALT_PATH).then(|| AlternatePath {
-                    path: Path::from_raw(&(*raw).alt_ah_attr),
-                    port: port_number((*raw).alt_port_num),
-                    pkey_index: (*raw).alt_pkey_index,
-                    timeout: (*raw).alt_timeout,
-                }),
-                min_rnr_timer: field!(IB_QP_MIN_RNR_TIMER, min_rnr_timer),
-                send_psn: field!(IB_QP_SQ_PSN, sq_psn),
-                responder_depth: field!(IB_QP_MAX_DEST_RD_ATOMIC, max_dest_rd_atomic),
-                migration: parse(field!(IB_QP_PATH_MIG_STATE, path_mig_state))?,
-                destination_qpn: field!(IB_QP_DEST_QPN, dest_qp_num),
-            })
+        macro_rules! field {
+            ($bit:ident, $field:ident) => {
+                // SAFETY: `raw` is valid, and the field is read only if the mask names it.
+                has(bindings::$bit).then(|| unsafe { (*raw).$field })
+            };
         }
+        // SAFETY: It is called only for a path that the mask names, whose source GID's entry is
+        // held.
+        let path = |path: *const bindings::rdma_ah_attr| unsafe { Path::from_raw(&*path) };
+        // SAFETY: `raw` is valid, so both fields are in bounds.
+        let (primary, alternate) =
+            unsafe { (&raw const (*raw).ah_attr, &raw const (*raw).alt_ah_attr) };
+        Ok(Self {
+            mask,
+            state: parse(field!(IB_QP_STATE, qp_state))?,
+            current_state: parse(field!(IB_QP_CUR_STATE, cur_qp_state))?,
+            notify_drained: field!(IB_QP_EN_SQD_ASYNC_NOTIFY, en_sqd_async_notify)
+                .map(|enable| enable != 0),
+            access: field!(IB_QP_ACCESS_FLAGS, qp_access_flags).map(AccessFlags::from_raw),
+            pkey_index: field!(IB_QP_PKEY_INDEX, pkey_index),
+            port: field!(IB_QP_PORT, port_num).map(port_number),
+            qkey: field!(IB_QP_QKEY, qkey),
+            path: has(bindings::IB_QP_AV).then(|| path(primary)),
+            mtu: parse(field!(IB_QP_PATH_MTU, path_mtu))?,
+            timeout: field!(IB_QP_TIMEOUT, timeout),
+            retry_count: field!(IB_QP_RETRY_CNT, retry_cnt),
+            rnr_retry: field!(IB_QP_RNR_RETRY, rnr_retry),
+            receive_psn: field!(IB_QP_RQ_PSN, rq_psn),
+            initiator_depth: field!(IB_QP_MAX_QP_RD_ATOMIC, max_rd_atomic),
+            alternate: has(bindings::IB_QP_ALT_PATH).then(|| {
+                // SAFETY: `raw` is valid, and this bit of the mask stands for these fields too.
+                let (port, pkey_index, timeout) = unsafe {
+                    (
+                        (*raw).alt_port_num,
+                        (*raw).alt_pkey_index,
+                        (*raw).alt_timeout,
+                    )
+                };
+                AlternatePath {
+                    path: path(alternate),
+                    port: port_number(port),
+                    pkey_index,
+                    timeout,
+                }
+            }),
+            min_rnr_timer: field!(IB_QP_MIN_RNR_TIMER, min_rnr_timer),
+            send_psn: field!(IB_QP_SQ_PSN, sq_psn),
+            responder_depth: field!(IB_QP_MAX_DEST_RD_ATOMIC, max_dest_rd_atomic),
+            migration: parse(field!(IB_QP_PATH_MIG_STATE, path_mig_state))?,
+            destination_qpn: field!(IB_QP_DEST_QPN, dest_qp_num),
+        })
     }
 
     /// Whether the specification has this transition, with the attributes that the consumer gave.
@@ -315,12 +329,11 @@ mod tests {
     /// Attributes with every byte 0xfe, so that no enum is valid and no path has a global route.
     fn change(mask: u32) -> Result<QpChange> {
         let mut raw = core::mem::MaybeUninit::<bindings::ib_qp_attr>::uninit();
+        // SAFETY: The room is ours.
+        unsafe { raw.as_mut_ptr().write_bytes(0xfe, 1) };
         // SAFETY: Any bytes are valid for the structure, and without a global route no pointer in
         // it is followed.
-        unsafe {
-            raw.as_mut_ptr().write_bytes(0xfe, 1);
-            QpChange::from_raw(raw.as_ptr(), mask)
-        }
+        unsafe { QpChange::from_raw(raw.as_ptr(), mask) }
     }
 
     #[test]

@@ -3,9 +3,9 @@
 //! Closes a race in IPoIB's connected mode, which each stop of a busy device would otherwise meet.
 //!
 //! IPoIB leaves the QPs of its connections to a work item, which waits up to 5 s for the sends of
-//! each. It meanwhile destroys an interface's UD QP, then its CQs, SRQ and PD, and only then waits for
-//! that item. If a connection is left, the core warns and leaks those objects. Waiting at the UD QP
-//! takes no longer, and holds no lock that the later wait does not.
+//! each. It meanwhile destroys an interface's UD QP, then its CQs, SRQ and PD, and only then waits
+//! for that item. If a connection is left, the core warns and leaks those objects. Waiting at the
+//! UD QP takes no longer, and holds no lock that the later wait does not.
 
 use kernel::{
     io::poll::read_poll_timeout,
@@ -34,7 +34,7 @@ pub(super) unsafe fn await_connections(qp: *mut bindings::ib_qp) {
     if kind != bindings::IB_QPT_UD || consumer.is_null() {
         return;
     }
-    // SAFETY: By the safety requirements.
+    // SAFETY: The name is not null, so the caller vouches that it is a C string.
     if unsafe { CStr::from_char_ptr(consumer) } != c"ib_ipoib" {
         return;
     }
