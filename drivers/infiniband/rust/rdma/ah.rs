@@ -26,6 +26,9 @@ use crate::{
 };
 
 /// Operations on the kernel's address handles. None of them may sleep.
+///
+/// In C: [`struct ib_ah`](srctree/include/rdma/ib_verbs.h).
+#[doc(alias = "ib_ah")]
 pub trait AhOps: PdOps {
     /// The provider's data for an address handle. Dropping it must not sleep.
     ///
@@ -45,6 +48,9 @@ pub trait AhOps: PdOps {
 }
 
 /// The fields of a global route header.
+///
+/// In C: [`struct ib_global_route`](srctree/include/rdma/ib_verbs.h).
+#[doc(alias = "ib_global_route")]
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct GlobalRoute {
     /// The destination GID.
@@ -62,6 +68,9 @@ pub struct GlobalRoute {
 }
 
 /// The way to a remote port. A user may have chosen any field, so none is known to be in range.
+///
+/// In C: [`struct rdma_ah_attr`](srctree/include/rdma/ib_verbs.h).
+#[doc(alias = "rdma_ah_attr")]
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Path {
     /// The local port, from 1; 0 stands for none.

@@ -24,6 +24,9 @@ use crate::{
 
 c_enum! {
     /// Why a work request failed.
+    ///
+    /// In C: [`enum ib_wc_status`](srctree/include/rdma/ib_verbs.h).
+    #[doc(alias = "ib_wc_status")]
     pub enum Failure {
         /// The message did not fit the local buffers.
         LocalLength = IB_WC_LOC_LEN_ERR,
@@ -80,6 +83,9 @@ impl fmt::Display for Failure {
 
 c_enum! {
     /// What a completed send request did.
+    ///
+    /// In C: [`enum ib_wc_opcode`](srctree/include/rdma/ib_verbs.h).
+    #[doc(alias = "ib_wc_opcode")]
     pub enum SendOpcode {
         /// It sent a message.
         Send = IB_WC_SEND,
@@ -95,6 +101,9 @@ c_enum! {
 }
 
 /// A send request that succeeded.
+///
+/// In C: [`struct ib_wc`](srctree/include/rdma/ib_verbs.h).
+#[doc(alias = "ib_wc")]
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Sent {
     /// What it did.
@@ -114,6 +123,9 @@ impl Sent {
 }
 
 /// What consumed a receive request. Immediate data is in host byte order.
+///
+/// In C: [`enum ib_wc_opcode`](srctree/include/rdma/ib_verbs.h).
+#[doc(alias = "ib_wc_opcode")]
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Arrival {
     /// A message.
@@ -125,6 +137,9 @@ pub enum Arrival {
 }
 
 /// A receive request that succeeded.
+///
+/// In C: [`struct ib_wc`](srctree/include/rdma/ib_verbs.h).
+#[doc(alias = "ib_wc")]
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Received {
     /// What arrived.
@@ -164,6 +179,8 @@ impl Received {
 }
 
 /// The consumer's array, filled from the front.
+///
+/// In C: [`struct ib_wc`](srctree/include/rdma/ib_verbs.h).
 ///
 /// # Invariants
 ///
@@ -214,9 +231,12 @@ impl<'a> Completions<'a> {
 
 /// Room for one completion.
 ///
+/// In C: [`struct ib_wc`](srctree/include/rdma/ib_verbs.h).
+///
 /// # Invariants
 ///
 /// The array has room.
+#[doc(alias = "ib_wc")]
 pub struct Slot<'s, 'a>(&'s mut Completions<'a>);
 
 /// The caller of each `write` method must have retired the request `id` of `qp`, on this CQ.

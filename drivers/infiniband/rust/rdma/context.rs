@@ -38,12 +38,15 @@ pub use crate::deprecated::BarPage;
 /// replaces their mappings with a harmless page.
 ///
 /// [`Options::user_verbs`]: crate::device::Options::user_verbs
+///
+/// In C: [`struct ib_ucontext`](srctree/include/rdma/ib_verbs.h).
 #[doc(alias = "ib_ucontext")]
 pub trait ContextOps: Data + Sized {
     /// The provider's data for a context. It is dropped after all the context's objects.
     type Context: Data;
 
     /// Creates a context.
+    #[doc(alias = "alloc_ucontext")]
     fn create_context(&self, _data: UserData<'_>) -> Result<Self::Context> {
         Err(EOPNOTSUPP)
     }

@@ -54,6 +54,7 @@ pub trait CqOps: ContextOps {
     fn create_cq(&self, request: CqRequest<'_, Self>) -> Result<(Self::Cq, u32)>;
 
     /// Resizes a user's CQ. Returns the number of entries that it can now hold.
+    #[doc(alias = "resize_user_cq")]
     fn resize_cq(&self, _cq: &Self::Cq, _entries: u32, _: User<'_, Self::Context>) -> Result<u32> {
         Err(EOPNOTSUPP)
     }
@@ -61,6 +62,7 @@ pub trait CqOps: ContextOps {
     /// Drops the CQ's [`CqNotifier`], as the first step of destruction; the next waits for that.
     ///
     /// The CQ may still be polled and armed until its data is dropped.
+    #[doc(alias = "pre_destroy_cq")]
     fn stop_cq(&self, cq: &Self::Cq);
 
     /// Whether the CQ is sure to have no completion, so that a poll can return at once. Must not
@@ -79,12 +81,16 @@ pub trait CqOps: ContextOps {
     fn arm_cq(&self, cq: &Self::Cq, solicited_only: bool) -> Result;
 
     /// Adds the provider's details of a CQ. May sleep.
+    #[doc(alias = "fill_res_cq_entry")]
     fn describe_cq(&self, _cq: &Self::Cq, _details: &Details) -> Result {
         Ok(())
     }
 }
 
 /// What a new CQ must be like. Requests with creation flags never reach the provider.
+///
+/// In C: [`struct ib_cq_init_attr`](srctree/include/rdma/ib_verbs.h).
+#[doc(alias = "ib_cq_init_attr")]
 pub struct CqRequest<'a, P: CqOps> {
     /// The least number of entries.
     pub entries: u32,
@@ -109,6 +115,33 @@ pub(crate) struct Extra {
 /// Calls a CQ's consumer. It takes no lock, and works in any context.
 ///
 /// The consumer may poll or post in its handler, so the caller must hold no lock that those take.
+///
+/// In C: [`struct ib_cq`](srctree/include/rdma/ib_verbs.h).
+///
+/// # Examples
+///
+/// The notifier has a lock of its own, which polling does not take.
+///
+/// ```
+/// use kernel::sync::SpinLockIrq;
+/// use rdma::cq::CqNotifier;
+///
+/// struct Cq(SpinLockIrq<Option<CqNotifier>>);
+///
+/// impl Cq {
+///     fn interrupt(&self) {
+///         if let Some(notifier) = &mut *self.0.lock() {
+///             notifier.completion();
+///         }
+///     }
+///
+///     /// For `CqOps::stop_cq`.
+///     fn stop(&self) {
+///         *self.0.lock() = None;
+///     }
+/// }
+/// ```
+#[doc(alias = "ib_cq")]
 pub struct CqNotifier(Handle<bindings::ib_cq>);
 
 impl CqNotifier {
@@ -136,6 +169,9 @@ impl CqNotifier {
 }
 
 /// Tells a CQ's consumer of errors. Like a [`CqNotifier`], it holds up the CQ's destruction.
+///
+/// In C: [`struct ib_cq`](srctree/include/rdma/ib_verbs.h).
+#[doc(alias = "ib_cq")]
 pub struct CqErrorNotifier(Handle<bindings::ib_cq>);
 
 impl CqErrorNotifier {

@@ -21,9 +21,12 @@ use crate::{
 /// Each method fails with `EMSGSIZE` if the message is full. The provider must return that error,
 /// and is then asked again for the next message.
 ///
+/// In C: [`struct sk_buff`](srctree/include/linux/skbuff.h).
+///
 /// # Invariants
 ///
 /// The pointer is to a netlink message that this value alone appends to.
+#[doc(alias = "sk_buff")]
 pub struct Details(*mut bindings::sk_buff);
 
 impl Details {

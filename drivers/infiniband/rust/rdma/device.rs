@@ -52,16 +52,19 @@ pub trait DeviceOps: Data + Sized {
     fn query_device(&self) -> Result<Attributes>;
 
     /// Writes the firmware version as text.
+    #[doc(alias = "get_dev_fw_str")]
     fn firmware_version(&self, _text: &mut dyn fmt::Write) -> fmt::Result {
         Ok(())
     }
 
     /// Changes the node description.
+    #[doc(alias = "modify_device")]
     fn set_node_description(&self, _description: &NodeDescription) -> Result {
         Err(EOPNOTSUPP)
     }
 
     /// Reads the counters of a port, in the order of [`Self::COUNTERS`].
+    #[doc(alias = "get_hw_stats")]
     fn read_counters(&self, _port: u8, _values: &mut [u64]) {}
 
     #[cfg(not(rdma_no_deprecated))]
@@ -86,10 +89,16 @@ pub struct Identity {
 
 impl_flags!(
     /// The optional features of a device.
+    ///
+    /// In C: [`enum ib_device_cap_flags`](srctree/include/rdma/ib_verbs.h).
+    #[doc(alias = "ib_device_cap_flags")]
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
     pub struct Capabilities(u64);
 
     /// One optional feature.
+    ///
+    /// In C: [`enum ib_device_cap_flags`](srctree/include/rdma/ib_verbs.h).
+    #[doc(alias = "ib_device_cap_flags")]
     #[derive(Clone, Copy, Debug, PartialEq, Eq)]
     pub enum Capability {
         /// It counts packets with a bad P_Key.
@@ -116,6 +125,9 @@ impl_flags!(
 );
 
 /// The limits and capabilities of a device.
+///
+/// In C: [`struct ib_device_attr`](srctree/include/rdma/ib_verbs.h).
+#[doc(alias = "ib_device_attr")]
 #[derive(Clone, Debug, Default)]
 pub struct Attributes {
     /// The firmware version, in the vendor's encoding.

@@ -20,6 +20,9 @@ use crate::{
 
 c_enum! {
     /// An asynchronous event of a port.
+    ///
+    /// In C: [`enum ib_event_type`](srctree/include/rdma/ib_verbs.h).
+    #[doc(alias = "ib_event_type")]
     pub enum PortEvent {
         /// The port has become active.
         Active = IB_EVENT_PORT_ACTIVE,
@@ -56,6 +59,20 @@ unsafe impl Send for Route {}
 ///
 /// It exists before the device is registered, so that interrupts can be set up first. Events are
 /// dropped while the device has no clients.
+///
+/// In C: [`struct ib_event`](srctree/include/rdma/ib_verbs.h).
+///
+/// # Examples
+///
+/// ```
+/// use rdma::event::{DeviceNotifier, PortEvent};
+///
+/// fn port_changed(notifier: &DeviceNotifier, port: u8, active: bool) {
+///     let event = if active { PortEvent::Active } else { PortEvent::Error };
+///     notifier.port_event(port, event);
+/// }
+/// ```
+#[doc(alias = "ib_event")]
 #[derive(Clone)]
 pub struct DeviceNotifier(Arc<SpinLockIrq<Route>>);
 

@@ -24,9 +24,15 @@ pub use trap::TrapSender;
 pub const MAD_SIZE: usize = bindings::IB_MGMT_MAD_SIZE as usize;
 
 /// A MAD as it is on the wire.
+///
+/// In C: [`struct ib_mad`](srctree/include/rdma/ib_mad.h).
+#[doc(alias = "ib_mad")]
 pub type Mad = [u8; MAD_SIZE];
 
 /// A global route header as it is on the wire.
+///
+/// In C: [`struct ib_grh`](srctree/include/rdma/ib_verbs.h).
+#[doc(alias = "ib_grh")]
 pub type Grh = [u8; size_of::<bindings::ib_grh>()];
 
 /// The processing of MADs, which [`Options::mad`](crate::device::Options::mad) offers.
@@ -52,6 +58,9 @@ pub struct MadRequest<'a> {
 }
 
 /// How a MAD arrived.
+///
+/// In C: [`struct ib_wc`](srctree/include/rdma/ib_verbs.h).
+#[doc(alias = "ib_wc")]
 #[derive(Clone, Copy)]
 pub struct Origin<'a> {
     /// The QP that received it: 0 or 1.
@@ -73,6 +82,9 @@ pub struct Origin<'a> {
 }
 
 /// What became of a MAD.
+///
+/// In C: [`enum ib_mad_result`](srctree/include/rdma/ib_verbs.h).
+#[doc(alias = "ib_mad_result")]
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Outcome {
     /// It is left for other agents.

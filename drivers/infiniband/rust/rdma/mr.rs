@@ -28,10 +28,16 @@ use crate::{
 
 impl_flags!(
     /// What may be done to memory, besides reading it locally.
+    ///
+    /// In C: [`enum ib_access_flags`](srctree/include/rdma/ib_verbs.h).
+    #[doc(alias = "ib_access_flags")]
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
     pub struct AccessFlags(u32);
 
     /// One right to memory.
+    ///
+    /// In C: [`enum ib_access_flags`](srctree/include/rdma/ib_verbs.h).
+    #[doc(alias = "ib_access_flags")]
     #[derive(Clone, Copy, Debug, PartialEq, Eq)]
     pub enum Access {
         /// The local device may write it.
@@ -57,9 +63,11 @@ pub trait MrOps: PdOps {
     type Mr: Data;
 
     /// Creates a region that covers all DMA addresses, for the kernel.
+    #[doc(alias = "get_dma_mr")]
     fn create_dma_mr(&self, pd: &Self::Pd, access: AccessFlags) -> Result<NewMr<Self::Mr>>;
 
     /// Creates a region over a process's memory.
+    #[doc(alias = "reg_user_mr")]
     fn create_user_mr(&self, _request: UserMrRequest<'_, Self>) -> Result<NewMr<Self::Mr>> {
         Err(EOPNOTSUPP)
     }
@@ -69,12 +77,40 @@ pub trait MrOps: PdOps {
     fn user_memory_refused(&self, _error: Error) {}
 
     /// Adds the provider's details of a region. May sleep.
+    #[doc(alias = "fill_res_mr_entry")]
     fn describe_mr(&self, _mr: &Self::Mr, _details: &Details) -> Result {
         Ok(())
     }
 }
 
 /// What a new region of a process must be like.
+///
+/// # Examples
+///
+/// ```
+/// use kernel::{page::PAGE_SIZE, prelude::*};
+/// use rdma::mr::{MrOps, NewMr, UserMrRequest};
+/// # struct Region { key: u32 }
+/// # impl Region {
+/// #     fn new(_: u64, _: u64, _: usize) -> Result<Self> { Err(ENOSPC) }
+/// #     fn write_translation(&mut self, _: usize, _: u64) {}
+/// #     fn enable(&mut self, _: rdma::mr::AccessFlags) -> Result { Ok(()) }
+/// # }
+///
+/// fn create<P: MrOps>(request: UserMrRequest<'_, P>) -> Result<NewMr<Region>> {
+///     let (memory, pages) = (request.memory, request.memory.blocks(PAGE_SIZE)?);
+///     let mut region = Region::new(memory.iova(), memory.length(), pages.len())?;
+///     for (index, address) in pages.enumerate() {
+///         region.write_translation(index, address);
+///     }
+///     region.enable(request.access)?;
+///     Ok(NewMr {
+///         lkey: region.key,
+///         rkey: region.key,
+///         data: region,
+///     })
+/// }
+/// ```
 pub struct UserMrRequest<'a, P: MrOps> {
     /// Its protection domain.
     pub pd: &'a P::Pd,
@@ -87,6 +123,9 @@ pub struct UserMrRequest<'a, P: MrOps> {
 }
 
 /// A region that the provider has made.
+///
+/// In C: [`struct ib_mr`](srctree/include/rdma/ib_verbs.h).
+#[doc(alias = "ib_mr")]
 pub struct NewMr<T> {
     /// The provider's data.
     pub data: T,

@@ -17,9 +17,11 @@ use crate::{
 /// They are offered by [`Options::multicast`](crate::device::Options::multicast).
 pub trait MulticastOps: Data + Sized {
     /// Adds the QP with number `qpn` to a group.
+    #[doc(alias = "attach_mcast")]
     fn attach_multicast(&self, qpn: u32, gid: &Gid, lid: u16) -> Result;
 
     /// Takes the QP with number `qpn` out of a group.
+    #[doc(alias = "detach_mcast")]
     fn detach_multicast(&self, qpn: u32, gid: &Gid, lid: u16) -> Result;
 }
 

@@ -12,6 +12,9 @@ use kernel::{
 use crate::bindings;
 
 /// Names a network namespace without keeping it alive. The default is the host's.
+///
+/// In C: [`struct net`](srctree/include/net/net_namespace.h).
+#[doc(alias = "net")]
 #[derive(Clone, Copy, Default)]
 pub struct Namespace {
     /// No two namespaces ever have the same, and none has zero.

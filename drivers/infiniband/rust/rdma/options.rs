@@ -65,6 +65,21 @@ pub struct UserLibrary {
 type Install = fn(&mut bindings::ib_device_ops);
 
 /// How a device of a provider `P` is to be registered. It starts with nothing optional.
+///
+/// # Examples
+///
+/// ```
+/// use kernel::prelude::*;
+/// use rdma::{device::Options, event::DeviceNotifier, mad::MadOps, BaseOps, Name};
+///
+/// fn managed<'a, P: BaseOps + MadOps>(
+///     module: &'static ThisModule,
+///     notifier: &DeviceNotifier,
+/// ) -> Result<Options<'a, P>> {
+///     let options = Options::new(module, Name::numbered(c"hca")?);
+///     Ok(options.events(notifier.clone()).mad().traps())
+/// }
+/// ```
 pub struct Options<'a, P> {
     module: &'static ThisModule,
     pub(crate) placement: Placement,

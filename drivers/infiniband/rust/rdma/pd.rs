@@ -32,11 +32,15 @@ use crate::{
 };
 
 /// Operations on protection domains.
+///
+/// In C: [`struct ib_pd`](srctree/include/rdma/ib_verbs.h).
+#[doc(alias = "ib_pd")]
 pub trait PdOps: ContextOps {
     /// The provider's data for a PD. A consumer in the kernel can free a PD that still has objects.
     type Pd: Data;
 
     /// Creates a PD, for the kernel if there is no `user`.
+    #[doc(alias = "alloc_pd")]
     fn create_pd(&self, user: Option<User<'_, Self::Context>>) -> Result<Self::Pd>;
 }
 

@@ -18,6 +18,9 @@ use crate::{
 };
 
 /// A global identifier, in network byte order.
+///
+/// In C: [`union ib_gid`](srctree/include/rdma/ib_verbs.h).
+#[doc(alias = "ib_gid")]
 pub type Gid = [u8; 16];
 
 /// Narrows a port number; one that is too large becomes 0, which no port has.
@@ -28,6 +31,9 @@ pub(crate) fn port_number(raw: u32) -> u8 {
 
 c_enum! {
     /// The largest payload of a packet. The values are the specification's.
+    ///
+    /// In C: [`enum ib_mtu`](srctree/include/rdma/ib_verbs.h).
+    #[doc(alias = "ib_mtu")]
     #[derive(PartialOrd, Ord)]
     pub enum Mtu {
         /// 256 bytes.
@@ -44,6 +50,9 @@ c_enum! {
 }
 
 /// A static rate, in the specification's encoding. The default sets no limit.
+///
+/// In C: [`enum ib_rate`](srctree/include/rdma/ib_verbs.h).
+#[doc(alias = "ib_rate")]
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Rate(pub u8);
 
@@ -65,6 +74,9 @@ impl Rate {
 }
 
 /// The state of a port. Codes are those of the PortInfo attribute.
+///
+/// In C: [`struct ib_port_attr`](srctree/include/rdma/ib_verbs.h).
+#[doc(alias = "ib_port_attr")]
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct PortStatus {
     /// The logical state.
@@ -104,6 +116,9 @@ pub struct PortStatus {
 }
 
 /// The lengths of a port's tables, which never change.
+///
+/// In C: [`struct ib_port_immutable`](srctree/include/rdma/ib_verbs.h).
+#[doc(alias = "ib_port_immutable")]
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct TableLengths {
     /// The number of GIDs.
@@ -113,6 +128,9 @@ pub struct TableLengths {
 }
 
 /// A request to modify a port.
+///
+/// In C: [`struct ib_port_modify`](srctree/include/rdma/ib_verbs.h).
+#[doc(alias = "ib_port_modify")]
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct PortChange {
     /// Capability bits to set.

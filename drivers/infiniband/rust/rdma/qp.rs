@@ -98,9 +98,11 @@ pub trait QpOps: AhOps + CqOps + SrqOps {
     fn post_send(&self, qp: &Self::Qp, requests: &mut SendRequests<'_, Self::Ah>) -> Result;
 
     /// Posts receive requests. Must not sleep.
+    #[doc(alias = "post_recv")]
     fn post_receive(&self, qp: &Self::Qp, requests: &mut ReceiveRequests<'_>) -> Result;
 
     /// Adds the provider's details of a QP. May sleep.
+    #[doc(alias = "fill_res_qp_entry")]
     fn describe_qp(&self, _qp: &Self::Qp, _details: &Details) -> Result {
         Ok(())
     }
@@ -109,6 +111,9 @@ pub trait QpOps: AhOps + CqOps + SrqOps {
 /// What a new QP must be like. Other types, and creation flags, never reach the provider.
 ///
 /// The core keeps the CQs, the SRQ and a process's PD alive until the QP has been destroyed.
+///
+/// In C: [`struct ib_qp_init_attr`](srctree/include/rdma/ib_verbs.h).
+#[doc(alias = "ib_qp_init_attr")]
 pub struct QpRequest<'a, P: QpOps> {
     /// Its transport service.
     pub kind: QpType,
@@ -144,6 +149,9 @@ pub struct NewQp<T> {
 
 c_enum! {
     /// An asynchronous event of a QP.
+    ///
+    /// In C: [`enum ib_event_type`](srctree/include/rdma/ib_verbs.h).
+    #[doc(alias = "ib_event_type")]
     pub enum QpEvent {
         /// The QP is broken.
         Fatal = IB_EVENT_QP_FATAL,
@@ -230,6 +238,24 @@ impl Extra {
 }
 
 /// A QP as its consumer knows it. Its methods work in any context.
+///
+/// In C: [`struct ib_qp`](srctree/include/rdma/ib_verbs.h).
+///
+/// # Examples
+///
+/// A clone keeps the QP alive, so an event can be reported once the table has been unlocked.
+///
+/// ```
+/// use kernel::{rbtree::RBTree, sync::SpinLockIrq};
+/// use rdma::qp::{QpEvent, QpHandle};
+///
+/// fn report(qps: &SpinLockIrq<RBTree<u32, QpHandle>>, qpn: u32, event: QpEvent) {
+///     let qp = qps.lock().get(&qpn).cloned();
+///     if let Some(qp) = qp {
+///         qp.event(event);
+///     }
+/// }
+/// ```
 #[derive(Clone)]
 #[doc(alias = "ib_qp")]
 pub struct QpHandle(Handle<bindings::ib_qp>);
@@ -248,7 +274,7 @@ impl QpHandle {
     /// Reports an event, unless the QP is being created or destroyed.
     ///
     /// The consumer may poll or post in its handler, so the caller must hold no lock that those
-    /// take. [`QpEvent::LastWqeReached`] is passed on only once between two resets.
+    /// take. [`QpEvent::LastWqeReached`] is passed on only once after each move to init.
     pub fn event(&self, event: QpEvent) {
         if event != QpEvent::LastWqeReached || self.extra().reach_last_wqe() {
             // SAFETY: The event is one of a QP.

@@ -88,6 +88,8 @@ pub trait Data: Send + Sync {}
 impl<T: Send + Sync> Data for T {}
 
 /// A provider with the operations that every device has.
+///
+/// In C: [`struct ib_device_ops`](srctree/include/rdma/ib_verbs.h).
 #[doc(alias = "ib_device_ops")]
 pub trait BaseOps: device::DeviceOps + port::PortOps + mr::MrOps + qp::QpOps {}
 

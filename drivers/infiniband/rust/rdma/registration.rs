@@ -193,6 +193,39 @@ pub(crate) unsafe fn store_node_description(
 ///
 /// It borrows the parent for `'bound`, so it goes before the driver is unbound.
 ///
+/// In C: [`struct ib_device`](srctree/include/rdma/ib_verbs.h).
+///
+/// # Examples
+///
+/// A driver keeps the registration in the data that it has for as long as it is bound.
+///
+/// ```
+/// use kernel::{
+///     device::{Bound, Device},
+///     prelude::*,
+/// };
+/// use rdma::{
+///     device::{Options, Registration},
+///     BaseOps, Name,
+/// };
+///
+/// struct Data<'bound, P: BaseOps> {
+///     _device: Registration<'bound, P>,
+/// }
+///
+/// fn probe<'bound, P: BaseOps>(
+///     module: &'static ThisModule,
+///     parent: &'bound Device<Bound>,
+///     provider: P,
+/// ) -> Result<Data<'bound, P>> {
+///     let options = Options::new(module, Name::numbered(c"hca")?);
+///     // SAFETY: The driver core drops `Data` at unbinding. The provider makes the card let go of
+///     // a queue or a region before it resets or drops that, and reports only what the card does.
+///     let _device = unsafe { Registration::new(parent, provider, options) }?;
+///     Ok(Data { _device })
+/// }
+/// ```
+///
 /// # Invariants
 ///
 /// `device` is an allocated `Device<P>` with its data initialised, whose header points to `shared`,

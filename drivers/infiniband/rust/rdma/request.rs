@@ -24,6 +24,9 @@ use crate::{
 };
 
 /// A scatter/gather entry.
+///
+/// In C: [`struct ib_sge`](srctree/include/rdma/ib_verbs.h).
+#[doc(alias = "ib_sge")]
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[repr(C)]
 pub struct Sge {
@@ -98,10 +101,16 @@ fn no_sges<'a>() -> &'a [Sge] {
 
 impl_flags!(
     /// The flags of a send request.
+    ///
+    /// In C: [`enum ib_send_flags`](srctree/include/rdma/ib_verbs.h).
+    #[doc(alias = "ib_send_flags")]
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
     pub struct SendFlags(u32);
 
     /// One flag of a send request.
+    ///
+    /// In C: [`enum ib_send_flags`](srctree/include/rdma/ib_verbs.h).
+    #[doc(alias = "ib_send_flags")]
     #[derive(Clone, Copy, Debug, PartialEq, Eq)]
     pub enum SendFlag {
         /// Wait for earlier RDMA reads and atomics.
@@ -118,6 +127,9 @@ impl_flags!(
 );
 
 /// Memory at the other end of a connection.
+///
+/// In C: [`struct ib_rdma_wr`](srctree/include/rdma/ib_verbs.h).
+#[doc(alias = "ib_rdma_wr")]
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Remote {
     /// The address within the region.
@@ -134,6 +146,9 @@ impl Remote {
 }
 
 /// What a send request asks for. Immediate data is in host byte order.
+///
+/// In C: [`enum ib_wr_opcode`](srctree/include/rdma/ib_verbs.h).
+#[doc(alias = "ib_wr_opcode")]
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Operation {
     /// Send a message.
@@ -165,6 +180,9 @@ pub enum Operation {
 }
 
 /// Where a datagram goes. `A` is the provider's data for an address handle.
+///
+/// In C: [`struct ib_ud_wr`](srctree/include/rdma/ib_verbs.h).
+#[doc(alias = "ib_ud_wr")]
 pub struct Datagram<'a, A> {
     /// The address handle.
     pub ah: &'a A,
@@ -177,6 +195,8 @@ pub struct Datagram<'a, A> {
 }
 
 /// One send request. `A` is the provider's data for an address handle.
+///
+/// In C: [`struct ib_send_wr`](srctree/include/rdma/ib_verbs.h).
 ///
 /// # Invariants
 ///
@@ -303,6 +323,8 @@ impl<'a, A> SendRequest<'a, A> {
 }
 
 /// One receive request.
+///
+/// In C: [`struct ib_recv_wr`](srctree/include/rdma/ib_verbs.h).
 #[doc(alias = "ib_recv_wr")]
 pub struct ReceiveRequest<'a>(&'a bindings::ib_recv_wr);
 
@@ -408,10 +430,13 @@ impl<W> List<W> {
 
 /// A list of send requests. `A` is the provider's data for an address handle.
 ///
+/// In C: [`struct ib_send_wr`](srctree/include/rdma/ib_verbs.h).
+///
 /// # Invariants
 ///
 /// The list was posted to a QP of a provider whose address handles hold an `A`, by a call that
 /// lasts for `'a`.
+#[doc(alias = "ib_send_wr")]
 pub struct SendRequests<'a, A> {
     pub(crate) list: List<bindings::ib_send_wr>,
     _call: PhantomData<&'a A>,
@@ -444,9 +469,12 @@ impl<A> SendRequests<'_, A> {
 
 /// A list of receive requests.
 ///
+/// In C: [`struct ib_recv_wr`](srctree/include/rdma/ib_verbs.h).
+///
 /// # Invariants
 ///
 /// The list was posted by a call that lasts for `'a`.
+#[doc(alias = "ib_recv_wr")]
 pub struct ReceiveRequests<'a> {
     pub(crate) list: List<bindings::ib_recv_wr>,
     _call: PhantomData<&'a ()>,

@@ -8,6 +8,18 @@
 //!
 //! A provider carries a send out before it commits it, since only until then can it be read.
 //!
+//! # Examples
+//!
+//! ```
+//! use rdma::{completion::Failure, request::SendRequest, soft::ReceiveQueue};
+//!
+//! /// Gives the slot and the length for the receiver's completion.
+//! fn deliver(send: &SendRequest<'_, ()>, to: &mut ReceiveQueue) -> Result<(u32, u32), Failure> {
+//!     let buffers = to.take().ok_or(Failure::RnrRetriesExceeded)?;
+//!     Ok((buffers.index(), buffers.fill(&[], send)?))
+//! }
+//! ```
+//!
 //! [`Registration::software`]: crate::device::Registration::software
 
 mod notifier;

@@ -42,6 +42,7 @@ pub trait SrqOps: PdOps {
     }
 
     /// Asks for an event when fewer than `limit` requests are left. Resizing is refused.
+    #[doc(alias = "modify_srq")]
     fn arm_srq(&self, _srq: &Self::Srq, _limit: u32) -> Result {
         Err(EOPNOTSUPP)
     }
@@ -58,17 +59,22 @@ pub trait SrqOps: PdOps {
     }
 
     /// Posts receive requests. Must not sleep.
+    #[doc(alias = "post_srq_recv")]
     fn post_srq_receive(&self, _srq: &Self::Srq, _requests: &mut ReceiveRequests<'_>) -> Result {
         Err(EOPNOTSUPP)
     }
 
     /// Adds the provider's details of an SRQ. May sleep.
+    #[doc(alias = "fill_res_srq_entry")]
     fn describe_srq(&self, _srq: &Self::Srq, _details: &Details) -> Result {
         Ok(())
     }
 }
 
 /// The size of an SRQ.
+///
+/// In C: [`struct ib_srq_attr`](srctree/include/rdma/ib_verbs.h).
+#[doc(alias = "ib_srq_attr")]
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct SrqSize {
     /// The number of outstanding requests.
@@ -78,6 +84,9 @@ pub struct SrqSize {
 }
 
 /// What a new SRQ must be like.
+///
+/// In C: [`struct ib_srq_init_attr`](srctree/include/rdma/ib_verbs.h).
+#[doc(alias = "ib_srq_init_attr")]
 pub struct SrqRequest<'a, P: SrqOps> {
     /// Its protection domain.
     pub pd: &'a P::Pd,
@@ -91,6 +100,9 @@ pub struct SrqRequest<'a, P: SrqOps> {
 
 c_enum! {
     /// An asynchronous event of an SRQ.
+    ///
+    /// In C: [`enum ib_event_type`](srctree/include/rdma/ib_verbs.h).
+    #[doc(alias = "ib_event_type")]
     pub enum SrqEvent {
         /// The SRQ is broken.
         Error = IB_EVENT_SRQ_ERR,
@@ -102,6 +114,9 @@ c_enum! {
 /// Calls an SRQ's consumer, in any context.
 ///
 /// The consumer may post in its handler, so the caller must hold no lock that posting takes.
+///
+/// In C: [`struct ib_srq`](srctree/include/rdma/ib_verbs.h).
+#[doc(alias = "ib_srq")]
 pub struct SrqNotifier(pub(crate) Handle<bindings::ib_srq>);
 
 impl SrqNotifier {

@@ -23,6 +23,9 @@ use crate::{
 const READ_ONLY: bindings::umode_t = 0o444;
 
 /// A file of a provider `P`.
+///
+/// In C: [`struct device_attribute`](srctree/include/linux/device.h).
+#[doc(alias = "device_attribute")]
 pub struct Attribute<P> {
     /// The file's name.
     pub name: &'static CStr,

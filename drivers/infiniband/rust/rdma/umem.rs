@@ -22,9 +22,12 @@ use crate::{
 
 /// Pinned memory, charged to the process's limit.
 ///
+/// In C: [`struct ib_umem`](srctree/include/rdma/ib_umem.h).
+///
 /// # Invariants
 ///
 /// `raw` came from `ib_umem_get_va` and is owned by this value, which its device outlives.
+#[doc(alias = "ib_umem")]
 pub struct Umem {
     raw: *mut bindings::ib_umem,
     iova: u64,
@@ -96,6 +99,8 @@ impl Drop for Umem {
 /// Pinned memory that is not a region's, such as that of a ring. See [`UserData::pin`].
 ///
 /// [`UserData::pin`]: crate::user::UserData::pin
+///
+/// In C: [`struct ib_umem`](srctree/include/rdma/ib_umem.h).
 #[doc(alias = "ib_umem")]
 pub struct OwnedUmem<'bound> {
     memory: Umem,
@@ -148,9 +153,12 @@ impl Drop for OwnedUmem<'_> {
 
 /// The DMA addresses of the blocks of a [`Umem`], each aligned to the block size.
 ///
+/// In C: [`struct ib_block_iter`](srctree/include/rdma/iter.h).
+///
 /// # Invariants
 ///
 /// `cursor` was started on a [`Umem`] that lives for `'a`.
+#[doc(alias = "ib_block_iter")]
 pub struct Blocks<'a> {
     cursor: bindings::ib_block_iter,
     _memory: PhantomData<&'a Umem>,

@@ -26,9 +26,12 @@ use crate::{
 
 /// The input and output buffers of one request.
 ///
+/// In C: [`struct ib_udata`](srctree/include/rdma/ib_verbs.h).
+///
 /// # Invariants
 ///
 /// `raw` is valid for `'a`, and this is the task that made the request.
+#[doc(alias = "ib_udata")]
 pub struct UserData<'a> {
     raw: *mut bindings::ib_udata,
     _request: PhantomData<&'a ()>,

@@ -129,6 +129,9 @@ unsafe extern "C" fn sent(_agent: *mut bindings::ib_mad_agent, wc: *mut bindings
 }
 
 /// Sends the traps that a device raises to their managers.
+///
+/// In C: [`struct ib_mad_agent`](srctree/include/rdma/ib_mad.h).
+#[doc(alias = "ib_mad_agent")]
 #[pin_data]
 pub struct TrapSender {
     /// One agent for each of QP0 and QP1 of each port while the device has clients, or why there

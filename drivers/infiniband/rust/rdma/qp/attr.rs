@@ -17,6 +17,9 @@ use crate::{
 
 c_enum! {
     /// A transport service.
+    ///
+    /// In C: [`enum ib_qp_type`](srctree/include/rdma/ib_verbs.h).
+    #[doc(alias = "ib_qp_type")]
     pub enum QpType {
         /// QP0, for subnet management.
         Smi = IB_QPT_SMI,
@@ -33,6 +36,9 @@ c_enum! {
 
 c_enum! {
     /// The state of a QP.
+    ///
+    /// In C: [`enum ib_qp_state`](srctree/include/rdma/ib_verbs.h).
+    #[doc(alias = "ib_qp_state")]
     #[derive(Default)]
     pub enum QpState {
         /// Reset.
@@ -55,6 +61,9 @@ c_enum! {
 
 c_enum! {
     /// The state of automatic path migration.
+    ///
+    /// In C: [`enum ib_mig_state`](srctree/include/rdma/ib_verbs.h).
+    #[doc(alias = "ib_mig_state")]
     #[derive(Default)]
     pub enum MigrationState {
         /// No alternate path is ready.
@@ -68,6 +77,9 @@ c_enum! {
 }
 
 /// The size of a QP.
+///
+/// In C: [`struct ib_qp_cap`](srctree/include/rdma/ib_verbs.h).
+#[doc(alias = "ib_qp_cap")]
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Capacity {
     /// The number of outstanding send requests.
@@ -103,6 +115,9 @@ impl Capacity {
 }
 
 /// The path that a connection can migrate to.
+///
+/// In C: [`struct ib_qp_attr`](srctree/include/rdma/ib_verbs.h).
+#[doc(alias = "ib_qp_attr")]
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct AlternatePath {
     /// The way to the other end.
@@ -116,6 +131,9 @@ pub struct AlternatePath {
 }
 
 /// A request to modify a QP. Enums are valid; numbers may be anything that a user chose.
+///
+/// In C: [`struct ib_qp_attr`](srctree/include/rdma/ib_verbs.h).
+#[doc(alias = "ib_qp_attr")]
 #[derive(Clone, Debug, Default)]
 pub struct QpChange {
     mask: bindings::ib_qp_attr_mask,
@@ -236,6 +254,9 @@ fn parse<T: TryFrom<u32, Error = Error>>(raw: Option<u32>) -> Result<Option<T>> 
 }
 
 /// The answer to a query of a QP. Fields are as in [`QpChange`].
+///
+/// In C: [`struct ib_qp_attr`](srctree/include/rdma/ib_verbs.h).
+#[doc(alias = "ib_qp_attr")]
 #[derive(Clone, Debug, Default)]
 pub struct QpStatus {
     /// The state.

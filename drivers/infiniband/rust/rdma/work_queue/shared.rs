@@ -43,6 +43,35 @@ enum Record {
 /// Requests complete in any order. The free slots form a first-in, first-out list, which a provider
 /// can mirror in the links of its device's ring. The last is never handed out, so that each request
 /// has a successor.
+///
+/// In C: [`struct ib_srq`](srctree/include/rdma/ib_verbs.h).
+///
+/// # Examples
+///
+/// ```
+/// use kernel::prelude::*;
+/// use rdma::{request::ReceiveRequests, work_queue::SharedQueue};
+/// # fn write_wqe(_: u32, _: &[rdma::request::Sge]) {}
+/// # fn link_wqe(_: u32, _: u32) {}
+///
+/// fn post(queue: &mut SharedQueue, requests: &mut ReceiveRequests<'_>) -> Result {
+///     let mut posting = queue.post(requests)?;
+///     while let Some(next) = posting.next_request()? {
+///         write_wqe(next.index(), next.request().sges(4).ok_or(EINVAL)?);
+///         next.commit();
+///     }
+///     Ok(())
+/// }
+///
+/// /// Takes back the request of a QP that has been reset.
+/// fn recycle(queue: &mut SharedQueue, index: u32) {
+///     let before = queue.last_free();
+///     queue.discard(index);
+///     if queue.last_free() != before {
+///         link_wqe(before, index);
+///     }
+/// }
+/// ```
 #[doc(alias = "ib_srq")]
 pub struct SharedQueue {
     records: KVVec<Record>,
