@@ -22,7 +22,7 @@ test_names = $(foreach name,$(TEST),$(call quote,$(name)))
 
 # Each is `scripts/lab test --suite NAME`.
 suite_targets := $(addprefix test-,more wide worst-case arm64 configs in-tree from-source dkms \
-	launcher boots fuzz)
+	released launcher boots fuzz)
 every_test := test $(suite_targets) test-package conformance witnesses soak coverage bench
 
 .PHONY: module consumer install uninstall in-tree in-tree-undo deb demo $(every_test) test-all \
@@ -121,6 +121,7 @@ Testing
   make test-in-tree      Build and run the driver as part of the kernel's tree.
   make test-from-source  Run the lab as it will be once Debian has dropped the binaries.
   make test-dkms         Install with DKMS alone, without Debian's tools.
+  make test-released     Build the last release's driver against today's rdma crate, and run it.
   make test-package      Install, boot and remove the package in a Debian guest.
   make test-launcher     Try the options of scripts/lab run in guests.
   make test-boots        Boot 200 guests, two at a time.
