@@ -3,7 +3,7 @@
 //! What a card would do: carry requests out, and queue their completions.
 //!
 //! A send is carried out as it is posted, and never retried. So an RC send fails at once if its
-//! peer has no buffer, and there is no state in which sends wait.
+//! peer has no buffer. There is no SQD or SQE: a send that fails puts any QP in the error state.
 
 use kernel::{
     prelude::*,

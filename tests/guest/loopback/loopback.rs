@@ -272,6 +272,7 @@ impl QpOps for Loopback {
         }
         if capacity.send_requests.max(capacity.receive_requests) > MAX_REQUESTS
             || capacity.send_sges.max(capacity.receive_sges) > MAX_SGES
+            || capacity.inline_bytes > 0
         {
             return Err(EINVAL);
         }
