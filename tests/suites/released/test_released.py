@@ -36,7 +36,7 @@ def released_driver() -> Path:
         git = ["git", f"--git-dir={git_folder()}", "archive", f"--output={archive}"]
         status, said = build.status_and_output([*git, RELEASED, *FROM_THEN])
         if status:
-            raise LabError(f"cannot read the release {RELEASED}; run 'git fetch --unshallow'\n{said}")
+            raise LabError(f"no release {RELEASED} here; run 'git fetch --unshallow'\n{said}")
         shutil.rmtree(tree, ignore_errors=True)
         with tarfile.open(archive) as files:
             files.extractall(tree, filter="data")

@@ -14,7 +14,13 @@ use kernel::{
         delay::fsleep,
         Delta, //
     },
-    workqueue,
+    workqueue::{
+        self,
+        impl_has_work,
+        new_work,
+        Work,
+        WorkItem, //
+    },
 };
 
 use super::*;
@@ -34,16 +40,39 @@ use crate::{
     srq::SrqEvent, //
 };
 
+/// A handle in the hands of another task.
+#[pin_data]
+struct Holder {
+    _handle: KBox<dyn Send>,
+    dropped: Arc<AtomicFlag>,
+    #[pin]
+    work: Work<Self>,
+}
+
+impl_has_work! {
+    impl HasWork<Self> for Holder { self.work }
+}
+
+impl WorkItem for Holder {
+    type Pointer = Pin<KBox<Self>>;
+
+    fn run(this: Pin<KBox<Self>>) {
+        fsleep(Delta::from_millis(50));
+        this.dropped.store(true, Relaxed);
+    }
+}
+
 /// Has another task drop `handle`, long after a verb that did not wait would have returned. The
 /// flag is set just before.
 fn drop_later(handle: impl Send + 'static) -> Result<Arc<AtomicFlag>> {
     let dropped = Arc::new(AtomicFlag::new(false), GFP_KERNEL)?;
-    let flag = dropped.clone();
-    workqueue::system_dfl().try_spawn(GFP_KERNEL, move || {
-        fsleep(Delta::from_millis(50));
-        flag.store(true, Relaxed);
-        drop(handle);
-    })?;
+    let (_handle, flag): (KBox<dyn Send>, _) = (KBox::new(handle, GFP_KERNEL)?, dropped.clone());
+    let holder = pin_init!(Holder {
+        _handle,
+        dropped: flag,
+        work <- new_work!("Holder::work"),
+    });
+    workqueue::system_dfl().enqueue(KBox::pin_init(holder, GFP_KERNEL)?);
     Ok(dropped)
 }
 
