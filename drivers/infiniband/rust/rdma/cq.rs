@@ -46,7 +46,8 @@ pub trait CqOps: ContextOps {
     type Cq: Data;
 
     /// Whether only a completion that comes after arming causes a notification. A consumer that
-    /// asks is then told whether it may have missed one, by [`Self::is_cq_empty`].
+    /// asks is then told whether it may have missed one, by [`Self::is_cq_empty`]. With the default
+    /// of that, the core would poll for ever.
     #[doc(alias = "IB_CQ_REPORT_MISSED_EVENTS")]
     const MISSES_EVENTS: bool = false;
 

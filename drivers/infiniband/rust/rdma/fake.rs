@@ -19,7 +19,11 @@ use kernel::{
     new_spinlock,
     prelude::*,
     sync::{
-        atomic::Atomic,
+        atomic::{
+            Atomic,
+            AtomicFlag,
+            Relaxed, //
+        },
         Arc,
         SpinLock, //
     },
@@ -108,6 +112,8 @@ struct Shared {
     script: SpinLock<Option<Lent>>,
     /// How often a handler of the consumer has been called.
     heard: Atomic<i32>,
+    /// Whether the next poll, of any CQ, reaches the script.
+    pending: AtomicFlag,
 }
 
 /// The provider. Its clones share their script.
@@ -119,6 +125,7 @@ impl Fake {
         let shared = pin_init!(Shared {
             script <- new_spinlock!(None),
             heard: Atomic::new(0),
+            pending: AtomicFlag::new(false),
         });
         Arc::pin_init(shared, GFP_KERNEL).map(Self)
     }
@@ -143,6 +150,11 @@ impl Fake {
         let result = verb();
         self.swap(outer);
         result
+    }
+
+    /// Makes the CQs seem to have a completion, until one of them is polled.
+    pub(crate) fn set_pending(&self) {
+        self.0.pending.store(true, Relaxed);
     }
 
     fn swap(&self, script: Option<Lent>) -> Option<Lent> {
@@ -232,7 +244,12 @@ impl CqOps for Fake {
         let _ = self.play(Call::Destroy);
     }
 
+    fn is_cq_empty(&self, (): &()) -> bool {
+        !self.0.pending.load(Relaxed)
+    }
+
     fn poll_cq(&self, (): &(), completions: &mut Completions<'_>) -> Result {
+        self.0.pending.store(false, Relaxed);
         self.play(Call::Poll(completions))
     }
 

@@ -321,6 +321,7 @@ impl Cq {
         let poll = unsafe { (*(*cq).device).ops.poll_cq }.ok_or(EIO)?;
         // SAFETY: The CQ is alive, and there is room for one completion.
         let verb = || unsafe { poll(cq, 1, &mut wc) };
+        self.object.fake.set_pending();
         let count = self.object.fake.during(script, verb);
         let outcome = match wc.status {
             bindings::IB_WC_SUCCESS => Ok((wc.opcode, wc.byte_len)),

@@ -87,6 +87,8 @@ impl Port {
     fn arrive(&mut self, fake: &Fake, index: u32, length: u32) -> Result<(Report, bool)> {
         let (mut notifier, cq) = self.notifier.take().zip(self.cq).ok_or(EIO)?;
         (self.due, self.origin) = (Some((index, message(length))), None);
+        // The MAD layer polls again for as long as it is told that it has missed something.
+        fake.set_pending();
         let interrupt = || {
             notifier.completion();
             // SAFETY: The notifier keeps the CQ alive, and the MAD layer polls from a work item.

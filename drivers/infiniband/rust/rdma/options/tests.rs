@@ -120,6 +120,8 @@ mod suite {
         let rig = Rig::software()?;
         let cq = rig.cq()?;
         let asking = Flags(Flags::IB_CQ_NEXT_COMP.0 | Flags::IB_CQ_REPORT_MISSED_EVENTS.0);
+        assert_eq!(cq.arm(asking)?, 0);
+        rig.fake().set_pending();
         assert_eq!((cq.arm(Flags::IB_CQ_NEXT_COMP)?, cq.arm(asking)?), (0, 1));
         Ok(())
     }
