@@ -17,9 +17,11 @@ use crate::{
 /// They are offered by [`Options::multicast`](crate::device::Options::multicast).
 pub trait MulticastOps: Data + Sized {
     /// Adds the QP with number `qpn` to a group.
+    #[doc(alias = "attach_mcast")]
     fn attach_multicast(&self, qpn: u32, gid: &Gid, lid: u16) -> Result;
 
     /// Takes the QP with number `qpn` out of a group.
+    #[doc(alias = "detach_mcast")]
     fn detach_multicast(&self, qpn: u32, gid: &Gid, lid: u16) -> Result;
 }
 
@@ -36,14 +38,13 @@ unsafe extern "C" fn change<P: MulticastOps, const ATTACH: bool>(
     gid: *mut bindings::ib_gid,
     lid: u16,
 ) -> c_int {
-    // SAFETY: The core passes a live QP, and a GID, which may come unaligned from a user's command.
-    let (provider, qpn, gid) = unsafe {
-        (
-            provider::<P>((*qp).device),
-            (*qp).qp_num,
-            gid.cast::<Gid>().read(),
-        )
-    };
+    // SAFETY: The consumer passes a live QP, and these fields are set at its creation.
+    let (device, qpn) = unsafe { ((*qp).device, (*qp).qp_num) };
+    // SAFETY: The core calls an operation only on its own device, which is that of a `P`.
+    let provider = unsafe { provider::<P>(device) };
+    // SAFETY: The core has just read this GID. It may lie unaligned in a user's command, which an
+    // array of bytes allows.
+    let gid = unsafe { gid.cast::<Gid>().read() };
     errno(|| {
         if ATTACH {
             provider.attach_multicast(qpn, &gid, lid)

@@ -12,6 +12,9 @@ use kernel::{
 use crate::bindings;
 
 /// Names a network namespace without keeping it alive. The default is the host's.
+///
+/// In C: [`struct net`](srctree/include/net/net_namespace.h).
+#[doc(alias = "net")]
 #[derive(Clone, Copy, Default)]
 pub struct Namespace {
     /// No two namespaces ever have the same, and none has zero.
@@ -23,8 +26,10 @@ impl Namespace {
     ///
     /// `device` must be valid, and its namespace must neither change nor be freed during the call.
     pub(crate) unsafe fn of(device: *mut bindings::ib_device) -> Self {
-        // SAFETY: By the safety requirements. A cookie is set before a namespace can be seen.
-        let cookie = unsafe { (*bindings::rdma_rs_device_net(device)).net_cookie };
+        // SAFETY: The device is valid, and its namespace does not change meanwhile.
+        let net = unsafe { bindings::rdma_rs_device_net(device) };
+        // SAFETY: The namespace is not freed meanwhile, and has its cookie before it can be seen.
+        let cookie = unsafe { (*net).net_cookie };
         Self { cookie }
     }
 

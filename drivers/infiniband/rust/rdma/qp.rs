@@ -98,9 +98,11 @@ pub trait QpOps: AhOps + CqOps + SrqOps {
     fn post_send(&self, qp: &Self::Qp, requests: &mut SendRequests<'_, Self::Ah>) -> Result;
 
     /// Posts receive requests. Must not sleep.
+    #[doc(alias = "post_recv")]
     fn post_receive(&self, qp: &Self::Qp, requests: &mut ReceiveRequests<'_>) -> Result;
 
     /// Adds the provider's details of a QP. May sleep.
+    #[doc(alias = "fill_res_qp_entry")]
     fn describe_qp(&self, _qp: &Self::Qp, _details: &Details) -> Result {
         Ok(())
     }
@@ -109,6 +111,9 @@ pub trait QpOps: AhOps + CqOps + SrqOps {
 /// What a new QP must be like. Other types, and creation flags, never reach the provider.
 ///
 /// The core keeps the CQs, the SRQ and a process's PD alive until the QP has been destroyed.
+///
+/// In C: [`struct ib_qp_init_attr`](srctree/include/rdma/ib_verbs.h).
+#[doc(alias = "ib_qp_init_attr")]
 pub struct QpRequest<'a, P: QpOps> {
     /// Its transport service.
     pub kind: QpType,
@@ -144,6 +149,9 @@ pub struct NewQp<T> {
 
 c_enum! {
     /// An asynchronous event of a QP.
+    ///
+    /// In C: [`enum ib_event_type`](srctree/include/rdma/ib_verbs.h).
+    #[doc(alias = "ib_event_type")]
     pub enum QpEvent {
         /// The QP is broken.
         Fatal = IB_EVENT_QP_FATAL,
@@ -194,10 +202,6 @@ impl Extra {
 
     /// Has `modify` move the QP to the state `to`, if there is one, and follows that.
     fn modify(&self, to: Option<QpState>, modify: impl Fn() -> Result) -> Result {
-        if to == Some(QpState::Init) {
-            self.last_wqe_reached.store(false, Relaxed);
-            self.srq_cq.store(self.cqs[1], Relaxed);
-        }
         let resetting = (to == Some(QpState::Reset)).then(|| self.resetting.lock());
         let queues = if resetting.is_some() {
             &self.queues[..]
@@ -216,7 +220,9 @@ impl Extra {
         }
         if resetting.is_some() {
             self.srq_cq.store(0, Relaxed);
+        } else if to == Some(QpState::Init) {
             self.last_wqe_reached.store(false, Relaxed);
+            self.srq_cq.store(self.cqs[1], Relaxed);
         }
         Ok(())
     }
@@ -232,6 +238,24 @@ impl Extra {
 }
 
 /// A QP as its consumer knows it. Its methods work in any context.
+///
+/// In C: [`struct ib_qp`](srctree/include/rdma/ib_verbs.h).
+///
+/// # Examples
+///
+/// A clone keeps the QP alive, so an event can be reported once the table has been unlocked.
+///
+/// ```
+/// use kernel::{rbtree::RBTree, sync::SpinLockIrq};
+/// use rdma::qp::{QpEvent, QpHandle};
+///
+/// fn report(qps: &SpinLockIrq<RBTree<u32, QpHandle>>, qpn: u32, event: QpEvent) {
+///     let qp = qps.lock().get(&qpn).cloned();
+///     if let Some(qp) = qp {
+///         qp.event(event);
+///     }
+/// }
+/// ```
 #[derive(Clone)]
 #[doc(alias = "ib_qp")]
 pub struct QpHandle(Handle<bindings::ib_qp>);
@@ -250,7 +274,7 @@ impl QpHandle {
     /// Reports an event, unless the QP is being created or destroyed.
     ///
     /// The consumer may poll or post in its handler, so the caller must hold no lock that those
-    /// take. [`QpEvent::LastWqeReached`] is passed on only once between two resets.
+    /// take. [`QpEvent::LastWqeReached`] is passed on only once after each move to init.
     pub fn event(&self, event: QpEvent) {
         if event != QpEvent::LastWqeReached || self.extra().reach_last_wqe() {
             // SAFETY: The event is one of a QP.
@@ -306,8 +330,10 @@ unsafe extern "C" fn create<P: QpOps>(
     let (Ok(kind), 0) = (QpType::try_from(init.qp_type), init.create_flags) else {
         return EOPNOTSUPP.to_errno();
     };
-    // SAFETY: The core has set the device, and for a QP of these types a live PD of it.
-    let (pd, dma_device) = unsafe { (Pd::<P>::data((*raw).pd), (*(*raw).device).dma_device) };
+    // SAFETY: The core has set the device, and that field of it is fixed at registration.
+    let dma_device = unsafe { (*(*raw).device).dma_device };
+    // SAFETY: Only XRC targets have no PD. It is of this device, and is kept during the call.
+    let pd = unsafe { Pd::<P>::data((*raw).pd) };
     let signal_all = init.sq_sig_type == bindings::IB_SIGNAL_ALL_WR;
     let (cqs, srq) = ([init.send_cq.addr(), init.recv_cq.addr()], init.srq.addr());
     let extra = pin_init!(Extra {
@@ -372,8 +398,10 @@ unsafe extern "C" fn modify<P: QpOps>(
 ) -> c_int {
     errno(|| {
         // SAFETY: The core passes a live QP.
-        let ((provider, qp), extra) = unsafe { (Qp::<P>::parts::<P>(raw), handle::extra(raw)) };
-        // SAFETY: The core passes the attributes that the mask names.
+        let (provider, qp) = unsafe { Qp::<P>::parts::<P>(raw) };
+        // SAFETY: `create` has set up the state of the QP, which is alive.
+        let extra = unsafe { handle::extra(raw) };
+        // SAFETY: The core passes the attributes that the mask names, and holds their GIDs.
         let change = unsafe { QpChange::from_raw(attr, mask as u32) }?;
         extra.modify(change.state, || provider.modify_qp(qp, &change))
     })
@@ -392,12 +420,12 @@ unsafe extern "C" fn query<P: QpOps>(
         // SAFETY: The core passes a live QP.
         let (provider, qp) = unsafe { Qp::<P>::parts::<P>(raw) };
         let status = provider.query_qp(qp)?;
-        // SAFETY: The caller lends us both structures, and all zeroes is valid for each.
-        let (attr, init) = unsafe {
-            attr.write_bytes(0, 1);
-            init.write_bytes(0, 1);
-            (&mut *attr, &mut *init)
-        };
+        // SAFETY: The caller passes room for the attributes.
+        unsafe { attr.write_bytes(0, 1) };
+        // SAFETY: It does so for those of the creation too.
+        unsafe { init.write_bytes(0, 1) };
+        // SAFETY: All zeroes is valid for both, and they are ours until we return.
+        let (attr, init) = unsafe { (&mut *attr, &mut *init) };
         status.store(attr, init);
         Ok(())
     })
@@ -422,7 +450,8 @@ unsafe extern "C" fn destroy<P: QpOps>(
     raw: *mut bindings::ib_qp,
     _udata: *mut bindings::ib_udata,
 ) -> c_int {
-    // SAFETY: The QP is alive. Either its consumer is the caller, or `silence` has cleared the name.
+    // SAFETY: The QP is alive. Either its consumer is the caller, or `silence` has cleared the
+    // name.
     unsafe { ipoib::await_connections(raw) };
     let destroy = |provider: &P, data| {
         provider.destroy_qp(data);

@@ -13,6 +13,7 @@ use kernel::{
         Device as Parent, //
     },
     error::to_result,
+    faux,
     new_mutex,
     prelude::*,
     sync::{
@@ -87,7 +88,8 @@ pub(crate) type Device<P> = Object<Header, P>;
 /// `device` must belong to a [`Registration<P>`] that is not dropped completely during `'a`.
 #[inline]
 pub(crate) unsafe fn provider<'a, P>(device: *mut bindings::ib_device) -> &'a P {
-    // SAFETY: By the safety requirements and the invariants of `Registration`.
+    // SAFETY: A `Registration<P>` allocates a `Device<P>` and stores the provider. It takes that
+    // out only when the core and every object have finished with the device.
     unsafe { Device::<P>::data(device) }
 }
 
@@ -95,7 +97,8 @@ pub(crate) unsafe fn provider<'a, P>(device: *mut bindings::ib_device) -> &'a P 
 ///
 /// `device` must belong to a [`Registration`] that is not dropped completely during `'a`.
 unsafe fn shared<'a>(device: *mut bindings::ib_device) -> &'a Shared {
-    // SAFETY: By the safety requirements and the invariants of `Registration`.
+    // SAFETY: The device starts with a `Header`. Its pointer is set before anyone sees the device,
+    // to a box that the registration frees last.
     unsafe { &*(*device.cast::<Header>()).shared }
 }
 
@@ -103,7 +106,7 @@ unsafe fn shared<'a>(device: *mut bindings::ib_device) -> &'a Shared {
 ///
 /// `device` must belong to a [`Registration`] that is not dropped completely during `'a`.
 pub(crate) unsafe fn trap_sender<'a>(device: *mut bindings::ib_device) -> &'a TrapSender {
-    // SAFETY: By the safety requirements.
+    // SAFETY: The requirements are those of `shared`.
     unsafe { &shared(device).traps }
 }
 
@@ -119,7 +122,7 @@ pub(crate) unsafe fn tracker<'a>(device: *mut bindings::ib_device) -> &'a Tracke
 ///
 /// `device` must belong to a [`Registration`].
 pub(crate) unsafe fn table_lengths(device: *mut bindings::ib_device) -> TableLengths {
-    // SAFETY: By the safety requirements.
+    // SAFETY: The requirements are those of `shared`.
     unsafe { shared(device) }.tables
 }
 
@@ -127,7 +130,7 @@ pub(crate) unsafe fn table_lengths(device: *mut bindings::ib_device) -> TableLen
 ///
 /// `device` must belong to a [`Registration`] that is not dropped completely during `'a`.
 pub(crate) unsafe fn counter_names<'a>(device: *mut bindings::ib_device) -> &'a statistics::Names {
-    // SAFETY: By the safety requirements.
+    // SAFETY: The requirements are those of `shared`.
     unsafe { &shared(device).counters }
 }
 
@@ -156,8 +159,8 @@ static ENABLE: unsafe extern "C" fn(*mut bindings::ib_device) -> c_int = enable;
 unsafe extern "C" fn enable(device: *mut bindings::ib_device) -> c_int {
     // SAFETY: The core passes our device.
     let shared = unsafe { shared(device) };
-    // SAFETY: Whoever registers or moves the device holds its namespace, and a move needs the lock
-    // of the list of devices, which the caller holds.
+    // SAFETY: Whoever registers or moves the device holds its namespace. A move needs
+    // `devices_rwsem` for writing, and `enable_device_and_get()` holds that for reading.
     let namespace = unsafe { Namespace::of(device) };
     shared.namespace.store(namespace.cookie, Relaxed);
     if let Some(notifier) = &shared.notifier {
@@ -178,7 +181,7 @@ pub(crate) unsafe fn store_node_description(
     description: &NodeDescription,
     accept: impl FnOnce() -> Result,
 ) -> Result {
-    // SAFETY: By the safety requirements.
+    // SAFETY: The device belongs to a registration, which outlasts this call.
     let _guard = unsafe { shared(device) }.description.lock();
     accept()?;
     // SAFETY: The lock excludes other writers. The core's readers accept a mixture of two texts.
@@ -190,6 +193,39 @@ pub(crate) unsafe fn store_node_description(
 ///
 /// It borrows the parent for `'bound`, so it goes before the driver is unbound.
 ///
+/// In C: [`struct ib_device`](srctree/include/rdma/ib_verbs.h).
+///
+/// # Examples
+///
+/// A driver keeps the registration in the data that it has for as long as it is bound.
+///
+/// ```
+/// use kernel::{
+///     device::{Bound, Device},
+///     prelude::*,
+/// };
+/// use rdma::{
+///     device::{Options, Registration},
+///     BaseOps, Name,
+/// };
+///
+/// struct Data<'bound, P: BaseOps> {
+///     _device: Registration<'bound, P>,
+/// }
+///
+/// fn probe<'bound, P: BaseOps>(
+///     module: &'static ThisModule,
+///     parent: &'bound Device<Bound>,
+///     provider: P,
+/// ) -> Result<Data<'bound, P>> {
+///     let options = Options::new(module, Name::numbered(c"hca")?);
+///     // SAFETY: The driver core drops `Data` at unbinding. The provider makes the card let go of
+///     // a queue or a region before it resets or drops that, and reports only what the card does.
+///     let _device = unsafe { Registration::new(parent, provider, options) }?;
+///     Ok(Data { _device })
+/// }
+/// ```
+///
 /// # Invariants
 ///
 /// `device` is an allocated `Device<P>` with its data initialised, whose header points to `shared`,
@@ -198,7 +234,9 @@ pub(crate) unsafe fn store_node_description(
 pub struct Registration<'bound, P: BaseOps> {
     device: *mut bindings::ib_device,
     registered: bool,
-    parent: Option<&'bound Parent<Bound>>,
+    parent: &'bound Parent<Bound>,
+    /// Keeps the parent of a software device bound.
+    faux: Option<faux::Registration>,
     shared: Pin<KBox<Shared>>,
     attributes: Group<P>,
     /// `attributes` alone would make the type contravariant, though it owns a `P`.
@@ -213,11 +251,21 @@ unsafe impl<P: BaseOps> Sync for Registration<'_, P> {}
 impl<P: BaseOps + 'static> Registration<'static, P> {
     /// Registers a device that has no hardware, and moves its data with [`soft`](crate::soft).
     ///
-    /// The core and its clients call the provider before this returns. Fails with `ENFILE` if the
-    /// name is taken.
-    pub fn software(provider: P, options: Options<'_, P>) -> Result<Self> {
-        // SAFETY: Nothing is borrowed, and there is no DMA.
-        unsafe { Self::register(None, provider, options) }
+    /// It has a `parent` all the same, since IPoIB reads that one's name. The core and its clients
+    /// call the provider before this returns. Fails with `ENFILE` if the name is taken.
+    pub fn software(
+        parent: faux::Registration,
+        provider: P,
+        options: Options<'_, P>,
+    ) -> Result<Self> {
+        let bound: &Parent<Bound> = parent.as_ref().as_ref();
+        // SAFETY: The device does not move with `parent`, which is dropped after the only user of
+        // this reference, whether that is the result or is dropped by a failure.
+        let bound = unsafe { &*ptr::from_ref(bound) };
+        // SAFETY: `P` borrows nothing, a leak keeps the parent bound, and there is no DMA.
+        let mut this = unsafe { Self::register(bound, false, provider, options) }?;
+        this.faux = Some(parent);
+        Ok(this)
     }
 }
 
@@ -240,14 +288,15 @@ impl<'bound, P: BaseOps> Registration<'bound, P> {
         options: Options<'_, P>,
     ) -> Result<Self> {
         // SAFETY: The requirements are our own.
-        unsafe { Self::register(Some(parent), provider, options) }
+        unsafe { Self::register(parent, true, provider, options) }
     }
 
     /// # Safety
     ///
     /// As for [`Self::new`].
     unsafe fn register(
-        parent: Option<&'bound Parent<Bound>>,
+        parent: &'bound Parent<Bound>,
+        does_dma: bool,
         provider: P,
         options: Options<'_, P>,
     ) -> Result<Self> {
@@ -259,10 +308,8 @@ impl<'bound, P: BaseOps> Registration<'bound, P> {
         let namespace = options.placement.namespace.hold();
         let mut this = Self::allocate(parent, provider, &options, identity.tables, &namespace)?;
         // CAST: `Device` is a transparent wrapper of the C structure.
-        let parent = parent
-            .map_or(ptr::null(), ptr::from_ref)
-            .cast::<bindings::device>()
-            .cast_mut();
+        let parent = ptr::from_ref(parent).cast::<bindings::device>().cast_mut();
+        let dma_device = if does_dma { parent } else { ptr::null_mut() };
 
         // SAFETY: Nobody else knows the device until it is registered, which ends this borrow.
         let device = unsafe { &mut *this.device };
@@ -279,8 +326,8 @@ impl<'bound, P: BaseOps> Registration<'bound, P> {
 
         let name = options.placement.name.as_ptr();
         // SAFETY: The device is complete, its namespace is held, the name is a harmless format, and
-        // the parent is null or stays bound until the drop has unregistered the device.
-        to_result(unsafe { bindings::ib_register_device(this.device, name, parent) })?;
+        // the parent stays bound until the drop has unregistered the device.
+        to_result(unsafe { bindings::ib_register_device(this.device, name, dma_device) })?;
         // INVARIANT: The call succeeded.
         this.registered = true;
 
@@ -290,7 +337,7 @@ impl<'bound, P: BaseOps> Registration<'bound, P> {
     }
 
     fn allocate(
-        parent: Option<&'bound Parent<Bound>>,
+        parent: &'bound Parent<Bound>,
         provider: P,
         options: &Options<'_, P>,
         tables: TableLengths,
@@ -332,10 +379,16 @@ impl<'bound, P: BaseOps> Registration<'bound, P> {
             device,
             registered: false,
             parent,
+            faux: None,
             shared,
             attributes,
             _provider: PhantomData,
         })
+    }
+
+    #[cfg(mthca_kunit)]
+    pub(crate) fn as_raw(&self) -> *mut bindings::ib_device {
+        self.device
     }
 
     /// The provider.
@@ -375,13 +428,11 @@ impl<P: BaseOps> Drop for Registration<'_, P> {
         // SAFETY: The provider is alive. An unregistered device has no consumers, no files and no
         // queued events, so only the handlers and the polling of leaked objects still use it.
         let leaked = unsafe { self.shared.tracker.destroy_all() };
-        match self.parent {
-            _ if leaked == 0 => {}
-            Some(parent) => dev_warn!(
-                parent,
+        if leaked > 0 {
+            dev_warn!(
+                self.parent,
                 "destroyed {leaked} objects that a consumer leaked\n"
-            ),
-            None => pr_warn!("destroyed {leaked} objects that a consumer leaked\n"),
+            );
         }
         // SAFETY: By the type invariants the data is initialised, and no object is left to use it.
         drop(unsafe { Device::<P>::take(self.device) });

@@ -8,7 +8,21 @@
 //!
 //! A provider carries a send out before it commits it, since only until then can it be read.
 //!
+//! # Examples
+//!
+//! ```
+//! use rdma::{completion::Failure, request::SendRequest, soft::ReceiveQueue};
+//!
+//! /// Gives the slot and the length for the receiver's completion.
+//! fn deliver(send: &SendRequest<'_, ()>, to: &mut ReceiveQueue) -> Result<(u32, u32), Failure> {
+//!     let buffers = to.take().ok_or(Failure::RnrRetriesExceeded)?;
+//!     Ok((buffers.index(), buffers.fill(&[], send)?))
+//! }
+//! ```
+//!
 //! [`Registration::software`]: crate::device::Registration::software
+
+mod notifier;
 
 use core::ptr;
 
@@ -42,12 +56,15 @@ use crate::{
     },
 };
 
-/// Copies the bytes of the list `from` into the list `to`, from `skip` bytes into that. Stops at the
-/// end of either.
+pub use self::notifier::DeferredNotifier;
+
+/// Copies the bytes of the list `from` into the list `to`, from `skip` bytes into that. Stops at
+/// the end of either.
 ///
 /// # Safety
 ///
-/// The entries must hold the kernel's addresses of memory that may be read, and written, in this way.
+/// The entries must hold the kernel's addresses of memory that may be read, and written, in this
+/// way.
 unsafe fn copy(from: &[Sge], to: &[Sge], mut skip: u32) {
     let (mut from, mut source) = (from.iter(), Sge::default());
     for target in to {
@@ -267,3 +284,6 @@ impl Buffers<'_> {
         Ok(total)
     }
 }
+
+#[cfg(mthca_kunit)]
+mod tests;

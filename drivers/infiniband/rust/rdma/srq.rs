@@ -30,7 +30,8 @@ use crate::{
     Data, //
 };
 
-/// Operations on shared receive queues. They are offered if [`crate::device::Identity::srq`] is set.
+/// Operations on shared receive queues. They are offered if [`crate::device::Identity::srq`] is
+/// set.
 pub trait SrqOps: PdOps {
     /// The provider's data for an SRQ.
     type Srq: Data;
@@ -41,6 +42,7 @@ pub trait SrqOps: PdOps {
     }
 
     /// Asks for an event when fewer than `limit` requests are left. Resizing is refused.
+    #[doc(alias = "modify_srq")]
     fn arm_srq(&self, _srq: &Self::Srq, _limit: u32) -> Result {
         Err(EOPNOTSUPP)
     }
@@ -57,17 +59,22 @@ pub trait SrqOps: PdOps {
     }
 
     /// Posts receive requests. Must not sleep.
+    #[doc(alias = "post_srq_recv")]
     fn post_srq_receive(&self, _srq: &Self::Srq, _requests: &mut ReceiveRequests<'_>) -> Result {
         Err(EOPNOTSUPP)
     }
 
     /// Adds the provider's details of an SRQ. May sleep.
+    #[doc(alias = "fill_res_srq_entry")]
     fn describe_srq(&self, _srq: &Self::Srq, _details: &Details) -> Result {
         Ok(())
     }
 }
 
 /// The size of an SRQ.
+///
+/// In C: [`struct ib_srq_attr`](srctree/include/rdma/ib_verbs.h).
+#[doc(alias = "ib_srq_attr")]
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct SrqSize {
     /// The number of outstanding requests.
@@ -77,6 +84,9 @@ pub struct SrqSize {
 }
 
 /// What a new SRQ must be like.
+///
+/// In C: [`struct ib_srq_init_attr`](srctree/include/rdma/ib_verbs.h).
+#[doc(alias = "ib_srq_init_attr")]
 pub struct SrqRequest<'a, P: SrqOps> {
     /// Its protection domain.
     pub pd: &'a P::Pd,
@@ -90,6 +100,9 @@ pub struct SrqRequest<'a, P: SrqOps> {
 
 c_enum! {
     /// An asynchronous event of an SRQ.
+    ///
+    /// In C: [`enum ib_event_type`](srctree/include/rdma/ib_verbs.h).
+    #[doc(alias = "ib_event_type")]
     pub enum SrqEvent {
         /// The SRQ is broken.
         Error = IB_EVENT_SRQ_ERR,
@@ -101,6 +114,9 @@ c_enum! {
 /// Calls an SRQ's consumer, in any context.
 ///
 /// The consumer may post in its handler, so the caller must hold no lock that posting takes.
+///
+/// In C: [`struct ib_srq`](srctree/include/rdma/ib_verbs.h).
+#[doc(alias = "ib_srq")]
 pub struct SrqNotifier(pub(crate) Handle<bindings::ib_srq>);
 
 impl SrqNotifier {
@@ -183,8 +199,10 @@ unsafe extern "C" fn modify<P: SrqOps>(
         if mask.0 & Mask::IB_SRQ_LIMIT.0 == 0 {
             return Ok(());
         }
-        // SAFETY: The core passes a live SRQ, and the mask says that the limit is set.
-        let ((provider, srq), limit) = unsafe { (Srq::<P>::parts::<P>(raw), (*attr).srq_limit) };
+        // SAFETY: The core passes a live SRQ.
+        let (provider, srq) = unsafe { Srq::<P>::parts::<P>(raw) };
+        // SAFETY: The caller lends us the attributes, and the mask says that the limit is set.
+        let limit = unsafe { (*attr).srq_limit };
         provider.arm_srq(srq, limit)
     })
 }

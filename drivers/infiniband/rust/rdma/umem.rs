@@ -22,9 +22,12 @@ use crate::{
 
 /// Pinned memory, charged to the process's limit.
 ///
+/// In C: [`struct ib_umem`](srctree/include/rdma/ib_umem.h).
+///
 /// # Invariants
 ///
 /// `raw` came from `ib_umem_get_va` and is owned by this value, which its device outlives.
+#[doc(alias = "ib_umem")]
 pub struct Umem {
     raw: *mut bindings::ib_umem,
     iova: u64,
@@ -88,7 +91,7 @@ impl Umem {
 
 impl Drop for Umem {
     fn drop(&mut self) {
-        // SAFETY: By the type invariant.
+        // SAFETY: By the type invariant the memory is ours, and its device can still unmap it.
         unsafe { bindings::rdma_rs_umem_release(self.raw) };
     }
 }
@@ -96,6 +99,8 @@ impl Drop for Umem {
 /// Pinned memory that is not a region's, such as that of a ring. See [`UserData::pin`].
 ///
 /// [`UserData::pin`]: crate::user::UserData::pin
+///
+/// In C: [`struct ib_umem`](srctree/include/rdma/ib_umem.h).
 #[doc(alias = "ib_umem")]
 pub struct OwnedUmem<'bound> {
     memory: Umem,
@@ -141,11 +146,19 @@ impl<'bound> OwnedUmem<'bound> {
     }
 }
 
+impl Drop for OwnedUmem<'_> {
+    /// Without this, the compiler would let the memory be unmapped after `'bound` has ended.
+    fn drop(&mut self) {}
+}
+
 /// The DMA addresses of the blocks of a [`Umem`], each aligned to the block size.
+///
+/// In C: [`struct ib_block_iter`](srctree/include/rdma/iter.h).
 ///
 /// # Invariants
 ///
 /// `cursor` was started on a [`Umem`] that lives for `'a`.
+#[doc(alias = "ib_block_iter")]
 pub struct Blocks<'a> {
     cursor: bindings::ib_block_iter,
     _memory: PhantomData<&'a Umem>,
@@ -164,7 +177,7 @@ impl Iterator for Blocks<'_> {
     #[inline]
     fn next(&mut self) -> Option<u64> {
         self.cursor.__sg_numblocks = self.cursor.__sg_numblocks.checked_sub(1)?;
-        // SAFETY: By the type invariant.
+        // SAFETY: By the type invariant the list that the cursor walks is alive.
         unsafe { bindings::__rdma_block_iter_next(&mut self.cursor) }
             .then(|| self.cursor.__dma_addr & (u64::MAX << self.shift()))
     }
