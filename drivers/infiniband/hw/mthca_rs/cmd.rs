@@ -33,8 +33,10 @@ mod slots;
 mod tests;
 mod transport;
 
+#[cfg(mthca_kunit)]
+pub(crate) use self::call::Command;
 pub(crate) use self::{
-    call::{store_u64s, Command},
+    call::store_u64s,
     device::*,
     error::{
         Cause,

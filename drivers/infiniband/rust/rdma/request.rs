@@ -449,7 +449,7 @@ impl<A> SendRequests<'_, A> {
     ///
     /// The pointers must be the arguments of a running `post_send`, for a provider whose address
     /// handles hold an `A`.
-    #[inline]
+    #[inline(always)]
     pub(crate) unsafe fn post(
         qp: *mut bindings::ib_qp,
         first: *const bindings::ib_send_wr,
@@ -486,7 +486,7 @@ impl ReceiveRequests<'_> {
     /// # Safety
     ///
     /// The pointers must be the arguments of a running `post_recv` or `post_srq_recv`.
-    #[inline]
+    #[inline(always)]
     pub(crate) unsafe fn post<C>(
         queue: *mut C,
         first: *const bindings::ib_recv_wr,

@@ -152,18 +152,13 @@ impl<'a> KernelQp<'a> {
 
     /// Describes the request `wr_id`, in the WQE at `offset`, for its trace event.
     #[inline]
-    pub(super) fn facts<'p>(
-        &'p self,
-        offset: u32,
-        wr_id: u64,
-        list: Option<&'p [Sge]>,
-    ) -> trace::Post<'p> {
+    pub(super) fn facts<'p>(&'p self, offset: u32, wr_id: u64, list: &'p [Sge]) -> trace::Post<'p> {
         trace::Post {
             dev: self.hca.dev(),
             number: self.qpn,
             wqe: offset,
             id: wr_id,
-            list: list.unwrap_or_default(),
+            list,
         }
     }
 

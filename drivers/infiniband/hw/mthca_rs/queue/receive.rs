@@ -22,6 +22,8 @@ use crate::{
     sys::trace::PostReceive, //
 };
 
+const NAME: &str = "receive queue";
+
 struct Receiver<'p, 'a, D> {
     qp: &'p KernelQp<'a>,
     doorbell: &'p D,
@@ -45,20 +47,23 @@ impl<D: DataPath> Poster for Receiver<'_, '_, D> {
     fn write(&mut self, _: bool) -> Result<(u32, u32)> {
         let (qp, ring) = (self.qp, &self.qp.receive_wqes);
         let Ok(Some(next)) = self.posting.next_request() else {
-            return Err(qp.full("receive queue", ring));
+            return Err(qp.full(NAME, ring));
         };
         let (index, request) = (next.index(), next.request());
-        let (wqe, previous) = ring.with_previous(index).ok_or(EIO)?;
+        if PostReceive::enabled() {
+            if let Some(list) = request.sges(ring.shape.sges) {
+                qp.facts(ring.offset_of(index), request.id(), list)
+                    .emit_receive();
+            }
+        }
+        let (wqe, previous) = ring
+            .with_previous(index)
+            .ok_or_else(|| qp.full(NAME, ring))?;
         let Some(list) = request.sges(ring.shape.sges) else {
             return Err(qp.invalid("too many scatter entries"));
         };
 
         let (offset, size) = (ring.offset_of(index), (list.len() as u32).wrapping_add(1));
-
-        if PostReceive::enabled() {
-            qp.facts(ring.offset_of(index), request.id(), request.sges(u16::MAX))
-                .emit_receive();
-        }
 
         // Tavor may follow the link at once, and its completion must find the request.
         if let &[only] = list {

@@ -83,8 +83,12 @@ impl<D: DataPath, W: WqeWriter> Poster for Sender<'_, '_, D, W> {
         D::open_send(wqe.control);
         let offset = ring.offset_of(index);
         if PostSend::enabled() {
-            qp.facts(offset, request.id(), request.sges(u16::MAX))
-                .emit_send(opcode);
+            qp.facts(
+                offset,
+                request.id(),
+                request.sges(u16::MAX).unwrap_or_default(),
+            )
+            .emit_send(opcode);
         }
         let fence = bits_if(request.flags(), SendFlag::Fence, link::FENCE);
 
@@ -94,7 +98,7 @@ impl<D: DataPath, W: WqeWriter> Poster for Sender<'_, '_, D, W> {
         Ok((offset, FirstSend::new(opcode, fence != 0, size)))
     }
 
-    #[inline]
+    #[inline(always)]
     fn ring(&mut self, batch: Batch<FirstSend>) {
         self.doorbell.ring_send(batch);
     }

@@ -183,21 +183,24 @@ impl<D: DataPath> Poster for SharedReceiver<'_, '_, D> {
             return Err(srq.refuse(ENOMEM, "the SRQ is full"));
         };
         let (index, request) = (next.index(), next.request());
+        if PostSrqReceive::enabled() {
+            if let Some(list) = request.sges(ring.shape.sges) {
+                let (dev, wqe) = (srq.hca.dev(), ring.offset_of(index));
+                trace::Post {
+                    dev,
+                    number: srq.srqn,
+                    wqe,
+                    id: request.id(),
+                    list,
+                }
+                .emit_srq_receive();
+            }
+        }
         let wqe = ring.get(index).ok_or(EIO)?;
         let Some(list) = request.sges(ring.shape.sges) else {
             return Err(srq.refuse(EINVAL, "too many scatter entries"));
         };
 
-        if PostSrqReceive::enabled() {
-            let post = trace::Post {
-                dev: srq.hca.dev(),
-                number: srq.srqn,
-                wqe: ring.offset_of(index),
-                id: request.id(),
-                list: request.sges(u16::MAX).unwrap_or_default(),
-            };
-            post.emit_srq_receive();
-        }
         if let &[only] = list {
             // In this order the entry is read once.
             next.commit();

@@ -139,9 +139,12 @@ impl<'a, T: Sync, const MIN: usize> Marked<'a, T, MIN> {
     /// Remembers the element at `index`, or `otherwise` if there is none.
     #[inline]
     pub(crate) fn mark(&self, index: Option<usize>, otherwise: &'static T) {
-        let element = index.and_then(|index| self.get(index)).unwrap_or(otherwise);
         // INVARIANT: The element is ours or static.
-        self.mark.store(ptr::from_ref(element).cast_mut(), Relaxed);
+        let store = |element: &T| self.mark.store(ptr::from_ref(element).cast_mut(), Relaxed);
+        match index.and_then(|index| self.get(index)) {
+            Some(element) => store(element),
+            None => store(otherwise),
+        }
     }
 
     #[inline]
