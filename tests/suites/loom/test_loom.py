@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""The suite `loom`: the driver's files pass as they are, and fail with any ordering weakened."""
+"""The suite `loom`: the rings' files pass as they are, and fail with any ordering weakened."""
 
 import shutil
 from collections.abc import Iterator
@@ -12,29 +12,41 @@ from lab.results import RUST_TEST, Result, check_count, check_status, count_decl
 from runner.fixtures import Verdicts
 
 CRATE = Path("tests/suites/loom")
-DRIVER = Path("drivers/infiniband/hw/mthca_rs")
+SOURCES = Path("drivers/infiniband")
+FILES = (
+    "rust/rdma/work_queue/ring.rs",
+    "hw/mthca_rs/queue/cq_ring.rs",
+    "hw/mthca_rs/sys/projection.rs",
+)
 # Every occurrence of each of these is weakened in turn.
-WEAKER = {".acquire()": ".get()", ".release(": ".set(", "dma_rmb();": "", "dma_wmb();": ""}
-FILES = ("queue/ledger.rs", "queue/cq_ring.rs")
-WEAKENINGS = 8
+WEAKER = {
+    "(Acquire)": "(Relaxed)",
+    ", Release)": ", Relaxed)",
+    "dma_mb(Read);": "",
+    "dma_mb(Write);": "",
+    # Opening a ring, and the second look of the empty poll.
+    "self.memory.mark(None);": "",
+    " && self.consumed.load(Relaxed) == index": "",
+}
+WEAKENINGS = 11
 
 
 def cargo_test(copy: Path) -> tuple[int, str]:
-    command = ["cargo", "test", "--locked", f"--manifest-path={copy / CRATE}/Cargo.toml"]
-    command.append(f"--target-dir={copy}/target")
+    command = ["env", "RUSTC_BOOTSTRAP=1", "cargo", "test", "--locked"]
+    command += [f"--manifest-path={copy / CRATE}/Cargo.toml", f"--target-dir={copy}/target"]
     build.run_tool("building the rings for loom", [*command, "--no-run"])
     return build.status_and_output(command)
 
 
 def weakened(copy: Path) -> Iterator[str]:
     """Weakens one ordering at a time, and names it."""
-    for file in (copy / DRIVER / name for name in FILES):
+    for file in (copy / SOURCES / name for name in FILES):
         lines = file.read_text().splitlines(keepends=True)
         for number, line in enumerate(lines):
             for strong in filter(line.__contains__, WEAKER):
                 weak = line.replace(strong, WEAKER[strong])
                 file.write_text("".join([*lines[:number], weak, *lines[number + 1 :]]))
-                yield f"{strong} at {file.name}:{number + 1}"
+                yield f"{strong.strip(', &;')} at {file.name}:{number + 1}"
         file.write_text("".join(lines))
 
 
@@ -53,7 +65,7 @@ def check(copy: Path) -> Iterator[Result]:
 @pytest.mark.suite("more", "loom", title="loom")
 def test_loom(verdicts: Verdicts) -> None:
     with build.locked(paths.build_folder() / "loom") as copy:
-        for part in (CRATE, DRIVER):
+        for part in (CRATE, SOURCES):
             shutil.rmtree(copy / part, ignore_errors=True)
             # Cargo goes by the times of the files, so these get new ones.
             shutil.copytree(paths.SOURCE / part, copy / part, copy_function=shutil.copy)

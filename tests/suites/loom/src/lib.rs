@@ -1,25 +1,20 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The driver's own files for its lock-free rings, compiled against loom.
+//! The lock-free rings of the driver and of `rdma`, compiled from their own files against loom.
 //!
-//! The crate has the driver's module names, and is also the `kernel` crate to those files.
+//! The crate has their module names, and is also the `kernel` crate to those files.
 
 #![cfg(test)]
+// For an `Arc` like the kernel's. As there, `RUSTC_BOOTSTRAP` must be set.
+#![feature(coerce_unsized, unsize)]
 
 extern crate self as kernel;
 
 mod hw;
 mod model;
+mod mr;
+mod prelude;
 mod queue;
 mod sync;
 mod sys;
-
-mod prelude {
-    pub(crate) type Result<T> = core::result::Result<T, ()>;
-}
-
-mod hca {
-    pub(crate) trait Entries<const WORDS: usize> {
-        fn entry(&self, slot: u32) -> Option<&[crate::sys::dma::Be32; WORDS]>;
-    }
-}
+mod work_queue;

@@ -2,22 +2,13 @@
 
 //! Runs two parties against each other in every order that the memory model allows.
 
-use std::{
-    cell::{Cell, RefCell},
-    rc::Rc,
-};
+use std::{cell::Cell, rc::Rc};
 
-use loom::{sync::atomic::AtomicU64, thread::spawn};
+use loom::thread::spawn;
 
 // Loom's threads take turns in one real thread.
 thread_local! {
-    /// Loom's atomics cannot be made in a `const fn`, and making one counts as an access.
-    static STOCK: RefCell<Vec<AtomicU64>> = const { RefCell::new(Vec::new()) };
     static REVERSED: Cell<bool> = const { Cell::new(false) };
-}
-
-pub(crate) fn spare_atomic() -> AtomicU64 {
-    STOCK.with_borrow_mut(Vec::pop).expect("a spare atomic")
 }
 
 /// Runs `test`, which calls [`race`], with each party starting first.
@@ -27,10 +18,7 @@ pub(crate) fn spare_atomic() -> AtomicU64 {
 pub(crate) fn model(test: fn()) {
     for reversed in [false, true] {
         REVERSED.set(reversed);
-        loom::model(move || {
-            STOCK.set((0..48).map(|_| AtomicU64::new(0)).collect());
-            test();
-        });
+        loom::model(test);
     }
 }
 

@@ -2,63 +2,83 @@
 
 //! Stands for `kernel::sync`.
 
-pub(crate) use std::sync::Arc;
+use std::{
+    marker::Unsize,
+    ops::{CoerceUnsized, Deref},
+};
+
+use crate::prelude::*;
+
+/// Loom does not see its count, which therefore orders nothing.
+pub(crate) struct Arc<T: ?Sized>(std::sync::Arc<T>);
+
+impl<T> Arc<T> {
+    pub(crate) fn new(value: T, _: Flags) -> Result<Self> {
+        Ok(Self(value.into()))
+    }
+
+    pub(crate) fn ptr_eq(one: &Self, other: &Self) -> bool {
+        std::sync::Arc::ptr_eq(&one.0, &other.0)
+    }
+}
+
+impl<T> Clone for Arc<T> {
+    fn clone(&self) -> Self {
+        Self(self.0.clone())
+    }
+}
+
+impl<T> Deref for Arc<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        &self.0
+    }
+}
+
+impl<T: Unsize<U> + ?Sized, U: ?Sized> CoerceUnsized<Arc<U>> for Arc<T> {}
 
 pub(crate) mod atomic {
-    use std::cell::OnceCell;
+    use std::marker::PhantomData;
 
     use loom::sync::atomic::AtomicU64;
     pub(crate) use loom::sync::atomic::Ordering::{self, Acquire, Relaxed, Release};
 
-    pub(crate) trait AtomicType: Copy + Into<u64> + TryFrom<u64> {}
-    impl AtomicType for u32 {}
-    impl AtomicType for u64 {}
-
-    pub(crate) struct Atomic<T> {
-        initial: T,
-        /// The bits in which the value differs from `initial`.
-        change: OnceCell<AtomicU64>,
+    pub(crate) trait AtomicType {
+        fn into_bits(self) -> u64;
+        fn from_bits(bits: u64) -> Self;
     }
 
-    impl<T: AtomicType> Atomic<T> {
-        pub(crate) const fn new(initial: T) -> Self {
-            Self {
-                initial,
-                change: OnceCell::new(),
-            }
-        }
+    macro_rules! atomic_type {
+        ($type:ty $(, $parameter:ident)?) => {
+            impl<$($parameter)?> AtomicType for $type {
+                fn into_bits(self) -> u64 {
+                    self as u64
+                }
 
-        fn change(&self) -> &AtomicU64 {
-            self.change.get_or_init(crate::model::spare_atomic)
+                fn from_bits(bits: u64) -> Self {
+                    bits as Self
+                }
+            }
+        };
+    }
+    atomic_type!(u32);
+    atomic_type!(u64);
+    atomic_type!(*mut T, T);
+
+    pub(crate) struct Atomic<T>(AtomicU64, PhantomData<fn(T) -> T>);
+
+    impl<T: AtomicType> Atomic<T> {
+        pub(crate) fn new(value: T) -> Self {
+            Self(AtomicU64::new(value.into_bits()), PhantomData)
         }
 
         pub(crate) fn load(&self, order: Ordering) -> T {
-            let value = self.change().load(order) ^ self.initial.into();
-            value.try_into().ok().expect("only a `T` was stored")
+            T::from_bits(self.0.load(order))
         }
 
         pub(crate) fn store(&self, value: T, order: Ordering) {
-            self.change()
-                .store(value.into() ^ self.initial.into(), order);
-        }
-
-        /// A volatile access through the pointer is a relaxed one.
-        pub(crate) fn as_ptr(&self) -> &Self {
-            self
-        }
-
-        /// # Safety
-        ///
-        /// None. The driver calls this as it would a pointer's method.
-        pub(crate) unsafe fn read_volatile(&self) -> T {
-            self.load(Relaxed)
-        }
-
-        /// # Safety
-        ///
-        /// As for `read_volatile`.
-        pub(crate) unsafe fn write_volatile(&self, value: T) {
-            self.store(value, Relaxed);
+            self.0.store(value.into_bits(), order);
         }
     }
 }

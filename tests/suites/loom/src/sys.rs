@@ -1,36 +1,27 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The driver's ordering primitives, and memory that loom can watch.
+//! The driver's mark, and memory that loom can watch.
 
-#[path = "../../../../drivers/infiniband/hw/mthca_rs/sys/order.rs"]
-pub(crate) mod order;
+#[path = "../../../../drivers/infiniband/hw/mthca_rs/sys/projection.rs"]
+pub(crate) mod projection;
 
 pub(crate) mod dma {
-    pub(crate) type Be32 = super::order::Shared<u32>;
-}
+    use loom::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
-pub(crate) mod descriptors {
-    use loom::cell::UnsafeCell;
+    /// A volatile access is a relaxed one.
+    pub(crate) struct Be32(AtomicU32);
 
-    pub(crate) trait Words {}
-    impl Words for () {}
-
-    pub(crate) struct Descriptor<'a, T> {
-        /// Loom fails a test in which two accesses to this are not ordered.
-        pub(crate) contents: &'a UnsafeCell<()>,
-        pub(crate) notes: &'a T,
-    }
-
-    pub(crate) struct Descriptors<T>(pub(crate) Vec<(UnsafeCell<()>, T)>);
-
-    impl<T> Descriptors<T> {
-        pub(crate) fn get(&self, index: u32) -> Option<Descriptor<'_, T>> {
-            let (contents, notes) = self.0.get(index as usize)?;
-            Some(Descriptor { contents, notes })
+    impl Be32 {
+        pub(crate) fn zero() -> Self {
+            Self(AtomicU32::new(0))
         }
 
-        pub(crate) fn iter(&self) -> impl Iterator<Item = Descriptor<'_, T>> {
-            (0..).map_while(|index| self.get(index))
+        pub(crate) fn get(&self) -> u32 {
+            self.0.load(Relaxed)
+        }
+
+        pub(crate) fn set(&self, value: u32) {
+            self.0.store(value, Relaxed);
         }
     }
 }

@@ -4,46 +4,49 @@
 
 use std::rc::Rc;
 
-use super::cq_ring::{CqRing, Entry};
+use super::cq_ring::CqRing;
 use crate::{
-    hca::Entries,
-    hw::cqe::{word, WORDS},
+    hw::cqe::word,
     model::{model, race},
-    sys::dma::Be32,
+    mr::{Entries, EntryMemory, SIZE},
+    sync::barrier::{dma_mb, Write},
 };
 
-const SIZE: u32 = 4;
 const LENGTH: u32 = 7;
 
-type Memory = [Entry; SIZE as usize];
-type Ring = CqRing<Memory>;
-
-impl Entries<WORDS> for Memory {
-    fn entry(&self, slot: u32) -> Option<&Entry> {
-        self.get(slot as usize)
-    }
-}
+type Ring = CqRing<EntryMemory>;
 
 fn ring() -> Rc<Ring> {
-    let entry = |_| std::array::from_fn(|_| Be32::new(0));
-    Rc::new(CqRing::new(std::array::from_fn(entry), SIZE))
+    Rc::new(CqRing::new(EntryMemory::new().unwrap(), SIZE as u32))
 }
 
 /// The card writes these entries, each with its ownership bit last.
-fn fill(ring: &Ring, count: usize) {
-    for entry in &ring.memory[..count] {
+fn fill(ring: &Ring, count: u32) {
+    for entry in (0..count).map(|slot| ring.memory.entry(slot).unwrap()) {
         entry[word::LENGTH].set(LENGTH);
-        entry[word::STATUS].release(0);
+        dma_mb(Write);
+        entry[word::STATUS].set(0);
     }
 }
 
-/// Takes the oldest entry, and gives its length.
-fn poll(ring: &Ring) -> Option<u32> {
+/// Takes the oldest entry of an open ring, and gives its length.
+fn take(ring: &Ring) -> Option<u32> {
     let index = ring.consumed();
     let (entry, _) = ring.filled(index)?;
     let length = entry[word::LENGTH].get();
     ring.consume(index, entry);
     Some(length)
+}
+
+fn opened<R>(ring: &Ring, work: impl FnOnce(&Ring) -> R) -> R {
+    ring.open();
+    let result = work(ring);
+    ring.close();
+    result
+}
+
+fn poll(ring: &Ring) -> Option<u32> {
+    opened(ring, take)
 }
 
 #[test]
@@ -84,5 +87,31 @@ fn a_ring_is_empty_once_all_has_been_taken() {
         let look = |ring: &Ring| !ring.is_empty() || ring.consumed() == 1;
         assert_eq!(race(&ring, poll, look), (Some(LENGTH), true));
         assert!(ring.is_empty());
+    });
+}
+
+#[test]
+fn a_ring_is_not_empty_in_the_middle_of_a_poll() {
+    model(|| {
+        let ring = ring();
+        fill(&ring, 3);
+        let take_two = |ring: &Ring| opened(ring, |ring| take(ring).and(take(ring)));
+        assert_eq!(race(&ring, take_two, Ring::is_empty), (Some(LENGTH), false));
+    });
+}
+
+#[test]
+fn a_ring_is_not_empty_while_an_entry_survives_a_purge() {
+    model(|| {
+        let ring = ring();
+        fill(&ring, 2);
+        ring.memory.entry(1).unwrap()[word::LENGTH].set(0);
+        let purge = |ring: &Ring| {
+            opened(ring, |it| {
+                it.remove(|entry, _| entry[word::LENGTH].get() == 0)
+            })
+        };
+        assert_eq!(race(&ring, purge, Ring::is_empty), (1, false));
+        assert_eq!([poll(&ring), poll(&ring)], [Some(LENGTH), None]);
     });
 }
