@@ -71,7 +71,9 @@ impl Exposure {
     /// For an access that is reported now, but may have been made before its region went.
     #[inline]
     pub(crate) fn has_allowed(&self, right: Access) -> bool {
-        Self::index(right).is_some_and(|index| self.ever[index].load(Relaxed))
+        Self::index(right)
+            .and_then(|index| self.ever.get(index))
+            .is_some_and(|ever| ever.load(Relaxed))
     }
 
     fn count(&self, access: AccessFlags, change: i32) {

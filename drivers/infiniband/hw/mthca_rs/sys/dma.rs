@@ -136,12 +136,18 @@ impl<'a> DmaBuffer<'a> {
         Ok(Self(memory, PhantomData))
     }
 
+    /// The size of an allocation cannot overflow, which `Coherent::size` would check.
+    #[inline]
+    fn size(&self) -> usize {
+        self.0.as_ptr().len().wrapping_mul(size_of::<u64>())
+    }
+
     /// Returns the contents, as whole `T`s.
     #[inline]
     pub(crate) fn cells<T: Cells>(&self) -> &[T] {
         // SAFETY: The memory is initialised, aligned and lives as long as `self`. While that is
         // shared, it is only seen as `Cells`, which allow for writes by others.
-        unsafe { slice::from_raw_parts(self.0.as_ptr().cast(), self.0.size() / size_of::<T>()) }
+        unsafe { slice::from_raw_parts(self.0.as_ptr().cast(), self.size() / size_of::<T>()) }
     }
 
     /// Zeroes the contents, which the device must have finished with.
@@ -157,7 +163,7 @@ impl<'a> DmaBuffer<'a> {
 
     /// Returns where the device finds the buffer.
     pub(crate) fn range(&self) -> DmaRange {
-        DmaRange::new(self.0.dma_address(), self.0.size())
+        DmaRange::new(self.0.dma_address(), self.size())
     }
 }
 
