@@ -50,6 +50,7 @@ trait Table {
 }
 
 impl Table for Commands<'_> {
+    #[inline]
     fn hash(&self, gid: Gid) -> Result<u32> {
         let group = GroupAddress { gid };
         // CAST: The rest of the answer is reserved.
@@ -60,6 +61,7 @@ impl Table for Commands<'_> {
         Ok(self.run(ReadMgm { index })?)
     }
 
+    #[inline]
     fn write(&self, index: u32, entry: &MgmEntry) -> Result {
         let entry = *entry;
         Ok(self.run(WriteMgm { index, entry })?)

@@ -180,6 +180,7 @@ pub struct ReceiveQueue {
 
 impl ReceiveQueue {
     /// As [`WorkQueue::new`], for requests of up to `max_sges` entries.
+    #[inline]
     pub fn new(qp: &QpHandle, depth: u32, max_sges: u16) -> Result<Self> {
         if !qp.extra().software {
             return Err(EINVAL);
@@ -199,6 +200,7 @@ impl ReceiveQueue {
     }
 
     /// Takes `requests`, up to the first that is refused.
+    #[inline]
     pub fn post(&mut self, requests: &mut ReceiveRequests<'_>) -> Result {
         let (mut posting, max_sges) = (self.queue.post(requests)?, usize::from(self.max_sges));
         while let Some(next) = posting.next_request()? {
@@ -214,6 +216,7 @@ impl ReceiveQueue {
     }
 
     /// Hands out the oldest request that has not been handed out or retired, for a message.
+    #[inline]
     pub fn take(&mut self) -> Option<Buffers<'_>> {
         let outstanding = self.queue.outstanding();
         self.waiting = self.waiting.min(outstanding).checked_sub(1)?;
@@ -229,16 +232,19 @@ impl ReceiveQueue {
     }
 
     /// See [`Completer::succeed`].
+    #[inline]
     pub fn succeed(&mut self, index: u32, slot: Slot<'_, '_>, received: Received) -> Report {
         self.completer.succeed(index, slot, received)
     }
 
     /// See [`Completer::fail`].
+    #[inline]
     pub fn fail(&mut self, index: u32, slot: Slot<'_, '_>, failure: Failure) -> Report {
         self.completer.fail(index, slot, failure, 0)
     }
 
     /// See [`WorkQueue::reset`].
+    #[inline]
     pub fn reset(&mut self) -> Result {
         self.queue.reset(&mut self.completer)?;
         self.waiting = 0;

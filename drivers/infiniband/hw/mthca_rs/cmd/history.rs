@@ -86,6 +86,7 @@ impl History {
         })
     }
 
+    #[inline]
     pub(super) fn begin(&self, header: Header) -> Entry {
         let mut current = self.current.lock();
         let sequence = current.next;

@@ -36,11 +36,13 @@ impl<'a> SetAside<'a> {
         })
     }
 
+    #[inline]
     pub(super) fn is_empty(&self) -> bool {
         !self.any.load(Relaxed)
     }
 
     /// Notes that something has been set aside.
+    #[inline]
     pub(super) fn note(&self) {
         self.any.store(true, Relaxed);
     }

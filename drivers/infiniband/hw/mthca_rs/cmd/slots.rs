@@ -198,6 +198,7 @@ impl Ticket<'_> {
 }
 
 impl Drop for Ticket<'_> {
+    #[inline]
     fn drop(&mut self) {
         let mut state = self.slots.state.lock();
         state.slots[self.index].phase = Phase::Free;

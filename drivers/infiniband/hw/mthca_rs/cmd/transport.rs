@@ -198,6 +198,7 @@ impl<'a> PciTransport<'a> {
 impl<'a> Transport for PciTransport<'a> {
     type Mailbox = PoolBlock<'a>;
 
+    #[inline]
     fn patience(&self, timeout: Delta) -> Delta {
         if self.pci.is_hurried() {
             timeout.min(HURRIED_TIMEOUT)
@@ -206,6 +207,7 @@ impl<'a> Transport for PciTransport<'a> {
         }
     }
 
+    #[inline]
     fn mailbox(&self) -> Result<PoolBlock<'a>> {
         let spare = self.spare.lock().take();
         spare.map_or_else(|| self.mailboxes.alloc(), Ok)
@@ -220,17 +222,20 @@ impl<'a> Transport for PciTransport<'a> {
         *self.spare.lock() = Some(mailbox);
     }
 
+    #[inline]
     fn read_hcr(&self, word: usize) -> u32 {
         self.hcr
             .get(word)
             .map_or(regs::NO_ANSWER, |word| word.read())
     }
 
+    #[inline]
     fn is_present(&self) -> bool {
         let command = self.pci.config().read(PCI_COMMAND);
         command.is_ok_and(|word| word != regs::NO_ANSWER && word & PCI_COMMAND_MEMORY != 0)
     }
 
+    #[inline]
     fn write_hcr(&self, word: usize, value: u32) {
         self.hcr.get(word).inspect(|word| word.write_relaxed(value));
     }
@@ -252,24 +257,29 @@ impl<'a> Transport for PciTransport<'a> {
         }
     }
 
+    #[inline]
     fn wants_doorbell(&self) -> bool {
         FW_CMD_DOORBELL.get() != 0 && self.doorbell.as_ref().is_some()
     }
 
+    #[inline]
     fn write_doorbell(&self, word: usize, value: u32) {
         let word = self.doorbell.as_ref().and_then(|words| words.get(word));
         word.inspect(|word| word.write_relaxed(value));
     }
 
+    #[inline]
     fn write_barrier(&self) {
         mb(Write);
     }
 
+    #[inline]
     fn cut_off(&self) {
         self.pci.needs_reset.store(true, Relaxed);
         self.pci.stop_bus_mastering();
     }
 
+    #[inline]
     fn report_death(&self) {
         self.watchdog.schedule_now();
     }
@@ -300,6 +310,7 @@ impl<'a> Transport for PciTransport<'a> {
         }
     }
 
+    #[inline]
     fn count_set_aside(&self) {
         self.pci.counters.count(Counter::SetAside);
     }

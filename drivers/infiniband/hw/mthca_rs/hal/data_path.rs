@@ -19,16 +19,8 @@ pub(crate) struct Batch<First> {
     pub(crate) first: First,
     /// How many there are.
     pub(crate) count: u32,
-    /// How many the queue took before them, modulo 2^32.
-    pub(crate) earlier: u32,
-}
-
-impl<First> Batch<First> {
     /// How many the queue has taken, these included, modulo 2^32.
-    #[inline]
-    pub(crate) fn end(&self) -> u32 {
-        self.earlier.wrapping_add(self.count)
-    }
+    pub(crate) head: u32,
 }
 
 /// A family's part in posting, implemented by the doorbell of a work queue.

@@ -108,21 +108,23 @@ impl<'a> Wqe<'a> {
 /// mark at its end if asked.
 #[inline(always)]
 pub(crate) fn write_list(segments: &[Segment], list: &[Sge], marked: bool) {
-    let write = |segment, sge: &Sge| store(segment, wqe::data(sge.address, sge.length, sge.lkey));
-    let mark = |end: Option<&Segment>| {
-        if let (true, Some(end)) = (marked, end) {
-            store(end, wqe::END_OF_LIST);
-        }
-    };
-
     // Most lists have one entry, and setting up a loop costs as much as writing it.
-    if let ([segment, rest @ ..], [sge]) = (segments, list) {
-        write(segment, sge);
-        return mark(rest.first());
+    let ([segment, rest @ ..], [sge]) = (segments, list) else {
+        return write_any_list(segments, list, marked);
+    };
+    store(segment, wqe::data(sge.address, sge.length, sge.lkey));
+    if let (true, Some(end)) = (marked, rest.first()) {
+        store(end, wqe::END_OF_LIST);
     }
-    // `Zip` would bring checks for overflow.
-    for index in 0..list.len().min(segments.len()) {
-        write(&segments[index], &list[index]);
+}
+
+#[inline(never)]
+fn write_any_list(mut segments: &[Segment], mut list: &[Sge], marked: bool) {
+    while let ([segment, room @ ..], [sge, rest @ ..]) = (segments, list) {
+        store(segment, wqe::data(sge.address, sge.length, sge.lkey));
+        (segments, list) = (room, rest);
     }
-    mark(segments.get(list.len()));
+    if let (true, Some(end)) = (marked, segments.first()) {
+        store(end, wqe::END_OF_LIST);
+    }
 }

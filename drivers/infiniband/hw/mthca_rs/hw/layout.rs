@@ -123,6 +123,7 @@ macro_rules! integer_fields {
                 range.insert(words, u64::from(*self));
             }
 
+            #[inline]
             fn show(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
                 f.write_fmt(fmt!("{:#x}", *self))
             }
@@ -146,6 +147,7 @@ impl Field for bool {
         range.insert(words, u64::from(*self));
     }
 
+    #[inline]
     fn show(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(if *self { "1" } else { "0" })
     }
@@ -170,6 +172,7 @@ impl<const N: usize> Field for [u8; N] {
         }
     }
 
+    #[inline]
     fn show(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.iter().try_for_each(|b| f.write_fmt(fmt!("{:02x}", b)))
     }
@@ -191,6 +194,7 @@ impl<const N: usize> Field for [u32; N] {
         words[range.words()].copy_from_slice(self);
     }
 
+    #[inline]
     fn show(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_fmt(fmt!("{:x?}", self))
     }
@@ -297,6 +301,7 @@ macro_rules! layout {
             impl Layout for $name {
                 type Words = [u32; $bytes / size_of::<u32>()];
 
+                #[inline]
                 fn from_words(words: &Self::Words) -> Self {
                     Self {
                         $($field: Field::get(words, RANGES.$field),)+
@@ -328,6 +333,7 @@ macro_rules! layout {
                     self.to_words().put(words, range);
                 }
 
+                #[inline]
                 fn show(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
                     f.write_str("{")?;
                     fmt::Display::fmt(self, f)?;
@@ -342,6 +348,7 @@ macro_rules! layout {
             }
 
             impl fmt::Display for $name {
+                #[inline]
                 fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
                     let mut first = true;
                     $(show_field(f, &mut first, stringify!($field), &self.$field)?;)+

@@ -30,16 +30,15 @@ pub(super) trait Poster {
     #[inline(always)]
     fn post(&mut self) -> Result {
         while !self.is_done() {
-            let earlier = self.head();
             let (offset, first) = self.write(true)?;
-            let batch = |count| Batch {
+            let batch = |count, head| Batch {
                 offset,
                 first,
                 count,
-                earlier,
+                head,
             };
             if self.is_done() {
-                self.ring(batch(1));
+                self.ring(batch(1, self.head()));
                 break;
             }
 
@@ -51,7 +50,7 @@ pub(super) trait Poster {
                 }
                 count = count.wrapping_add(1);
             }
-            self.ring(batch(count));
+            self.ring(batch(count, self.head()));
             result?;
         }
         Ok(())
@@ -103,8 +102,8 @@ mod tests {
             assert!((1..=255).contains(&batch.count));
             assert_eq!(batch.first, self.announced);
             assert_eq!(batch.offset, self.announced * 64);
-            assert_eq!(batch.earlier, START.wrapping_add(self.announced));
             self.announced += batch.count;
+            assert_eq!(batch.head, START.wrapping_add(self.announced));
             self.doorbells += 1;
         }
     }

@@ -29,10 +29,9 @@ use rdma::{
 use super::writer::{
     bits_if,
     Destination,
+    Refusal,
     WqeWriter,
-    Written,
-    BAD_OPCODE,
-    NO_ROOM, //
+    Written, //
 };
 use crate::{
     hca::Hca,
@@ -132,13 +131,13 @@ impl<'a> RawHeaders<'a> {
         request: &SendRequest<'_, Destination<'_>>,
         immediate: Option<u32>,
         list: &[Sge],
-    ) -> Result<UdHeader, &'static str> {
-        let datagram = request.datagram().ok_or(BAD_OPCODE)?;
+    ) -> Result<UdHeader, Refusal> {
+        let datagram = request.datagram().ok_or(Refusal::Opcode)?;
         let path = &datagram.ah.path;
 
         let payload = Sge::total_length(list);
         if payload > MAX_PAYLOAD {
-            return Err("it is longer than the MTU");
+            return Err(Refusal::TooLong);
         }
         let pkey_index = if self.smi {
             self.pkey_index.load(Relaxed) as u16
@@ -163,7 +162,7 @@ impl<'a> RawHeaders<'a> {
                 destination: grh.dgid,
             }),
             solicited: request.flags().contains(SendFlag::Solicited),
-            pkey: pkey.map_err(|_| "the port has no such P_Key index")?,
+            pkey: pkey.map_err(|_| Refusal::PkeyIndex)?,
             destination_qp: datagram.qpn,
             psn: self.psn.load(Relaxed),
             qkey: match datagram.qkey & OWN_QKEY {
@@ -186,20 +185,23 @@ impl WqeWriter for RawHeaders<'_> {
         index: u32,
         request: SendRequest<'_, Destination<'_>>,
         list: &[Sge],
-    ) -> Result<Written, &'static str> {
+    ) -> Result<Written, Refusal> {
         // The MAD layer takes no notice of a flushed send, and would wait seconds for its answer.
         if self.hca.is_dead() {
-            return Err("the card is dead");
+            return Err(Refusal::Dead);
         }
         let (opcode, immediate) = match request.operation() {
             Some(Operation::Send) => (Opcode::Send, None),
             Some(Operation::SendWithImmediate(data)) => (Opcode::SendImmediate, Some(data)),
-            _ => return Err(BAD_OPCODE),
+            _ => return Err(Refusal::Opcode),
         };
         let header = self.header(&request, immediate, list)?;
 
-        let (first, rest) = wqe.body.split_first().ok_or(NO_ROOM)?;
-        store(rest.get(list.len()).ok_or(NO_ROOM)?, wqe::ICRC_PLACEHOLDER);
+        let (first, rest) = wqe.body.split_first().ok_or(Refusal::NoRoom)?;
+        store(
+            rest.get(list.len()).ok_or(Refusal::NoRoom)?,
+            wqe::ICRC_PLACEHOLDER,
+        );
         write_list(rest, list, false);
 
         let offset = index as usize * ud_header::MAX_BYTES;

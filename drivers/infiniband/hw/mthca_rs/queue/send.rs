@@ -41,6 +41,8 @@ use crate::{
     sys::trace::PostSend, //
 };
 
+const NAME: &str = "send queue";
+
 struct Sender<'p, 'a, D, W> {
     qp: &'p KernelQp<'a>,
     doorbell: &'p D,
@@ -65,10 +67,12 @@ impl<D: DataPath, W: WqeWriter> Poster for Sender<'_, '_, D, W> {
     fn write(&mut self, first: bool) -> Result<(u32, FirstSend)> {
         let (qp, ring) = (self.qp, &self.qp.send_wqes);
         let Ok(Some(next)) = self.posting.next_request() else {
-            return Err(qp.full("send queue", ring));
+            return Err(qp.full(NAME, ring));
         };
         let (index, request) = (next.index(), next.request());
-        let (wqe, previous) = ring.with_previous(index).ok_or(EIO)?;
+        let (wqe, previous) = ring
+            .with_previous(index)
+            .ok_or_else(|| qp.full(NAME, ring))?;
         let Some(list) = request.sges(ring.shape.sges) else {
             return Err(qp.invalid("too many gather entries"));
         };
@@ -78,7 +82,7 @@ impl<D: DataPath, W: WqeWriter> Poster for Sender<'_, '_, D, W> {
                 .write(D::CHECKSUMS, wqe, index, next.request(), list)
             {
                 Ok(written) => written,
-                Err(why) => return Err(qp.invalid(why)),
+                Err(why) => return Err(qp.invalid(why.text())),
             };
         D::open_send(wqe.control);
         let offset = ring.offset_of(index);

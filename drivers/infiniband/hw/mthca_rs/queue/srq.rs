@@ -210,6 +210,7 @@ impl<D: DataPath> Poster for SharedReceiver<'_, '_, D> {
             next.commit();
         }
         wqe.control.set_next_size(0);
+        self.cursor.head = self.cursor.head.wrapping_add(1);
         D::link_shared(|| {
             Some(
                 ring.get(core::mem::replace(&mut self.cursor.previous, index))?
@@ -221,7 +222,6 @@ impl<D: DataPath> Poster for SharedReceiver<'_, '_, D> {
 
     #[inline]
     fn ring(&mut self, batch: Batch<u32>) {
-        self.cursor.head = batch.end();
         self.doorbell.ring_receive(batch);
     }
 }

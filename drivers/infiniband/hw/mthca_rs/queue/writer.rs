@@ -41,6 +41,28 @@ pub(crate) struct Destination<'a> {
     pub(crate) path: Path,
 }
 
+/// Why a request cannot be written.
+#[derive(Clone, Copy)]
+pub(super) enum Refusal {
+    NoRoom,
+    Opcode,
+    TooLong,
+    PkeyIndex,
+    Dead,
+}
+
+impl Refusal {
+    pub(super) fn text(self) -> &'static str {
+        match self {
+            Self::NoRoom => "it does not fit a WQE",
+            Self::Opcode => "the QP's transport has no such opcode",
+            Self::TooLong => "it is longer than the MTU",
+            Self::PkeyIndex => "the port has no such P_Key index",
+            Self::Dead => "the card is dead",
+        }
+    }
+}
+
 /// A WQE that is complete, but not yet linked.
 #[derive(Clone, Copy)]
 pub(super) struct Written {
@@ -102,7 +124,7 @@ pub(super) trait WqeWriter {
         index: u32,
         request: SendRequest<'_, Destination<'_>>,
         list: &[Sge],
-    ) -> Result<Written, &'static str>;
+    ) -> Result<Written, Refusal>;
 }
 
 /// RC or UC.
@@ -120,7 +142,7 @@ impl WqeWriter for Connected {
         _: u32,
         request: SendRequest<'_, Destination<'_>>,
         list: &[Sge],
-    ) -> Result<Written, &'static str> {
+    ) -> Result<Written, Refusal> {
         let flags = transport_flags(request.flags(), checksums);
 
         if let Some(Operation::Send) = request.operation() {
@@ -128,9 +150,22 @@ impl WqeWriter for Connected {
             wqe.control.set_flags(flags, 0);
             return Ok(Written::new(Opcode::Send, 0, list));
         }
+        self.write_other(flags, wqe, request, list)
+    }
+}
 
+impl Connected {
+    /// Out of line, since each family has two copies of its caller.
+    #[inline(never)]
+    fn write_other(
+        self,
+        flags: u32,
+        wqe: Wqe<'_>,
+        request: SendRequest<'_, Destination<'_>>,
+        list: &[Sge],
+    ) -> Result<Written, Refusal> {
         let [first, second, ..] = wqe.body else {
-            return Err(NO_ROOM);
+            return Err(Refusal::NoRoom);
         };
         let rdma = |opcode, remote: Remote, immediate| {
             store(first, wqe::remote(remote.address, remote.rkey));
@@ -152,7 +187,7 @@ impl WqeWriter for Connected {
             Some(Operation::CompareSwap { .. } | Operation::FetchAdd { .. })
                 if list.len() + 2 > wqe.body.len() =>
             {
-                return Err(NO_ROOM)
+                return Err(Refusal::NoRoom)
             }
             Some(Operation::CompareSwap {
                 remote,
@@ -162,9 +197,9 @@ impl WqeWriter for Connected {
             Some(Operation::FetchAdd { remote, add }) if self.reliable => {
                 atomic(Opcode::FetchAdd, remote, wqe::atomic(add, 0))
             }
-            _ => return Err(BAD_OPCODE),
+            _ => return Err(Refusal::Opcode),
         };
-        write_list(wqe.body.get(heads..).ok_or(NO_ROOM)?, list, false);
+        write_list(wqe.body.get(heads..).ok_or(Refusal::NoRoom)?, list, false);
         wqe.control.set_flags(flags, immediate);
         Ok(Written::new(opcode, heads, list))
     }
@@ -182,16 +217,16 @@ impl WqeWriter for Datagrams {
         _: u32,
         request: SendRequest<'_, Destination<'_>>,
         list: &[Sge],
-    ) -> Result<Written, &'static str> {
+    ) -> Result<Written, Refusal> {
         let ([first, second, remote], rest): (&[Segment; DATAGRAM_SEGMENTS], _) =
-            wqe.body.split_first_chunk().ok_or(NO_ROOM)?;
+            wqe.body.split_first_chunk().ok_or(Refusal::NoRoom)?;
 
         let (opcode, immediate) = match request.operation() {
             Some(Operation::Send) => (Opcode::Send, 0),
             Some(Operation::SendWithImmediate(data)) => (Opcode::SendImmediate, data),
             // `ib_drain_sq()` posts this to a QP of any type, in the error state, to be flushed.
             Some(Operation::Write(_)) if list.is_empty() => (Opcode::RdmaWrite, 0),
-            _ => return Err(BAD_OPCODE),
+            _ => return Err(Refusal::Opcode),
         };
         if let Some(datagram) = request.datagram() {
             datagram.ah.av.write(first, second);
@@ -208,6 +243,3 @@ impl WqeWriter for Datagrams {
         Ok(Written::new(opcode, DATAGRAM_SEGMENTS, list))
     }
 }
-
-pub(super) const NO_ROOM: &str = "it does not fit a WQE";
-pub(super) const BAD_OPCODE: &str = "the QP's transport has no such opcode";

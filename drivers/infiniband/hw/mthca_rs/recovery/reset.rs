@@ -54,18 +54,22 @@ trait Space {
 }
 
 impl Space for Config {
+    #[inline]
     fn read(&self, offset: u32) -> Result<u32> {
         Config::read(self, offset)
     }
 
+    #[inline]
     fn write(&self, offset: u32, value: u32) -> Result {
         Config::write(self, offset, value)
     }
 
+    #[inline]
     fn write16(&self, offset: u32, value: u16) -> Result {
         Config::write16(self, offset, value)
     }
 
+    #[inline]
     fn find(&self, capability: Capability) -> Option<u32> {
         Config::find(self, capability)
     }
@@ -79,10 +83,12 @@ trait Trigger {
 }
 
 impl Trigger for Register<'_> {
+    #[inline]
     fn pull(&self) {
         self.write(regs::RESET::from_raw(0).with_request(true).into());
     }
 
+    #[inline]
     fn sleep(&self, time: Delta) {
         fsleep(time);
     }

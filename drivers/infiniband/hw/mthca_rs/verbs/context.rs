@@ -88,6 +88,7 @@ impl<'a> ContextOps for Verbs<'a> {
     }
 
     /// There is one page to map, whatever the offset.
+    #[inline]
     fn map(&self, context: &Context<'a>, _: usize, _: usize) -> Result<BarRange<'_>> {
         let page = context.uar.number() as usize;
         BarRange::new(self.hca.pci.pci(), bar::UAR, page..page + 1)

@@ -86,16 +86,9 @@ impl<'a> Cq<'a> {
     pub(super) fn kernel(&self) -> Result<&Arc<KernelCq<'a>>> {
         match &*self.ring {
             Ring::Kernel(ring) => Ok(ring),
-            Ring::User(_) => Err(out_of_reach()),
+            Ring::User(_) => Err(EINVAL),
         }
     }
-}
-
-/// Out of line, so that the data path does not prepare the error before it looks.
-#[cold]
-#[inline(never)]
-fn out_of_reach() -> Error {
-    EINVAL
 }
 
 impl<'a> Verbs<'a> {

@@ -119,6 +119,7 @@ impl<'a> Verbs<'a> {
 impl DeviceOps for Verbs<'_> {
     const COUNTERS: &'static [&'static CStr] = counters::NAMES;
 
+    #[inline]
     fn identity(&self) -> Identity {
         let limits = &self.hca.limits;
         Identity {
@@ -165,16 +166,19 @@ impl DeviceOps for Verbs<'_> {
         })
     }
 
+    #[inline]
     fn firmware_version(&self, text: &mut dyn fmt::Write) -> fmt::Result {
         text.write_fmt(fmt!("{}", self.hca.identity.firmware))
     }
 
+    #[inline]
     fn set_node_description(&self, description: &NodeDescription) -> Result {
         *self.node.description.lock() = *description;
         Ok(())
     }
 
     /// `rdma statistic` shows only the counters of ports, so each port has those of the card.
+    #[inline]
     fn read_counters(&self, _port: u8, values: &mut [u64]) {
         for (value, count) in values.iter_mut().zip(self.hca.counters().values()) {
             *value = count;

@@ -95,6 +95,7 @@ impl<'a> Verbs<'a> {
 impl<'a> MrOps for Verbs<'a> {
     type Mr = Mr<'a>;
 
+    #[inline]
     fn create_dma_mr(&self, pd: &Pd<'a>, access: AccessFlags) -> Result<NewMr<Mr<'a>>> {
         let region = mr::Mr::physical(&self.hca, pd.number(), rights(access))?;
         Ok(Mr::publish(region, None))
@@ -117,6 +118,7 @@ impl<'a> MrOps for Verbs<'a> {
 
     /// A process and the card use a region at the same time, so the DMA API refuses to give the card
     /// a copy of it. Of the errors, only `EIO` tells of that.
+    #[inline]
     fn user_memory_refused(&self, error: Error) {
         if error == EIO {
             warn_limited!(

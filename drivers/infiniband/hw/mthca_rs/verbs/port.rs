@@ -76,6 +76,7 @@ impl Ports {
 impl PortOps for Verbs<'_> {
     /// A dead card's ports are down. The core asks each device whenever anybody on the host makes a
     /// network namespace, and an error would fail that.
+    #[inline]
     fn query_port(&self, port: u8) -> Result<PortStatus> {
         let info = match PortInfo::query(&self.hca, port) {
             Err(EIO) if self.hca.is_dead() => PortInfo::disabled(self.hca.limits.mtu_cap),

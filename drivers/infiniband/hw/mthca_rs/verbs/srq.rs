@@ -141,6 +141,7 @@ impl<'a> SrqOps for Verbs<'a> {
         Ok((srq, size))
     }
 
+    #[inline]
     fn arm_srq(&self, srq: &Srq<'a>, limit: u32) -> Result {
         if limit > self.hal.max_srq_limit(&srq.shape) {
             return Err(EINVAL);

@@ -51,6 +51,7 @@ pub struct DeferredNotifier(Arc<Notification>);
 
 impl DeferredNotifier {
     /// Takes the place of `notifier`.
+    #[inline]
     pub fn new(notifier: CqNotifier) -> Result<Self> {
         let notification = pin_init!(Notification {
             notifier <- new_mutex!(notifier),
@@ -60,6 +61,7 @@ impl DeferredNotifier {
     }
 
     /// Has [`CqNotifier::completion`] called soon. Works in any context, and under any lock.
+    #[inline]
     pub fn completion(&self) {
         // A call that has not begun serves this completion too.
         let _ = workqueue::system_highpri().enqueue(self.0.clone());
@@ -68,6 +70,7 @@ impl DeferredNotifier {
 
 impl Drop for DeferredNotifier {
     /// Waits for the work item, which is code of a module that may be about to go.
+    #[inline]
     fn drop(&mut self) {
         // SAFETY: The pointer comes from a reference.
         let work = unsafe { Work::raw_get(&raw const self.0.work) };

@@ -77,12 +77,12 @@ impl DataPath for Doorbell<'_> {
         link::NEEDS_DOORBELL
     }
 
-    #[inline]
+    #[inline(always)]
     fn ring_send(&self, batch: Batch<FirstSend>) {
-        self.record.publish(memfree::counter(batch.end()));
+        self.record.publish(memfree::counter(batch.head));
         self.send.write64(memfree::send(
             self.number,
-            batch.earlier,
+            batch.head.wrapping_sub(batch.count),
             batch.count,
             batch.first,
         ));
@@ -90,7 +90,7 @@ impl DataPath for Doorbell<'_> {
 
     #[inline]
     fn ring_receive(&self, batch: Batch<u32>) {
-        self.record.publish(memfree::counter(batch.end()));
+        self.record.publish(memfree::counter(batch.head));
     }
 }
 
