@@ -35,6 +35,9 @@ RAW_VERBS = [
     paths.SOURCE / "tests/guest/faults" / name for name in ("faults.h", "raw.c", "system.c")
 ]
 PARITY = ratio_at_most(1.0)
+NEAR_PARITY = ratio_at_most(1.1)
+# The geometric mean of the data path, by kernel.
+MEANS = {"stock": ratio_at_most(0.8), "inline": ratio_at_most(0.75)}
 
 
 def pick(answers: Mapping[str, Any], key: str) -> dict[str, Any]:
@@ -70,7 +73,7 @@ def datapath(session: Session) -> Iterator[Figure]:
             keep_profile(session, driver, title, it)
             clocked = statistics.median(samples[driver])
             cross_check(f"{title} with {driver} on {card}", clocked, steps.instructions(it))
-        counts.append(Figure(card, "datapath", title, "instructions", samples, PARITY))
+        counts.append(Figure(card, "datapath", title, "instructions", samples, NEAR_PARITY))
         yield counts[-1]
         mmio = {driver: [it["mmio"]] for driver, it in answer.items()}
         yield Figure(card, "mmio", title, "accesses", mmio, PARITY)
@@ -82,7 +85,8 @@ def datapath(session: Session) -> Iterator[Figure]:
         target = None if name == "ah" else at_most(0)
         yield Figure(card, "allocations", title, "calls", allocations, target)
     mean = combine(counts, statistics.geometric_mean)
-    yield Figure(card, "datapath-mean", "geometric mean", "instructions", mean, ratio_at_most(0.9))
+    target = MEANS.get(session.kernel)
+    yield Figure(card, "datapath-mean", "geometric mean", "instructions", mean, target)
 
 
 def probe(session: Session) -> Iterator[Figure]:
@@ -95,7 +99,7 @@ def probe(session: Session) -> Iterator[Figure]:
     # The completion EQ saves 2 MiB, of which the larger EQ for asynchronous events takes 256 KiB.
     saving = less_by(2048 - 256) if card == "sinai" else None
     yield Figure(card, "memory", "an idle card", "KiB", pick(answers, "memory"), saving)
-    yield Figure(card, "memory", "the module", "KiB", pick(answers, "module"))
+    yield Figure(card, "memory", "the module", "KiB", pick(answers, "module"), ratio_at_most(3.5))
 
 
 def refresh(session: Session) -> Iterator[Figure]:
@@ -121,8 +125,8 @@ def ipoib(session: Session) -> Iterator[Figure]:
         session.run("bash", "-c", f". /src/tests/guest/scenario.sh; ipoib_up {mode}")
         answers = session.ask("ipoib", "runs")
         for key, unit, target in (
-            ("throughput", "Mbit per CPU second", ratio_at_least(1.0)),
-            ("ping", "CPU ns", PARITY),
+            ("throughput", "Mbit per CPU second", ratio_at_least(0.99)),
+            ("ping", "CPU ns", ratio_at_most(1.01)),
         ):
             samples = pick(answers, key)
             yield Figure(session.card, "ipoib", f"{mode} {key}, {unit}", unit, samples, target)

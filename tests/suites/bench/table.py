@@ -49,11 +49,20 @@ def verdict(figures: Sequence[Figure]) -> str:
     return "yes" if any(figure.met for figure in figures) else ""
 
 
+def is_equal(figures: Sequence[Figure]) -> bool:
+    """Whether a row says nothing but that the drivers do the same."""
+    return all(it.value("c") == it.value("rs") and it.met is not False for it in figures)
+
+
 def render(figures: Sequence[Figure]) -> str:
     cards = list(dict.fromkeys(figure.card for figure in figures))
     measures: dict[tuple[str, str], list[Figure]] = {}
     for figure in sorted(figures, key=lambda it: list(TITLES).index(it.group)):
         measures.setdefault((figure.group, figure.name), []).append(figure)
+
+    equal = [key for key, alike in measures.items() if is_equal(alike)]
+    for key in equal:
+        del measures[key]
 
     heads = [cell for card in cards for cell in (f"{card} C", "ours", "ratio", "spread %")]
     rows, title = [[BLANK, *heads, "target", "met"]], None
@@ -70,4 +79,5 @@ def render(figures: Sequence[Figure]) -> str:
     aligns = ["<", *">" * len(heads), "<", "<"]
     rule = " ".join("=" * width for width in widths)
     head, *body = (" ".join(map("{:{}{}}".format, row, aligns, widths)).rstrip() for row in rows)
-    return "\n".join([rule, head, rule, *body, rule])
+    rest = ["", f"The drivers are equal in {len(equal)} more rows, which bench.json has."]
+    return "\n".join([rule, head, rule, *body, rule, *(rest if equal else [])])

@@ -77,10 +77,17 @@ def test_the_table_puts_cards_side_by_side_and_names_the_one_that_misses():
 
 def test_a_measure_that_one_card_lacks_leaves_its_cells_empty():
     rule, _, _, _, _, row, _ = table.render(
-        [figure([1], [1]), figure([7], [7], card="tavor", name="arm")]
+        [figure([2], [1]), figure([8], [7], card="tavor", name="arm")]
     ).splitlines()
     cells = [row[slice(*column.span())].strip() for column in re.finditer("=+", rule)]
-    assert cells[:7] == ["arm", "", "", "", "", "7", "7"]
+    assert cells[:7] == ["arm", "", "", "", "", "8", "7"]
+
+
+def test_equal_rows_become_a_sentence_unless_they_miss_their_target():
+    missed = figure([3], [3], figures.at_most(0), name="arm")
+    text = table.render([figure([1], [1]), missed])
+    assert "poll" not in text and "arm" in text
+    assert text.endswith("equal in 1 more rows, which bench.json has.")
 
 
 def test_the_twelve_operations_are_those_of_the_consumer():

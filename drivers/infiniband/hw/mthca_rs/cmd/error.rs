@@ -111,7 +111,7 @@ impl fmt::Display for CommandError {
 pub(crate) enum Cause {
     /// The firmware did not take or did not finish the named command.
     TimedOut(&'static str),
-    /// The firmware refused the named command or step, and so still holds what it was lent.
+    /// The firmware refused the named command or step, and so still holds what it was given.
     NotReleased(&'static str),
     /// The card no longer answers on the bus.
     Gone,

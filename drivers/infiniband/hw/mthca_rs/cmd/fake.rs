@@ -216,7 +216,7 @@ impl<O: Copy + Send + Sync + 'static> Caller<O> {
     }
 }
 
-/// Stands for memory that has been lent to the card.
+/// Stands for memory that has been given to the card.
 pub(super) struct Resource(pub(super) Arc<Card>);
 
 impl Drop for Resource {
