@@ -82,6 +82,7 @@ impl Allocator {
 #[kunit_tests(mthca_allocator)]
 mod tests {
     use super::*;
+    use crate::hw::key::KeyFormat;
     use crate::sys::random::{
         rounds,
         Random, //
@@ -157,6 +158,29 @@ mod tests {
                     numbers.free(number);
                 }
                 assert_eq!(numbers.used() as usize, held.len());
+            }
+        }
+        Ok(())
+    }
+
+    #[test]
+    fn sinai_rule_holds_while_the_allocator_wraps() -> Result {
+        const COUNT: u32 = 1 << 17;
+        let mut numbers = Allocator::new(COUNT, u32::MAX, 23)?;
+        let mut previous = [0; 2];
+
+        // Two frees a round take the upper bits through 2^32 twice.
+        for _ in 0..=u32::MAX / COUNT {
+            let pair = [numbers.alloc(), numbers.alloc()];
+            for (number, previous) in pair.into_iter().zip(&mut previous) {
+                let number = number.ok_or(ENOMEM)?;
+                let entry = KeyFormat::Sinai.entry_key(number);
+
+                assert_eq!((entry >> 3) & 1, (entry >> 23) & 1);
+                assert_eq!(entry % COUNT, number % COUNT);
+                assert!(entry != *previous);
+                *previous = entry;
+                numbers.free(number);
             }
         }
         Ok(())

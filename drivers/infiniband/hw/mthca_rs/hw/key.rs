@@ -42,10 +42,8 @@ impl KeyFormat {
 #[cfg(mthca_kunit)]
 #[kernel::macros::kunit_tests(mthca_key)]
 mod tests {
-    use kernel::prelude::*;
 
     use super::*;
-    use crate::allocator::Allocator;
 
     #[test]
     fn keys_of_each_format() {
@@ -53,28 +51,5 @@ mod tests {
         assert_eq!(KeyFormat::Rotated.key(0x1280_0018), 0x8000_1812);
         assert_eq!(KeyFormat::Sinai.key(0x1280_0010), 0x0000_1000);
         assert_eq!(KeyFormat::Sinai.key(0x1202_0018), 0x8200_1800);
-    }
-
-    #[test]
-    fn sinai_rule_holds_while_the_allocator_wraps() -> Result {
-        const COUNT: u32 = 1 << 17;
-        let mut numbers = Allocator::new(COUNT, u32::MAX, 23)?;
-        let mut previous = [0; 2];
-
-        // Two frees a round take the upper bits through 2^32 twice.
-        for _ in 0..=u32::MAX / COUNT {
-            let pair = [numbers.alloc(), numbers.alloc()];
-            for (number, previous) in pair.into_iter().zip(&mut previous) {
-                let number = number.ok_or(ENOMEM)?;
-                let entry = KeyFormat::Sinai.entry_key(number);
-
-                assert_eq!((entry >> 3) & 1, (entry >> 23) & 1);
-                assert_eq!(entry % COUNT, number % COUNT);
-                assert!(entry != *previous);
-                *previous = entry;
-                numbers.free(number);
-            }
-        }
-        Ok(())
     }
 }
