@@ -2,7 +2,7 @@
 
 //! The go bit of a command cannot be set without the barrier that puts its words first.
 //!
-//! Inside `cmd.rs`.
+//! Inside `cmd/interface.rs`.
 
 use super::{
     Commands,
@@ -12,7 +12,7 @@ use super::{
     Stall, //
 };
 
-fn control(commands: &Commands, request: &Request) -> Result<(), Stall> {
+fn control(commands: &Commands<'_>, request: &Request) -> Result<(), Stall> {
     let hcr = Hcr::new(&commands.transport, &commands.slots);
     let idle = hcr.idle(request.header.opcode, Delta::ZERO)?;
     idle.load(request, None).order().go();
@@ -20,7 +20,7 @@ fn control(commands: &Commands, request: &Request) -> Result<(), Stall> {
 }
 
 #[cfg(wrong)]
-fn go_needs_the_barrier(commands: &Commands, request: &Request) -> Result<(), Stall> {
+fn go_needs_the_barrier(commands: &Commands<'_>, request: &Request) -> Result<(), Stall> {
     let hcr = Hcr::new(&commands.transport, &commands.slots);
     let idle = hcr.idle(request.header.opcode, Delta::ZERO)?;
     idle.load(request, None).go(); // E0599

@@ -4,29 +4,57 @@
 //!
 //! Inside `queue.rs`.
 
-use super::{
-    Batch,
-    Bell,
-    Model, //
+use kernel::{
+    io::Io,
+    prelude::*, //
 };
-use crate::hw::doorbell::RECEIVE;
 
-fn control<M: Model>(bell: &Bell<M>, batch: Batch<u32>) {
-    M::ring_receive(bell, batch);
-    bell.page.ring::<RECEIVE>(0);
+use crate::{
+    hal::{
+        on_data_path,
+        Batch,
+        DataPath,
+        Doorbell, //
+    },
+    sys::mmio::Register, //
+};
+
+fn control(doorbell: &Doorbell<'_>, batch: Batch<u32>, register: Register<'_, u64>) {
+    on_data_path!(doorbell, |path| path.ring_receive(batch));
+    register.write64(0);
+}
+
+fn control_of_a_word(register: Register<'_, u32>) {
+    register.write_relaxed(0);
 }
 
 #[cfg(wrong)]
-fn a_doorbell_has_no_relaxed_store<M: Model>(bell: &Bell<M>) {
-    bell.page.write_relaxed(RECEIVE, 0); // E0599
+fn a_doorbell_has_no_relaxed_store(register: Register<'_, u64>) {
+    register.write_relaxed(0); // E0599
 }
 
 #[cfg(wrong)]
-fn its_window_is_out_of_reach<M: Model>(bell: &Bell<M>) {
-    bell.page._window.write_relaxed(RECEIVE, 0); // E0616
+fn its_window_is_out_of_reach(register: Register<'_, u64>) {
+    register.0.relaxed().write_val(0); // E0616
 }
 
 #[cfg(wrong)]
-fn only_the_family_writes_a_record<M: Model>(bell: &Bell<M>, batch: Batch<u32>) {
-    bell.record.publish(batch.end()); // E0599
+fn only_tavor_rings_its_doorbell(doorbell: &Doorbell<'_>) {
+    if let Doorbell::Tavor(doorbell) = doorbell {
+        doorbell.register.write64(0); // E0616
+    }
+}
+
+#[cfg(wrong)]
+fn only_memfree_rings_its_doorbell(doorbell: &Doorbell<'_>) {
+    if let Doorbell::MemFree(doorbell) = doorbell {
+        doorbell.send.write64(0); // E0616
+    }
+}
+
+#[cfg(wrong)]
+fn only_the_family_writes_a_record(doorbell: &Doorbell<'_>) {
+    if let Doorbell::MemFree(doorbell) = doorbell {
+        doorbell.record.publish(0); // E0616
+    }
 }

@@ -14,72 +14,80 @@ use crate::{
         Owned,
         Sw2HwCq, //
     },
-    hca::{
-        Hca,
-        RingMemory, //
-    },
-    sys::{
-        descriptors::Words,
-        dma::DmaRange, //
-    },
+    hca::Hca,
+    mr::RingMemory,
+    sys::dma::DmaRange, //
 };
 
-type Lent = Owned<Hw2SwCq, RingMemory>;
+type Lent<'a> = Owned<'a, Hw2SwCq, RingMemory<'a>>;
 
-fn control(hca: &Hca, handover: Sw2HwCq, ring: RingMemory, spare: &mut Lent) -> Result {
-    let lent = Owned::new(hca.cmd(), handover, ring)?;
-    lent.words(0, 1).ok_or(EINVAL)?[0].get();
+fn control<'a>(
+    hca: &Hca<'a>,
+    handover: Sw2HwCq,
+    ring: RingMemory<'a>,
+    spare: &mut Lent<'a>,
+) -> Result {
+    let lent = Owned::new(&hca.cmd, handover, ring)?;
+    lent.segments(0).ok_or(EINVAL)?[0][0].get();
     drop(mem::replace(spare, lent));
     Ok(())
 }
 
 #[cfg(wrong)]
-fn it_cannot_be_lent_without_a_guard(hca: &Hca, handover: Sw2HwCq) {
-    let _ = hca.cmd().run(handover); // E0277
+fn it_cannot_be_lent_without_a_guard(hca: &Hca<'_>, handover: Sw2HwCq) {
+    let _ = hca.cmd.run(handover); // E0277
 }
 
 #[cfg(wrong)]
-fn a_guard_needs_its_handover(hca: &Hca, release: Hw2SwCq, ring: RingMemory) -> Lent {
-    Owned::armed(hca.cmd(), release, ring) // E0624
+fn a_guard_needs_its_handover<'a>(
+    hca: &Hca<'a>,
+    release: Hw2SwCq,
+    ring: RingMemory<'a>,
+) -> Lent<'a> {
+    Owned::armed(&hca.cmd, release, ring) // E0624
 }
 
 #[cfg(wrong)]
-fn the_lender_gives_it_up(hca: &Hca, handover: Sw2HwCq, ring: RingMemory) -> Result<Lent> {
-    let lent = Owned::new(hca.cmd(), handover, ring)?;
+fn the_lender_gives_it_up<'a>(
+    hca: &Hca<'a>,
+    handover: Sw2HwCq,
+    ring: RingMemory<'a>,
+) -> Result<Lent<'a>> {
+    let lent = Owned::new(&hca.cmd, handover, ring)?;
     drop(ring); // E0382
     Ok(lent)
 }
 
 #[cfg(wrong)]
-fn a_borrow_cannot_be_lent(hca: &Hca, handover: Sw2HwCq, ring: RingMemory) {
-    mem::forget(Owned::new(hca.cmd(), handover, &ring)); // E0597
+fn a_borrow_cannot_be_lent<'a>(hca: &Hca<'a>, handover: Sw2HwCq, ring: RingMemory<'a>) {
+    mem::forget(Owned::new(&hca.cmd, handover, &ring)); // E0597
 }
 
 #[cfg(wrong)]
-fn it_cannot_leave_its_guard(lent: Lent) {
+fn it_cannot_leave_its_guard(lent: Lent<'_>) {
     drop(*lent); // E0507
 }
 
 #[cfg(wrong)]
-fn it_cannot_be_exchanged(lent: &mut Lent, spare: RingMemory) {
+fn it_cannot_be_exchanged<'a>(lent: &mut Lent<'a>, spare: RingMemory<'a>) {
     drop(mem::replace(&mut **lent, spare)); // E0596
 }
 
 #[cfg(wrong)]
-fn the_guard_cannot_be_opened(lent: &mut Lent, spare: RingMemory) {
+fn the_guard_cannot_be_opened<'a>(lent: &mut Lent<'a>, spare: RingMemory<'a>) {
     lent.resources = spare; // E0616
 }
 
 #[cfg(wrong)]
-fn its_memory_cannot_go_before_its_region(ring: RingMemory) {
-    drop(ring.memory); // E0616
+fn its_memory_cannot_go_before_its_region(ring: RingMemory<'_>) {
+    drop(ring.blocks); // E0616
 }
 
 #[cfg(wrong)]
-fn it_cannot_be_read_once_freed(lent: Lent) -> Option<u32> {
-    let words = lent.words(0, 1)?;
+fn it_cannot_be_read_once_freed(lent: Lent<'_>) -> Option<u64> {
+    let segments = lent.segments(0)?;
     drop(lent); // E0505
-    Some(words[0].get())
+    Some(segments[0][0].get())
 }
 
 #[cfg(wrong)]

@@ -14,46 +14,49 @@ use super::{
     Qp,
     Rings, //
 };
-use crate::{
-    family::Family,
-    verbs::{
-        cq::Cq,
-        srq::Srq, //
-    },
+use crate::verbs::{
+    cq::Cq,
+    srq::Srq, //
 };
 
-fn control<F: Family>(
-    (qp, srq, cq): (&Qp<F>, &Srq<F>, &Cq<F>),
+fn control(
+    (qp, srq, cq): (&Qp<'_>, &Srq<'_>, &Cq<'_>),
     requests: &mut ReceiveRequests<'_>,
     completions: &mut Completions<'_>,
 ) -> Result {
     if let Rings::Kernel(rings) = &qp.rings {
-        rings.qp().post_receive(requests)?;
+        rings.post_receive(requests)?;
     }
+    qp.kernel()?.post_receive(requests)?;
     cq.kernel()?.poll(completions);
     srq.kernel()?.post(requests)
 }
 
 #[cfg(wrong)]
-fn a_qp_may_not_be_the_kernels<F: Family>(qp: &Qp<F>, list: &mut ReceiveRequests<'_>) -> Result {
+fn a_qp_may_not_be_the_kernels(qp: &Qp<'_>, list: &mut ReceiveRequests<'_>) -> Result {
     let Rings::Kernel(rings) = &qp.rings; // E0005
-    rings.qp().post_receive(list)
+    rings.post_receive(list)
 }
 
 #[cfg(wrong)]
-fn a_users_qp_has_no_ring<F: Family>(qp: &Qp<F>, list: &mut ReceiveRequests<'_>) -> Result {
+fn a_users_qp_has_no_ring(qp: &Qp<'_>, list: &mut ReceiveRequests<'_>) -> Result {
     match &qp.rings {
-        Rings::Kernel(rings) => rings.qp().post_receive(list),
-        user @ Rings::User { .. } => user.qp().post_receive(list), // E0599
+        Rings::Kernel(rings) => rings.post_receive(list),
+        user @ Rings::User { .. } => user.post_receive(list), // E0599
     }
 }
 
 #[cfg(wrong)]
-fn an_srq_may_not_be_the_kernels<F: Family>(srq: &Srq<F>, list: &mut ReceiveRequests<'_>) {
+fn a_qps_rings_may_be_missing(qp: &Qp<'_>, list: &mut ReceiveRequests<'_>) {
+    qp.kernel().post_receive(list); // E0599
+}
+
+#[cfg(wrong)]
+fn an_srq_may_not_be_the_kernels(srq: &Srq<'_>, list: &mut ReceiveRequests<'_>) {
     srq.kernel().post(list); // E0599
 }
 
 #[cfg(wrong)]
-fn a_cq_may_not_be_the_kernels<F: Family>(cq: &Cq<F>, completions: &mut Completions<'_>) {
+fn a_cq_may_not_be_the_kernels(cq: &Cq<'_>, completions: &mut Completions<'_>) {
     cq.kernel().poll(completions); // E0599
 }

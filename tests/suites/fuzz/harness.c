@@ -75,11 +75,6 @@ void *rust_helper_kvrealloc_node_align(void *data, size_t size)
 	return rust_helper_krealloc_node_align(data, size);
 }
 
-int rust_helper_atomic_read(const int *value)
-{
-	return *value;
-}
-
 int rust_helper_REFCOUNT_INIT(int count)
 {
 	return count;

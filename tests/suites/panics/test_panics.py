@@ -14,14 +14,16 @@ from runner.fixtures import Verdicts
 from . import graph
 
 MACHINE = Machine("stock", "rs", card="")
-# Where the kernel enters each path, and how many such functions the two families have together.
+HANDLER = r"kernel::irq::request::handle_\w+_callback::<"
+# Where the kernel enters each path. One function serves both families.
 ENTRIES = {
-    "posting a send": (r"rdma::qp::post_send::<", 2),
-    "posting a receive": (r"rdma::qp::post_receive::<", 2),
-    "posting to an SRQ": (r"rdma::srq::post::<", 2),
-    "polling": (r"rdma::cq::poll::<", 2),
-    "arming": (r"rdma::cq::arm::<", 2),
-    "an interrupt": (r"<mthca_rs::sys::irq::Irq<.*>::call$", 6),
+    "posting a send": r"rdma::qp::post_send::<",
+    "posting a receive": r"rdma::qp::post_receive::<",
+    "posting to an SRQ": r"rdma::srq::post::<",
+    "polling": r"rdma::cq::poll::<",
+    "arming": r"rdma::cq::arm::<",
+    "an MSI-X interrupt": rf"{HANDLER}.*::MsiXHandler>",
+    "an interrupt on the pin": rf"{HANDLER}.*::IntxHandler>",
 }
 # What these may call of the crate `core`: formatting, for messages. Any other counts as a panic.
 HARMLESS = re.compile(
@@ -31,9 +33,11 @@ HARMLESS = re.compile(
 )
 # The functions that may call through a pointer.
 CALL_POINTERS = re.compile(
-    # It leads to a consumer's handler of events, or of completions.
-    r"<rdma::(cq::CqErrorNotifier|qp::QpHandle|srq::SrqNotifier)>::"
-    r"|<mthca_rs::(sys::irq::Irq<.*Owner<|sys::irq_lock::Owner<|hca::eq::EventQueue<.*>::poll::)"
+    # It leads to a consumer's handler of events.
+    r"<rdma::handle::Handle<rdma_bindings::ib_(cq|qp|srq)>>::deliver$"
+    # It leads to a consumer's handler of completions, from the inlined poll of an EQ.
+    rf"|{HANDLER}.*::MsiXHandler>>$"
+    r"|<mthca_rs::eq::handlers::IntxHandler as \S+>::handle::\{closure#0\}$"
     # It leads to a function whose address the caller takes, and which is checked for that reason.
     r"|<mthca_rs::trace::Completion>::emit$"
 )
@@ -55,12 +59,15 @@ def named(module: graph.Graph, pattern: str) -> list[graph.Node]:
 
 
 def check(module: graph.Graph) -> Iterator[Result]:
-    for what, (pattern, count) in ENTRIES.items():
+    for what, pattern in ENTRIES.items():
         roots = named(module, pattern)
         found = list(hazards(module, roots))
-        if len(roots) != count:
-            found.append(f"{len(roots)} functions match {pattern}, not {count}")
+        if len(roots) != 1:
+            found.append(f"{len(roots)} functions match {pattern}, not 1")
         yield Result(f"{what} cannot panic", not found, "\n".join(found))
+    entries = {it for pattern in ENTRIES.values() for it in named(module, pattern)}
+    others = [it.name for it in named(module, HANDLER) if it not in entries]
+    yield Result("there is no other interrupt handler", not others, "\n".join(others))
     # Probe has overflow checks, many calls deep.
     probe = hazards(module, named(module, r"<kernel::pci::Adapter<.*>::probe_callback"))
     yield Result("the check finds an overflow in probe", any("_overflow" in it for it in probe))

@@ -164,7 +164,7 @@ impl Connected {
         request: SendRequest<'_, Destination<'_>>,
         list: &[Sge],
     ) -> Result<Written, Refusal> {
-        let [first, second, ..] = wqe.body else {
+        let [first, second, rest @ ..] = wqe.body else {
             return Err(Refusal::NoRoom);
         };
         let rdma = |opcode, remote: Remote, immediate| {
@@ -185,7 +185,7 @@ impl Connected {
             Some(Operation::Read(remote)) if self.reliable => rdma(Opcode::RdmaRead, remote, 0),
             // The operands take a segment that the limit on the list did not allow for.
             Some(Operation::CompareSwap { .. } | Operation::FetchAdd { .. })
-                if list.len() + 2 > wqe.body.len() =>
+                if list.len() > rest.len() =>
             {
                 return Err(Refusal::NoRoom)
             }
