@@ -34,7 +34,7 @@ HARMLESS = re.compile(
 # The functions that may call through a pointer.
 CALL_POINTERS = re.compile(
     # It leads to a consumer's handler of events.
-    r"<rdma::handle::Handle<rdma_bindings::ib_(cq|qp|srq)>>::deliver$"
+    r"rdma::handle::deliver::<rdma_bindings::ib_(cq|qp|srq)>$"
     # It leads to a consumer's handler of completions, from the inlined poll of an EQ.
     rf"|{HANDLER}.*::MsiXHandler>>$"
     r"|<mthca_rs::eq::handlers::IntxHandler as \S+>::handle::\{closure#0\}$"

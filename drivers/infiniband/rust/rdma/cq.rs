@@ -22,6 +22,7 @@ use crate::{
     bindings,
     completion::Completions,
     context::ContextOps,
+    departures::Departures,
     details::{
         self,
         Describe,
@@ -104,6 +105,7 @@ pub struct CqRequest<'a, P: CqOps> {
 }
 
 /// What this crate keeps for a CQ.
+#[pin_data]
 pub(crate) struct Extra {
     /// The consumer's handler, from the time that a QP first uses the CQ.
     ///
@@ -111,6 +113,8 @@ pub(crate) struct Extra {
     /// device must not reach the handler meanwhile.
     handler: Atomic<*const c_void>,
     stopped: AtomicFlag,
+    #[pin]
+    pub(crate) departures: Departures,
 }
 
 /// Calls a CQ's consumer. It takes no lock, and works in any context.
@@ -253,10 +257,11 @@ unsafe extern "C" fn create<P: CqOps>(
         unsafe { (*raw).cqe = entries as c_int };
         Ok(data)
     };
-    let extra = Extra {
+    let extra = pin_init!(Extra {
         handler: Atomic::new(ptr::null()),
         stopped: AtomicFlag::new(false),
-    };
+        departures <- Departures::new(),
+    });
     // SAFETY: The core allocated the size that `install` asked for, and later calls `destroy`.
     errno(|| unsafe { Cq::<P>::create(raw, extra, create) })
 }
@@ -275,8 +280,8 @@ unsafe extern "C" fn resize<P: CqOps>(
         // SAFETY: `udata` is our argument, for an object of the request's context.
         let user = unsafe { User::new(udata) };
         let entries = provider.resize_cq(cq, entries, user.ok_or(EINVAL)?)?;
-        // SAFETY: The CQ is alive. The core does not serialise resizing, so store as `WRITE_ONCE`.
-        unsafe { (&raw mut (*raw).cqe).write_volatile(entries as c_int) };
+        // SAFETY: The CQ is alive. The core does not serialise resizing, and only we write this.
+        unsafe { Atomic::from_ptr(&raw mut (*raw).cqe) }.store(entries as c_int, Relaxed);
         Ok(())
     })
 }

@@ -152,7 +152,7 @@ pub struct Attributes {
     pub max_qps: u32,
     /// The number of requests in a work queue.
     pub max_qp_requests: u32,
-    /// The number of scatter/gather entries in a request of a QP.
+    /// The number of scatter/gather entries in a request of a QP, at least one.
     pub max_sges: u32,
     /// The number of CQs.
     pub max_cqs: u32,
@@ -243,7 +243,12 @@ unsafe extern "C" fn query<P: DeviceOps>(
         let provider = unsafe { provider::<P>(device) };
         // SAFETY: Both callers in the core clear the structure, and leave it to us during the call.
         let attr = unsafe { &mut *attr };
-        provider.query_device()?.store(attr);
+        let attributes = provider.query_device()?;
+        // SRP subtracts one from this to bound an array.
+        if attributes.max_sges == 0 {
+            return Err(EINVAL);
+        }
+        attributes.store(attr);
         Ok(())
     })
 }

@@ -85,6 +85,7 @@ use crate::{
 
 /// What the provider has been called for, with what it was given.
 pub(crate) enum Call<'a, 'b> {
+    QueryDevice(&'a mut Attributes),
     CreateCq(CqNotifier),
     CreateQp(QpRequest<'a, Fake>),
     CreateSrq(SrqNotifier),
@@ -185,7 +186,12 @@ impl DeviceOps for Fake {
     }
 
     fn query_device(&self) -> Result<Attributes> {
-        Ok(Attributes::default())
+        let mut attributes = Attributes {
+            max_sges: 1,
+            ..Attributes::default()
+        };
+        self.play(Call::QueryDevice(&mut attributes))?;
+        Ok(attributes)
     }
 }
 

@@ -121,6 +121,22 @@ pub(crate) unsafe fn end_events<C: Queue>(raw: *mut C) {
     *unsafe { state(raw) }.takes_events.lock() = false;
 }
 
+/// Calls the consumer's handler of events, unless the queue is being created or destroyed.
+///
+/// # Safety
+///
+/// As for [`state`], and `event` must be one of this kind of queue.
+#[inline(never)]
+pub(crate) unsafe fn deliver<C: Queue>(raw: *mut C, event: bindings::ib_event_type) {
+    // SAFETY: The requirements include those of `state`.
+    let takes_events = unsafe { state(raw) }.takes_events.lock();
+    if *takes_events {
+        // SAFETY: The queue is alive. The flag is set after its data is stored, and cleared, under
+        // the lock that we hold, before that is taken.
+        unsafe { C::call_handler(raw, event) };
+    }
+}
+
 /// Sleeps until the provider has dropped its last handle.
 ///
 /// It normally has done so already. One that leaks a handle blocks here, instead of being left with
@@ -172,14 +188,10 @@ impl<C: Queue> Handle<C> {
     /// # Safety
     ///
     /// `event` must suit this kind of queue.
-    #[inline(never)]
+    #[inline]
     pub(crate) unsafe fn deliver(&self, event: bindings::ib_event_type) {
-        let takes_events = self.state().takes_events.lock();
-        if *takes_events {
-            // SAFETY: The handle keeps the queue alive. The flag is set after its data is stored,
-            // and cleared, under the lock that we hold, before that is taken.
-            unsafe { C::call_handler(self.as_ptr(), event) };
-        }
+        // SAFETY: The handle keeps the queue alive, and the caller vouches for the event.
+        unsafe { deliver(self.as_ptr(), event) }
     }
 }
 

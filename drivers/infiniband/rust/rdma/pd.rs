@@ -47,6 +47,8 @@ pub trait PdOps: ContextOps {
 /// What the regions of a kernel consumer's PD let the other ends of its QPs do. Such a region
 /// covers all memory.
 pub(crate) struct Exposure {
+    /// The address of the name of the PD's consumer, which is that of its module.
+    pub(crate) consumer: usize,
     /// For each of [`Self::RIGHTS`], the number of regions that give it.
     regions: [Atomic<i32>; 3],
     /// Whether one ever has.
@@ -127,6 +129,8 @@ unsafe extern "C" fn create<P: PdOps>(
         // SAFETY: The core has set the device, which belongs to a `P`.
         let provider = unsafe { provider::<P>((*raw).device) };
         let exposure = Exposure {
+            // SAFETY: The core has named the PD.
+            consumer: unsafe { (*raw).res.kern_name }.addr(),
             regions: [const { Atomic::new(0) }; 3],
             ever: [const { AtomicFlag::new(false) }; 3],
         };

@@ -222,7 +222,8 @@ unsafe extern "C" fn query<P: PortOps>(
         attr.bad_pkey_cntr = status.pkey_violations.into();
         attr.qkey_viol_cntr = status.qkey_violations.into();
         attr.lid = status.lid.into();
-        attr.lmc = status.lmc;
+        // Consumers shift by this.
+        attr.lmc = status.lmc & 7;
         attr.sm_lid = status.sm_lid.into();
         attr.sm_sl = status.sm_sl;
         attr.max_vl_num = status.vl_capability;

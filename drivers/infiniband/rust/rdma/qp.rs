@@ -7,11 +7,6 @@ use kernel::{
     new_mutex,
     prelude::*,
     sync::{
-        atomic::{
-            Atomic,
-            AtomicFlag,
-            Relaxed, //
-        },
         Arc,
         Mutex, //
     },
@@ -58,7 +53,10 @@ use crate::{
 };
 
 mod attr;
-mod ipoib;
+mod shared;
+mod teardown;
+
+use shared::SharedReceives;
 
 pub use attr::{
     AlternatePath,
@@ -181,34 +179,26 @@ pub(crate) struct Extra {
     /// Its device is a software one.
     pub(crate) software: bool,
     pub(crate) exposure: Arc<Exposure>,
-    /// The addresses of its send and receive CQs, and of its SRQ if it has one.
+    /// The addresses of its send and receive CQs.
     pub(crate) cqs: [usize; 2],
-    srq: usize,
-    /// Its receive CQ while it may take requests from the SRQ, and otherwise zero.
-    srq_cq: Atomic<usize>,
-    /// Its consumer has been told that it takes no more.
-    last_wqe_reached: AtomicFlag,
+    #[pin]
+    pub(crate) shared: SharedReceives,
     pub(crate) queues: [Claim; 2],
     #[pin]
     resetting: Mutex<()>,
 }
 
 impl Extra {
-    /// The SRQ, and the CQ on which its requests may complete in this QP's name.
-    #[inline]
-    pub(crate) fn shared_receives(&self) -> (usize, usize) {
-        (self.srq, self.srq_cq.load(Relaxed))
-    }
-
-    /// Has `modify` move the QP to the state `to`, if there is one, and follows that.
-    fn modify(&self, to: Option<QpState>, modify: impl Fn() -> Result) -> Result {
-        let resetting = (to == Some(QpState::Reset)).then(|| self.resetting.lock());
+    /// Has `modify` move the QP to the state `to`. Tells whether its last WQE is now to be reported.
+    fn modify(&self, to: QpState, modify: impl Fn() -> Result) -> Result<bool> {
+        let resetting = (to == QpState::Reset).then(|| self.resetting.lock());
         let queues = if resetting.is_some() {
             &self.queues[..]
         } else {
             &[]
         };
 
+        self.shared.begin_move(to);
         queues.iter().for_each(Claim::begin_reset);
         let result = modify();
         let kept = queues.iter().filter(|queue| !queue.end_reset()).count();
@@ -218,22 +208,7 @@ impl Extra {
             pr_err!("a provider has kept the requests of a QP that it reset\n");
             return Err(EIO);
         }
-        if resetting.is_some() {
-            self.srq_cq.store(0, Relaxed);
-        } else if to == Some(QpState::Init) {
-            self.last_wqe_reached.store(false, Relaxed);
-            self.srq_cq.store(self.cqs[1], Relaxed);
-        }
-        Ok(())
-    }
-
-    /// Whether the consumer is to hear that the last WQE has been reached. IPoIB moves the QP to a
-    /// list each time, even while it is freeing it.
-    fn reach_last_wqe(&self) -> bool {
-        if self.software {
-            self.srq_cq.store(0, Relaxed);
-        }
-        self.srq != 0 && !self.last_wqe_reached.xchg(true, Relaxed)
+        Ok(self.shared.end_move(to))
     }
 }
 
@@ -274,9 +249,10 @@ impl QpHandle {
     /// Reports an event, unless the QP is being created or destroyed.
     ///
     /// The consumer may poll or post in its handler, so the caller must hold no lock that those
-    /// take. [`QpEvent::LastWqeReached`] is passed on only once after each move to init.
+    /// take. [`QpEvent::LastWqeReached`] is passed on once for each time that the QP has
+    /// left reset, and not before it has reached RTR or been told to move to the error state.
     pub fn event(&self, event: QpEvent) {
-        if event != QpEvent::LastWqeReached || self.extra().reach_last_wqe() {
+        if event != QpEvent::LastWqeReached || self.extra().shared.reach_last_wqe() {
             // SAFETY: The event is one of a QP.
             unsafe { self.0.deliver(event as u32) };
         }
@@ -342,9 +318,7 @@ unsafe extern "C" fn create<P: QpOps>(
         software: dma_device.is_null(),
         exposure: pd.exposure.clone(),
         cqs,
-        srq,
-        srq_cq: Atomic::new(0),
-        last_wqe_reached: AtomicFlag::new(false),
+        shared <- SharedReceives::new(srq, cqs[1], dma_device.is_null()),
         queues: [Claim::new(), Claim::new()],
         resetting <- new_mutex!(()),
     });
@@ -371,8 +345,10 @@ unsafe extern "C" fn create<P: QpOps>(
         let NewQp {
             data,
             number,
-            capacity,
+            mut capacity,
         } = provider.create_qp(request)?;
+        // The core divides by this.
+        capacity.send_sges = capacity.send_sges.max(init.cap.max_send_sge);
         capacity.store(&mut init.cap);
         let number = match kind {
             QpType::Smi => 0,
@@ -403,7 +379,15 @@ unsafe extern "C" fn modify<P: QpOps>(
         let extra = unsafe { handle::extra(raw) };
         // SAFETY: The core passes the attributes that the mask names, and holds their GIDs.
         let change = unsafe { QpChange::from_raw(attr, mask as u32) }?;
-        extra.modify(change.state, || provider.modify_qp(qp, &change))
+        let modify = || provider.modify_qp(qp, &change);
+        let Some(to) = change.state else {
+            return modify();
+        };
+        if extra.modify(to, modify)? {
+            // SAFETY: The QP is alive, and the event is one of a QP.
+            unsafe { handle::deliver(raw, QpEvent::LastWqeReached as u32) };
+        }
+        Ok(())
     })
 }
 
@@ -450,9 +434,9 @@ unsafe extern "C" fn destroy<P: QpOps>(
     raw: *mut bindings::ib_qp,
     _udata: *mut bindings::ib_udata,
 ) -> c_int {
-    // SAFETY: The QP is alive. Either its consumer is the caller, or `silence` has cleared the
-    // name.
-    unsafe { ipoib::await_connections(raw) };
+    // SAFETY: This task is destroying the QP. Either its consumer is the caller, or `silence` has
+    // cleared the name.
+    unsafe { teardown::await_consumer(raw) };
     let destroy = |provider: &P, data| {
         provider.destroy_qp(data);
         // SAFETY: The QP is alive, and is destroyed only once.

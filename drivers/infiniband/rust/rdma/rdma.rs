@@ -22,6 +22,10 @@
 //! function here, [`device::Registration::new`]. A device without hardware needs none: it moves its
 //! data with [`soft`].
 //!
+//! Consumers are trusted to keep the rules of the verbs: a request's buffers stay until it has
+//! completed, or its QP has been reset or destroyed. IPoIB breaks that rule, on any device, if a
+//! flush takes over five seconds, or if a connection without an SRQ cannot post all its receives.
+//!
 //! # Earlier releases
 //!
 //! What has been superseded is still offered, marked as deprecated, and some of it is unsound.
@@ -38,6 +42,7 @@ mod c_enum;
 pub mod completion;
 pub mod context;
 pub mod cq;
+mod departures;
 #[cfg(not(rdma_no_deprecated))]
 mod deprecated;
 pub mod details;

@@ -252,7 +252,8 @@ impl<P: BaseOps + 'static> Registration<'static, P> {
     /// Registers a device that has no hardware, and moves its data with [`soft`](crate::soft).
     ///
     /// It has a `parent` all the same, since IPoIB reads that one's name. The core and its clients
-    /// call the provider before this returns. Fails with `ENFILE` if the name is taken.
+    /// call the provider before this returns. Fails with `ENFILE` if the name is taken. As with
+    /// any registration in the kernel, a module that leaks the result must never be unloaded.
     pub fn software(
         parent: faux::Registration,
         provider: P,
@@ -279,8 +280,8 @@ impl<'bound, P: BaseOps> Registration<'bound, P> {
     ///   request has been retired, or its queue reset or dropped.
     /// - It must access other memory of a consumer only as a region allows, and only until that
     ///   region's data has been dropped.
-    /// - Once it has said that a QP has reached its last WQE, it must produce no more completions
-    ///   of that QP's receives.
+    /// - It must complete a QP's receives from an SRQ only from a move to RTR that succeeds, and
+    ///   until it has said that the QP has reached its last WQE.
     #[doc(alias = "ib_register_device")]
     pub unsafe fn new(
         parent: &'bound Parent<Bound>,

@@ -229,9 +229,9 @@ impl<'a, A> SendRequest<'a, A> {
         self.common().opcode
     }
 
-    pub(crate) fn is_software(&self) -> bool {
+    pub(crate) fn qp(&self) -> &'a crate::qp::Extra {
         // SAFETY: By the type invariant the QP is alive, and one of ours.
-        unsafe { crate::handle::extra(self.qp) }.software
+        unsafe { crate::handle::extra(self.qp) }
     }
 
     #[inline]

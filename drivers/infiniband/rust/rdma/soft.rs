@@ -96,7 +96,7 @@ fn entry(address: u64, length: u32) -> [Sge; 1] {
 
 /// The list of a request to a software device, and its length.
 fn local_buffers<'a, A>(request: &SendRequest<'a, A>) -> Result<(&'a [Sge], u32), Failure> {
-    let list = request.sges(u16::MAX).filter(|_| request.is_software());
+    let list = request.sges(u16::MAX).filter(|_| request.qp().software);
     let list = list.ok_or(Failure::LocalQpOperation)?;
     let length = u32::try_from(Sge::total_length(list)).map_err(|_| Failure::LocalLength)?;
     Ok((list, length))
@@ -105,12 +105,16 @@ fn local_buffers<'a, A>(request: &SendRequest<'a, A>) -> Result<(&'a [Sge], u32)
 /// Carries out an RDMA write, a read or an atomic on the memory of `responder`. Returns its length.
 ///
 /// The provider checks the remote key. This checks that the responder's PD has a region which opens
-/// all memory to such an access, as that of a kernel consumer does if it opens any.
+/// all memory to such an access, as that of a kernel consumer does if it opens any. Both QPs must
+/// be of one module: the provider could otherwise tell another to use an address of its choosing.
 pub fn access<A>(request: &SendRequest<'_, A>, responder: &QpHandle) -> Result<u32, Failure> {
     let (local, length) = local_buffers(request)?;
     let check = |right| {
         let responder = responder.extra();
-        let allowed = responder.software && responder.connected && responder.exposure.allows(right);
+        let allowed = responder.software
+            && responder.connected
+            && responder.exposure.allows(right)
+            && responder.exposure.consumer == request.qp().exposure.consumer;
         allowed.then_some(()).ok_or(Failure::RemoteAccess)
     };
     let update = |address: u64, change: &dyn Fn(&Atomic<u64>) -> u64| {
@@ -118,7 +122,7 @@ pub fn access<A>(request: &SendRequest<'_, A>, responder: &QpHandle) -> Result<u
         if address % size_of::<u64>() as u64 != 0 {
             return Err(Failure::RemoteInvalidRequest);
         }
-        // SAFETY: The word is aligned, and the responder lets its peers change any.
+        // SAFETY: The word is aligned, and the module that chose it has opened it to atomics.
         let before = change(unsafe { Atomic::from_ptr(address as *mut u64) });
         let result = entry(
             ptr::from_ref(&before).expose_provenance() as u64,
@@ -134,16 +138,16 @@ pub fn access<A>(request: &SendRequest<'_, A>, responder: &QpHandle) -> Result<u
             if length > 0 {
                 check(Access::RemoteWrite)?;
             }
-            // SAFETY: The request has not completed, so its buffers may be read. The responder lets
-            // its peers write anywhere.
+            // SAFETY: The request has not completed, so its buffers may be read. Its module has
+            // chosen the address, and has opened it to writes.
             unsafe { copy(local, &entry(remote.address, length), 0) };
         }
         Operation::Read(remote) => {
             if length > 0 {
                 check(Access::RemoteRead)?;
             }
-            // SAFETY: The responder lets its peers read anything. The request has not completed,
-            // and a read's buffers are there to be written.
+            // SAFETY: One module has chosen the address and opened it to reads. The request has not
+            // completed, and a read's buffers are there to be written.
             unsafe { copy(&entry(remote.address, length), local, 0) };
         }
         Operation::CompareSwap {

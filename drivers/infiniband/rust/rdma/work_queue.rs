@@ -242,9 +242,12 @@ impl WorkQueue<Receives> {
 /// A list of requests on its way into its queue. `W` is C's type for a request, and `A` is the
 /// provider's data for an address handle.
 ///
+/// In C: [`ib_post_send()` and `ib_post_recv()`](srctree/include/rdma/ib_verbs.h).
+///
 /// # Invariants
 ///
 /// `list` was posted to `queue`. If that is a send queue, the list is that of a `SendRequests<A>`.
+#[doc(alias("ib_post_send", "ib_post_recv"))]
 pub struct Posting<'a, K: Kind, W, A> {
     queue: &'a mut WorkQueue<K>,
     list: &'a mut List<W>,

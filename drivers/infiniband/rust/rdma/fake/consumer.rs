@@ -165,11 +165,26 @@ impl Rig {
         Ok(rig)
     }
 
-    fn open(device: Registration<'static, Fake>) -> Result<Self> {
+    /// Makes the QPs and regions that follow those of another module. There must be none yet.
+    pub(crate) fn of_another_consumer(mut self) -> Result<Self> {
+        self.pd = Self::alloc_pd(&self.device, c"other")?;
+        Ok(self)
+    }
+
+    fn alloc_pd(
+        device: &Registration<'static, Fake>,
+        consumer: &'static CStr,
+    ) -> Result<Owned<bindings::ib_pd>> {
         // SAFETY: The device is registered, and the name is static.
-        let pd = unsafe { bindings::__ib_alloc_pd(device.as_raw(), 0, c"fake".as_char_ptr()) };
+        let pd = unsafe { bindings::__ib_alloc_pd(device.as_raw(), 0, consumer.as_char_ptr()) };
+        own(device.provider(), pd, bindings::ib_dealloc_pd_user)
+    }
+
+    fn open(device: Registration<'static, Fake>) -> Result<Self> {
+        static NAME: &CStr = c"fake";
+
         Ok(Self {
-            pd: own(device.provider(), pd, bindings::ib_dealloc_pd_user)?,
+            pd: Self::alloc_pd(&device, NAME)?,
             device,
             parent: None,
         })
@@ -280,6 +295,7 @@ impl Rig {
         };
         let qp = self.hold(pick, || self.create_qp(cq, shape))?;
         qp.modify(QpState::Init, || Ok(()))?;
+        qp.modify(QpState::Rtr, || Ok(()))?;
         Ok(qp)
     }
 }

@@ -176,7 +176,7 @@ mod suite {
     }
 
     #[test]
-    fn the_last_wqe_is_reached_once_between_two_resets() -> Result {
+    fn the_last_wqe_is_reached_once_for_each_life() -> Result {
         let rig = Rig::software()?;
         let (cq, srq) = (rig.cq()?, rig.srq()?);
         rig.qp(&cq, Shape::default())?
@@ -202,6 +202,26 @@ mod suite {
             // The consumer has finished with the QP's last life, and has not begun the next.
             assert_eq!(heard(), 0);
             qp.modify(QpState::Init, || Ok(()))?;
+        }
+
+        // The event of one life arrives in the next, which still gets its own.
+        for state in [QpState::Err, QpState::Reset, QpState::Init, QpState::Rtr] {
+            qp.modify(state, || Ok(()))?;
+        }
+        assert_eq!(heard(), 1);
+        qp.modify(QpState::Err, || Ok(()))?;
+        assert_eq!((heard(), heard()), (1, 0));
+
+        // One that comes during the move to RTR is heard after it, if that succeeds.
+        for (result, expected) in [(Err(EIO), 0), (Ok(()), 1)] {
+            qp.modify(QpState::Reset, || Ok(()))?;
+            qp.modify(QpState::Init, || Ok(()))?;
+            let mut early = 1;
+            let _ = qp.modify(QpState::Rtr, || {
+                early = heard();
+                result
+            });
+            assert_eq!((early, rig.heard()), (0, expected));
         }
         Ok(())
     }

@@ -68,6 +68,20 @@ mod suite {
     }
 
     #[test]
+    fn a_device_must_take_a_scatter_entry() -> Result {
+        let (fake, options) = (Fake::new()?, Fake::options()?);
+        let script = |call: crate::fake::Call<'_, '_>| {
+            if let crate::fake::Call::QueryDevice(attributes) = call {
+                attributes.max_sges = 0;
+            }
+            Ok(())
+        };
+        let result = fake.during(script, || Rig::with(&fake, options));
+        assert_eq!(result.err(), Some(EINVAL));
+        Ok(())
+    }
+
+    #[test]
     fn traps_need_management() -> Result {
         assert_eq!(register(Fake::options()?.traps()).err(), Some(EINVAL));
         assert_eq!(Fake::options()?.traps().mad().check(), Ok(()));

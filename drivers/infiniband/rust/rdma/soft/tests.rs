@@ -272,6 +272,20 @@ mod suite {
     }
 
     #[test]
+    fn one_consumer_cannot_be_aimed_at_the_memory_of_another() -> Result {
+        let mut end = End::new(Rig::software()?)?;
+        let peer = End::new(Rig::software()?.of_another_consumer()?)?;
+        let _region = peer.rig.expose(every_right())?;
+        let (local, remote) = (Memory::new(b"local..."), Memory::new(b"remote.."));
+        for operation in [WRITE, READ, ADD] {
+            let result = end.access(&peer.qp, operation, &[local.span(0, 8)], remote.span(0, 8))?;
+            assert_eq!(result, Err(Failure::RemoteAccess));
+        }
+        assert!(local.is(b"local...") && remote.is(b"remote.."));
+        Ok(())
+    }
+
+    #[test]
     fn the_addresses_of_a_hardware_device_are_never_followed() -> Result {
         let (mut hard, mut soft) = (End::new(Rig::hardware()?)?, End::new(Rig::software()?)?);
         let _regions = (

@@ -110,7 +110,6 @@ pub(super) struct Poster {
 pub(super) struct Vacancy<'a> {
     pub(super) record: &'a Record,
     pub(super) index: u32,
-
     cursor: &'a mut Cursor,
 }
 

@@ -133,7 +133,7 @@ impl SharedQueue {
 
     #[inline]
     fn take_for(&mut self, qp: &QpHandle, index: u32, slot: &Slot<'_, '_>) -> Option<(u64, u32)> {
-        let (srq, cq) = qp.extra().shared_receives();
+        let (srq, cq) = qp.extra().shared.queues();
         if srq != self.srq.as_ptr().addr() || !slot.is_of(cq) {
             return None;
         }
@@ -142,7 +142,8 @@ impl SharedQueue {
 
     /// Reports that the request in the slot `index` has `received` a message on `qp`.
     ///
-    /// The QP must use this SRQ and the CQ that is being polled, and must not be in reset.
+    /// The QP must use this SRQ and the CQ that is being polled, and must not be in reset. On a
+    /// software device it must have reached RTR or the error state, and not yet its last WQE.
     #[inline]
     pub fn succeed(
         &mut self,

@@ -141,6 +141,7 @@ mod suite {
         assert_eq!(qp.modify(QpState::Init, || Err(EBUSY)), Err(EBUSY));
         assert!(bench.refuses(&qp, 0)?);
         qp.modify(QpState::Init, || Ok(()))?;
+        qp.modify(QpState::Rtr, || Ok(()))?;
         assert_eq!(bench.fail(&qp, 0)?.0, Report::Done);
         Ok(())
     }
@@ -157,6 +158,22 @@ mod suite {
             qp.handle.event(QpEvent::LastWqeReached);
             assert_eq!(bench.fail(&qp, 0)?.0, expected);
         }
+        Ok(())
+    }
+
+    #[test]
+    fn a_software_qp_takes_nothing_until_it_is_ready_to_receive() -> Result {
+        let mut bench = Bench::new(Rig::software()?)?;
+        let qp = bench.qp()?;
+        qp.modify(QpState::Reset, || Ok(()))?;
+        qp.modify(QpState::Init, || Ok(()))?;
+        assert_eq!(qp.modify(QpState::Rtr, || Err(EIO)), Err(EIO));
+        assert_eq!(bench.fail(&qp, 0)?.0, Report::Unknown);
+
+        // The event of its last life does not end the new one.
+        qp.modify(QpState::Rtr, || Ok(()))?;
+        qp.handle.event(QpEvent::LastWqeReached);
+        assert_eq!(bench.fail(&qp, 0)?.0, Report::Done);
         Ok(())
     }
 
