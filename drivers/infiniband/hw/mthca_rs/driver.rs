@@ -85,11 +85,10 @@ struct Parts<'bound> {
     _sleep: Pin<KBox<sleep::Notifier<'bound>>>,
     supervisor: Supervisor<'bound>,
     _debugfs: debugfs::Folder<'bound>,
-    _binding: Binding<'bound, PciDev<'bound>>,
 }
 
 impl<'bound> Parts<'bound> {
-    fn new(binding: Binding<'bound, PciDev<'bound>>, pci: Pci<'bound>, chip: Chip) -> Result<Self> {
+    fn new(pci: Pci<'bound>, chip: Chip) -> Result<Self> {
         // Making a workqueue fails if the caller has been killed, and looks like a lack of memory.
         let supervisor =
             Supervisor::start(pci, chip).map_err(
@@ -106,7 +105,6 @@ impl<'bound> Parts<'bound> {
             _sleep: sleep::Notifier::new(pci.function, supervisor.card().clone())?,
             _debugfs: debugfs::folder(supervisor.card()),
             supervisor,
-            _binding: binding,
         })
     }
 }
@@ -117,12 +115,12 @@ pub(crate) struct BoundCard<'bound> {
     /// Taken by `unbind`. By the time of the drop, the PCI core may have suspended the function and
     /// its bridge, and has given up its IOMMU domain and its interrupt line.
     #[pin]
-    parts: Mutex<Option<Parts<'bound>>>,
+    parts: Mutex<Option<(Parts<'bound>, Binding<'bound, PciDev<'bound>>)>>,
 }
 
 impl BoundCard<'_> {
     fn with_card(&self, action: impl FnOnce(&Card<'_>)) {
-        if let Some(parts) = &*self.parts.lock() {
+        if let Some((parts, _)) = &*self.parts.lock() {
             action(parts.supervisor.card());
         }
     }
@@ -142,13 +140,15 @@ impl pci::Driver for Driver {
         let parts = chip.ok_or(ENODEV).and_then(|&chip| {
             // SAFETY:
             // - Nothing uses the DMA API for a device before its probe.
-            // - `Parts` owns whatever is made from the function, and drops the binding last: here if the
-            //   probe fails, and otherwise in `unbind`. The driver leaks nothing, and `rdma` destroys what
-            //   consumers do. An address handle that they leak is never used again.
-            // - The card is told of no memory but that of requests, regions and its own rings, each behind
-            //   a guard that takes it back, or cuts the card off, before the memory may be freed.
+            // - `Parts` owns whatever is made from the function, and drops before the binding: here
+            //   if the probe fails, and otherwise in `unbind`. The driver leaks nothing, and `rdma`
+            //   destroys what consumers do. An address handle that they leak is never used again.
+            // - The card is told of no memory but that of requests, regions and its own rings, each
+            //   behind a guard that takes it back, or cuts the card off, before it may be freed.
+            // - The card receives from RTR on, and reports a QP's last WQE after its last receive.
+            //   `Events` does so in its place only once it is cut off, or has had a second to flush.
             let (binding, pci) = unsafe { Binding::new(pdev, MAX_SEGMENT_SIZE, PciDev::new) }?;
-            Parts::new(binding, pci, chip)
+            Ok((Parts::new(pci, chip)?, binding))
         });
         try_pin_init!(BoundCard {
             parts <- new_mutex!(Some(parts?)),

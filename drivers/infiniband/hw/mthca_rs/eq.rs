@@ -12,6 +12,5 @@ mod role;
 
 pub(crate) use self::{
     interrupts::Interrupts,
-
     role::Role, //
 };

@@ -9,8 +9,7 @@
 mod overrun;
 
 use kernel::{
-    new_mutex,
-    new_spinlock_irq,
+    new_mutex, new_spinlock_irq,
     prelude::*,
     rbtree::{
         RBTree,
@@ -28,7 +27,11 @@ use kernel::{
         Mutex,
         SpinLockIrq, //
     },
-    time::Delta, //
+    time::{
+        Delta,
+        Instant,
+        Monotonic, //
+    },
 };
 use rdma::{
     cq::{
@@ -109,14 +112,15 @@ struct QpEntry {
     handle: QpHandle,
     /// It has moved to its alternate path since this was last asked.
     migrated: bool,
-    /// Its consumer has yet to hear that it takes no more from its SRQ.
-    awaits_last_wqe: bool,
+    /// Since when its consumer has waited to hear that it takes no more from its SRQ.
+    awaits_last_wqe: Option<Instant<Monotonic>>,
 }
 
 impl QpEntry {
     fn notify(&mut self, event: QpEvent) {
         self.migrated |= event == QpEvent::Migrated;
-        self.awaits_last_wqe &= event != QpEvent::LastWqeReached;
+        self.awaits_last_wqe
+            .take_if(|_| event == QpEvent::LastWqeReached);
         self.handle.event(event);
     }
 }
@@ -150,19 +154,18 @@ pub(crate) struct Events<'a> {
     /// [`Self::announce_end`] has been called.
     #[pin]
     announced: Mutex<bool>,
-
     /// A QP may be waiting for its last event.
     last_wqes_owed: AtomicFlag,
     #[pin]
     eqs: Mutex<()>,
     flush_work: Arc<DelayedWork<'a>>,
-    /// A report waits for memory, which may wait for the flush, so the two do not share a job.
+    /// A report waits for memory, which may wait for the flush, so each has its own work item.
     overrun_work: Arc<DelayedWork<'a>>,
     hca: Arc<Hca<'a>>,
 }
 
 impl<'a> Events<'a> {
-    /// Starts with no object. The registrations report overruns and stand in for the card after
+    /// Starts with no object. The two work items report overruns, and stand in for the card after
     /// [`Self::fatal`]. They must be kept until the device is unregistered.
     pub(crate) fn new(hca: &Arc<Hca<'a>>) -> Result<(Arc<Self>, [WorkRegistration<'a>; 2])> {
         let mut cqs = KVec::new();
@@ -179,7 +182,6 @@ impl<'a> Events<'a> {
             active_ports: core::array::from_fn(|_| AtomicFlag::new(false)),
             lossy: AtomicFlag::new(false),
             announced <- new_mutex!(false, "Events::announced"),
-
             last_wqes_owed: AtomicFlag::new(false),
             eqs <- new_mutex!((), "Events::eqs"),
             flush_work: DelayedWork::new(static_lock_class!())?,
@@ -217,7 +219,6 @@ impl<'a> Events<'a> {
     /// errors so that nobody waits for it. The card must have been cut off from memory.
     pub(crate) fn fatal(&self) {
         self.announce_end();
-
         self.flush_work.schedule_now();
     }
 
@@ -273,7 +274,7 @@ impl<'a> Events<'a> {
             QpEntry {
                 handle,
                 migrated: false,
-                awaits_last_wqe: false,
+                awaits_last_wqe: None,
             },
         )
     }
@@ -293,7 +294,7 @@ impl<'a> Events<'a> {
     /// even if the card dies. `rdma` passes on no second one.
     pub(crate) fn note_state(&self, qpn: u32, state: QpState) {
         if let Some(qp) = self.qps.lock().get_mut(&qpn) {
-            qp.awaits_last_wqe = state == QpState::Err;
+            qp.awaits_last_wqe = (state == QpState::Err).then(Instant::now);
         }
         if state == QpState::Err {
             self.last_wqes_owed.store(true, Release);
@@ -312,8 +313,9 @@ impl<'a> Events<'a> {
         self.srqs.lock().remove(&srqn);
     }
 
-    /// Raises the events that the kernel's QPs with an SRQ await, and that may never come.
-    fn report_last_wqes(&self) {
+    /// Raises the events that the kernel's QPs with an SRQ have awaited for `patience`, and that
+    /// may never come.
+    fn report_last_wqes(&self, patience: Delta) {
         let mut next = self.last_wqes_owed.xchg(false, Acquire).then_some(0);
         while let Some(first) = next {
             kernel::task::might_sleep();
@@ -323,8 +325,13 @@ impl<'a> Events<'a> {
                 .cursor_lower_bound_mut(&first)
                 .map(|mut cursor| {
                     let (qpn, qp) = cursor.current_mut();
-                    if qp.awaits_last_wqe {
-                        qp.notify(QpEvent::LastWqeReached);
+                    match qp.awaits_last_wqe.map(|since| patience - since.elapsed()) {
+                        Some(left) if left > Delta::ZERO => {
+                            self.last_wqes_owed.store(true, Release);
+                            self.overrun_work.schedule(left);
+                        }
+                        Some(_) => qp.notify(QpEvent::LastWqeReached),
+                        None => {}
                     }
                     qpn + 1
                 });
@@ -435,7 +442,7 @@ impl WorkItem for OverrunReporter<'_> {
     fn run(&self) {
         self.0.report_overrun();
         if self.0.lossy.load(Relaxed) {
-            self.0.report_last_wqes();
+            self.0.report_last_wqes(LAST_WQE_PATIENCE);
         }
     }
 }
@@ -443,7 +450,7 @@ impl WorkItem for OverrunReporter<'_> {
 /// Raises the events that a dead card owes.
 impl WorkItem for Events<'_> {
     fn run(&self) {
-        self.report_last_wqes();
+        self.report_last_wqes(Delta::ZERO);
         for cqs in &self.cqs {
             cqs.for_each(|_, cq| {
                 if cq.ring.as_ref().is_some_and(|ring| ring.orphan()) {

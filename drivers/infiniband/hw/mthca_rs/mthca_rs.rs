@@ -4,7 +4,7 @@
 //!
 //! The modules are layers. Each imports only from those listed after it:
 //!
-//! | Module | WorkItem |
+//! | Module | Job |
 //! |---|---|
 //! | [`driver`] | binding to the PCI function, and the PCI core's callbacks |
 //! | [`debugfs`] | a card's state, for the administrator |

@@ -22,14 +22,14 @@ const ANSWER_WORDS: usize = 64;
 const LINE_WORDS: usize = 8;
 
 /// A part of an answer. Prints as the card, the command, the offset in bytes and the words.
-pub(crate) struct Line<'a> {
+pub(crate) struct AnswerLine<'a> {
     card: &'a CStr,
     query: Opcode,
     offset: usize,
     words: &'a [u32],
 }
 
-impl fmt::Display for Line<'_> {
+impl fmt::Display for AnswerLine<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (card, query) = (self.card, self.query.name());
         f.write_fmt(fmt!("answer {} {} {:03x}:", card, query, self.offset))?;
@@ -68,12 +68,12 @@ impl Answers {
     pub(crate) fn show(
         &self,
         card: &CStr,
-        show: &mut dyn FnMut(Line<'_>) -> fmt::Result,
+        show: &mut dyn FnMut(AnswerLine<'_>) -> fmt::Result,
     ) -> fmt::Result {
         for (query, answer) in QUERIES.into_iter().zip(&*self.kept.lock()) {
             let lines = answer.iter().flat_map(|words| words.chunks(LINE_WORDS));
             for (index, words) in lines.enumerate() {
-                show(Line {
+                show(AnswerLine {
                     card,
                     query,
                     offset: index * LINE_WORDS * size_of::<u32>(),

@@ -39,7 +39,7 @@ impl<C: Command> Command for &C {
     }
 }
 
-/// A sw2hw whose guard is about to be made.
+/// A [`Sw2Hw`] command whose guard is about to be made.
 struct Guarded<'a, H>(&'a H);
 
 impl<H: Sw2Hw> Command for Guarded<'_, H> {

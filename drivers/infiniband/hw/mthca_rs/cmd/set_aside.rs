@@ -58,7 +58,7 @@ impl<'a> SetAside<'a> {
     }
 
     /// Frees what other memory has replaced at `address`. That keeps a card which refuses every
-    /// time from entry more than its ICM is large.
+    /// time from holding more than its ICM is large.
     pub(super) fn replaced(&self, address: u64) {
         if !self.is_empty() {
             let _memory = self.memory.lock().remove(&address);

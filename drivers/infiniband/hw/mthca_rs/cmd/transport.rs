@@ -250,7 +250,7 @@ impl<'a> Transport for PciTransport<'a> {
             }
             Err(error) => dev_warn!(
                 self.pci.dev(),
-                "cannot map the command doorbell at {:#x} ({:?}); fw_cmd_doorbell has no effect\n",
+                "cannot reach the command doorbell at {:#x} ({:?}); fw_cmd_doorbell has no effect\n",
                 firmware.doorbell_base,
                 error
             ),

@@ -39,6 +39,8 @@ pub(super) struct MsiXHandler<'a>(Arc<EventQueue<'a>>);
 impl<'a> Handler for MsiXHandler<'a> {
     type Value = CqEntry<'a>;
 
+    const SHARED: bool = false;
+
     #[inline(always)]
     fn handle(&self, cqs: &mut Lookup<'_, CqEntry<'a>>) -> IrqReturn {
         let queue = &*self.0;
@@ -59,6 +61,8 @@ pub(super) struct IntxHandler<'a> {
 
 impl<'a> Handler for IntxHandler<'a> {
     type Value = CqEntry<'a>;
+
+    const SHARED: bool = true;
 
     fn handle(&self, cqs: &mut Lookup<'_, CqEntry<'a>>) -> IrqReturn {
         let ours = self.intx.serve(&self.hca, |pending, arm| {

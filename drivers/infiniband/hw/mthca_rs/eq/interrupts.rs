@@ -77,7 +77,6 @@ pub(crate) struct Interrupts<'a> {
 
 impl<'a> Interrupts<'a> {
     /// Sets up MSI-X if it is allowed and its interrupts arrive, and otherwise the pin.
-
     pub(crate) fn new(
         hal: &DynHal<'a>,
         mrs: &Arc<MrTable<'a>>,

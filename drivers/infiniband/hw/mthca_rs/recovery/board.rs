@@ -35,7 +35,6 @@ pub(super) struct Board<'a> {
     pub(super) pci: Pci<'a>,
     /// Scheduled when a running device has failed.
     pub(super) recovery: Arc<DelayedWork<'a>>,
-
     chip: Chip,
     settings_at_probe: KBox<Settings>,
 }
@@ -46,7 +45,6 @@ impl<'a> Board<'a> {
         Ok(Self {
             pci,
             recovery: DelayedWork::new(static_lock_class!())?,
-
             chip,
             settings_at_probe: KBox::new(Settings::save(pci)?, GFP_KERNEL)?,
         })

@@ -84,7 +84,7 @@ impl Be64 {
     }
 }
 
-/// A contiguous range of bus addresses. Only memory that is mapped for the card yields one.
+/// A contiguous range of bus addresses. Only memory that is mapped for the device yields one.
 #[derive(Clone, Copy)]
 pub(crate) struct DmaRange {
     address: u64,

@@ -57,6 +57,7 @@ unsafe extern "C" fn rust_helper_writeq(value: u64, address: *mut c_void) {
 /// Defines the loads and stores of one kind of atomic. Each needs a valid and aligned `place`.
 macro_rules! atomic {
     ($kind:literal, $type:ty) => {
+        #[expect(clippy::missing_safety_doc, reason = "the macro has it")]
         const _: () = {
             #[export_name = concat!("rust_helper_", $kind, "_read")]
             unsafe extern "C" fn read(place: *const $type) -> $type {

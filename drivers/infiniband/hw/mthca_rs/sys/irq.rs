@@ -65,7 +65,7 @@ impl<'a> Vectors<'a> {
         matches!(self.registration.irq_type(), IrqType::Intx)
     }
 
-    /// Sends vector `index` to the `nth` online CPU, counting round from those nearest to the card.
+    /// Sends vector `index` to the `nth` online CPU, counting round from those nearest to the device.
     /// The administrator can move it again.
     ///
     /// Call this before requesting the vector. Once it has a handler, x86 without interrupt

@@ -3,7 +3,9 @@
 //! Gap: the `kernel` crate has no table that an interrupt handler can read without a lock. Its
 //! `XArray` must be locked for a look-up, and leaves interrupts on while it is.
 //!
-//! This is C's idiom: publish a pointer, and call `synchronize_irq()` before freeing what it points to.
+//! This is C's idiom: publish a pointer, and call `synchronize_irq()` before freeing its target.
+//! A shared interrupt takes a spinlock instead. Disabling that would stop the other devices and
+//! wait for their threads, and the kernel may poll its handlers all the same.
 
 use core::{
     marker::PhantomData,
@@ -16,7 +18,7 @@ use kernel::{
         self,
         IrqReturn, //
     },
-    new_mutex,
+    new_mutex, new_spinlock_irq,
     page::PAGE_SIZE,
     prelude::*,
     str::CString,
@@ -28,7 +30,8 @@ use kernel::{
             Release, //
         },
         Arc,
-        Mutex, //
+        Mutex,
+        SpinLockIrq, //
     },
 };
 use pin_init::init_array_from_fn;
@@ -44,18 +47,29 @@ const LEAF_SLOTS: usize = PAGE_SIZE / size_of::<usize>();
 type Node<T> = (u32, T);
 type Leaf<T> = [Atomic<*mut Node<T>>; LEAF_SLOTS];
 
+/// The handler that has a table.
+#[derive(Clone, Copy)]
+enum Owner {
+    /// That of this interrupt, which is not shared.
+    Irq(u32),
+    /// One that runs under the table's spinlock.
+    Shared,
+}
+
 /// Values whose numbers differ in their low bits, for the handler of one interrupt.
 ///
 /// # Invariants
 ///
 /// Each pointer is null or comes from a `KBox` that the table owns. Leaves stay until the drop.
-/// `irq` holds the number of the interrupt whose handler has the table, while there is one.
+/// `owner` names the handler that has the table, while there is one.
 #[pin_data(PinnedDrop)]
 pub(crate) struct IrqTable<T> {
     leaves: KVVec<Atomic<*mut Leaf<T>>>,
     mask: u32,
     #[pin]
-    irq: Mutex<Option<u32>>,
+    owner: Mutex<Option<Owner>>,
+    #[pin]
+    shared: SpinLockIrq<()>,
     _values: PhantomData<KBox<T>>,
 }
 
@@ -74,7 +88,8 @@ impl<T> IrqTable<T> {
         let table = pin_init!(Self {
             leaves,
             mask: size.saturating_sub(1),
-            irq <- new_mutex!(None),
+            owner <- new_mutex!(None, "IrqTable::owner"),
+            shared <- new_spinlock_irq!((), "IrqTable::shared"),
             _values: PhantomData,
         });
         Arc::pin_init(table, GFP_KERNEL)
@@ -110,29 +125,36 @@ impl<T> IrqTable<T> {
 
     /// Drops the value in the slot of `number`, once the handler has finished with it. May sleep.
     pub(crate) fn remove(&self, number: u32) {
-        let irq = self.irq.lock();
+        let owner = self.owner.lock();
         let node = self
             .slot(number)
             .map(|slot| slot.xchg(ptr::null_mut(), Acquire));
-        if let Some(irq) = *irq {
-            // SAFETY: The interrupt stays requested while the lock is held.
-            unsafe { bindings::synchronize_irq(irq) };
+        match *owner {
+            // SAFETY: The interrupt stays requested while the mutex is held.
+            Some(Owner::Irq(irq)) => unsafe { bindings::synchronize_irq(irq) },
+            Some(Owner::Shared) => drop(self.shared.lock()),
+            None => {}
         }
-        drop(irq);
-        // SAFETY: The table has given the box up. The lock kept `exclusive` out, and a handler that
-        // starts after the wait finds the slot empty.
+        drop(owner);
+        // SAFETY: The table has given the box up. The mutex kept `exclusive` out, and a handler
+        // that starts after the wait finds the slot empty.
         node.into_iter().for_each(|node| unsafe { free(node) });
     }
 
-    /// Runs `work` in the handler's place, with its interrupt disabled. May sleep.
+    /// Runs `work` in the handler's place, and keeps that out. May sleep, though `work` must not.
     pub(crate) fn exclusive<R>(&self, work: impl FnOnce(&mut Lookup<'_, T>) -> R) -> R {
-        let irq = self.irq.lock();
-        // SAFETY: The interrupt stays requested while the lock is held.
-        irq.inspect(|&irq| unsafe { bindings::disable_irq(irq) });
-        // INVARIANT: The call above has waited for the handler, and the lock keeps others out.
+        let owner = self.owner.lock();
+        let Some(Owner::Irq(irq)) = *owner else {
+            let _handler = owner.is_some().then(|| self.shared.lock());
+            // INVARIANT: The spinlock keeps the handler out, and the mutex all others.
+            return work(&mut Lookup(self));
+        };
+        // SAFETY: The interrupt stays requested while the mutex is held.
+        unsafe { bindings::disable_irq(irq) };
+        // INVARIANT: That has waited for the handler, which is never polled as it is not shared.
         let result = work(&mut Lookup(self));
         // SAFETY: This undoes the call above.
-        irq.inspect(|&irq| unsafe { bindings::enable_irq(irq) });
+        unsafe { bindings::enable_irq(irq) };
         result
     }
 
@@ -213,6 +235,9 @@ impl<T> Lookup<'_, T> {
 pub(crate) trait Handler: Send + Sync {
     type Value: Send;
 
+    /// Whether it can serve an interrupt that other devices share.
+    const SHARED: bool;
+
     fn handle(&self, table: &mut Lookup<'_, Self::Value>) -> IrqReturn;
 }
 
@@ -222,6 +247,7 @@ struct Action<H: Handler>(H, Arc<IrqTable<H::Value>>);
 impl<H: Handler> irq::Handler for Action<H> {
     #[inline]
     fn handle(&self) -> IrqReturn {
+        let _lock = H::SHARED.then(|| self.1.shared.lock());
         // INVARIANT: The kernel never runs a handler twice at once. This is the table's only one,
         // and `remove` and `exclusive` wait for it.
         self.0.handle(&mut Lookup(&self.1))
@@ -235,7 +261,8 @@ pub(crate) struct Registration<'a, H: Handler> {
 }
 
 impl<'a, H: Handler + 'a> Registration<'a, H> {
-    /// Has `handler` called for vector `index`. Fails with `EBUSY` if `table` has one already.
+    /// Has `handler` called for vector `index`. Fails with `EBUSY` if `table` has one already, or
+    /// if the vector may be shared and the handler cannot be.
     pub(crate) fn new(
         vectors: &Arc<Vectors<'a>>,
         index: u32,
@@ -243,13 +270,17 @@ impl<'a, H: Handler + 'a> Registration<'a, H> {
         handler: H,
         table: &Arc<IrqTable<H::Value>>,
     ) -> Result<Self> {
-        let (number, mut owner) = (vectors.number(index)?, table.irq.lock());
-        if owner.is_some() {
+        let (number, mut owner) = (vectors.number(index)?, table.owner.lock());
+        if owner.is_some() || vectors.is_pin() && !H::SHARED {
             return Err(EBUSY);
         }
         let irq = Irq::request(vectors, index, name, Action(handler, table.clone()))?;
-        // INVARIANT: Nobody has seen the handler without its number, as the lock is held.
-        *owner = Some(number);
+        // INVARIANT: Nobody has seen the handler without its entry, as the mutex is held.
+        *owner = Some(if H::SHARED {
+            Owner::Shared
+        } else {
+            Owner::Irq(number)
+        });
         Ok(Self {
             irq: Some(irq),
             table: table.clone(),
@@ -259,8 +290,8 @@ impl<'a, H: Handler + 'a> Registration<'a, H> {
 
 impl<H: Handler> Drop for Registration<'_, H> {
     fn drop(&mut self) {
-        let mut owner = self.table.irq.lock();
-        // INVARIANT: The handler goes with its number.
+        let mut owner = self.table.owner.lock();
+        // INVARIANT: The handler goes with its entry.
         (self.irq, *owner) = (None, None);
     }
 }

@@ -119,7 +119,7 @@ impl PoolBlock<'_> {
         unsafe { slice::from_raw_parts(self.start.as_ptr(), self.pool.size / size_of::<Be32>()) }
     }
 
-    /// Returns where the card finds the block.
+    /// Returns where the device finds the block.
     pub(crate) fn range(&self) -> DmaRange {
         DmaRange::new(self.address, self.pool.size)
     }

@@ -26,7 +26,7 @@ use kernel::{
 ///
 /// # Invariants
 ///
-/// `part` was borrowed from a shared reference to the value of `_owner`.
+/// `part` may be read for as long as the value of `_owner` is shared.
 pub(crate) struct Projection<'a, T> {
     part: NonNull<T>,
     _owner: Arc<dyn Send + Sync + 'a>,
@@ -43,7 +43,7 @@ impl<'a, T> Projection<'a, T> {
         owner: &Arc<O>,
         pick: impl FnOnce(&O) -> Option<&T>,
     ) -> Result<Self> {
-        // INVARIANT: `pick` works for any lifetime, so it cannot have borrowed from elsewhere.
+        // INVARIANT: `pick` works for any lifetime, so its result lasts while the owner is shared.
         Ok(Self {
             part: pick(owner).ok_or(EINVAL)?.into(),
             _owner: owner.clone(),
@@ -61,8 +61,8 @@ impl<'a, T> Projection<'a, T> {
 ///
 /// # Invariants
 ///
-/// `len` is at least `MIN`. Each of `starts` is the start of `len` elements that were borrowed from
-/// a shared reference to the value of `_owner`.
+/// `len` is at least `MIN`. Each of `starts` is the start of `len` elements that may be read for as
+/// long as the value of `_owner` is shared.
 pub(crate) struct Projections<'a, T, const MIN: usize> {
     starts: KVVec<NonNull<T>>,
     len: usize,
@@ -90,7 +90,7 @@ impl<'a, T, const MIN: usize> Projections<'a, T, MIN> {
             let part = pick(owner, index).and_then(|part| part.get(..len));
             starts.push_within_capacity(NonNull::from(part.ok_or(EINVAL)?).cast())?;
         }
-        // INVARIANT: `pick` works for any lifetime, so it cannot have borrowed from elsewhere.
+        // INVARIANT: `pick` works for any lifetime, so its result lasts while the owner is shared.
         Ok(Self {
             starts,
             len,

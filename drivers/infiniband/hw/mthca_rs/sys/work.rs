@@ -66,7 +66,7 @@ impl Drop for OwnedQueue {
     }
 }
 
-/// A item, and where it runs.
+/// An item, and where it runs.
 struct Target<'a> {
     item: Arc<dyn WorkItem + 'a>,
     own_queue: Option<OwnedQueue>,

@@ -64,7 +64,7 @@ struct AvSlots<'a> {
 }
 
 impl<'a> AvTable<'a> {
-    /// Maps the table that the profile has set aside.
+    /// Takes over the table that the profile has set aside.
     pub(crate) fn new(hca: &Arc<Hca<'a>>) -> Result<Self> {
         let (pci, profile) = (hca.pci, &hca.profile);
         let table = profile.avs;
@@ -102,7 +102,6 @@ impl<'a> AvTable<'a> {
         };
         Ok(PlacedAv {
             address,
-
             slot,
             used: self.used.clone(),
         })

@@ -75,7 +75,7 @@ fn mtt_access<'a>(cmd: &Arc<Commands<'a>>, mtt: Region) -> Result<MttAccess<'a>>
     };
     let offset = mtt.base.checked_rem(ddr.size() as u64).ok_or(ENODEV)?;
     if offset + mtt.size() > ddr.size() as u64 {
-        dev_err!(cmd.pci().dev(), "cannot map the MTT in BAR 4\n");
+        dev_err!(cmd.pci().dev(), "the MTT does not fit BAR 4\n");
         return Err(EINVAL);
     }
     Ok(MttAccess::Direct { ddr, offset })

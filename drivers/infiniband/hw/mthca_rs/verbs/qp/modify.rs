@@ -35,7 +35,7 @@ use crate::{
 };
 
 /// The scheduling queues of reliable connections. Keeping them apart from each other and from
-/// datagrams stops a connection that waits for its peer from entry up the rest.
+/// datagrams stops a connection that waits for its peer from holding up the rest.
 const KERNEL_RC_QUEUE: u8 = 1;
 const USER_RC_QUEUE: u8 = 2;
 
