@@ -80,8 +80,10 @@ impl RateLimit {
             unsafe { rdma_bindings::rdma_rs_ratelimit_init(state) };
             self.phase.store(Self::READY, Release);
         }
+        if self.phase.load(Acquire) != Self::READY {
+            return true;
+        }
         // SAFETY: By the type invariant the state is initialised. The name is a C string.
-        self.phase.load(Acquire) != Self::READY
-            || unsafe { bindings::___ratelimit(state, c"ib_mthca_rs".as_char_ptr()) } != 0
+        unsafe { bindings::___ratelimit(state, crate::__LOG_PREFIX.as_ptr()) != 0 }
     }
 }

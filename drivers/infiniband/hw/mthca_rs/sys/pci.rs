@@ -201,11 +201,10 @@ impl<'bound, T: 'bound> Binding<'bound, T> {
 
 impl<T> Drop for Binding<'_, T> {
     fn drop(&mut self) {
-        // SAFETY: The box is ours by the type invariant, and `new` requires that no borrow is left.
-        drop(
-            self.data
-                .map(|data| unsafe { KBox::from_raw(data.as_ptr()) }),
-        );
+        if let Some(data) = self.data {
+            // SAFETY: By the type invariant the box is ours, and by `new`'s rules nobody borrows it.
+            drop(unsafe { KBox::from_raw(data.as_ptr()) });
+        }
         // SAFETY: By the type invariant there is one enable to undo.
         unsafe { bindings::pci_disable_device(self.function.as_raw()) };
     }
