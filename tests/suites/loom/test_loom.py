@@ -28,7 +28,7 @@ WEAKER = {
     "self.memory.mark(None);": "",
     " && self.consumed.load(Relaxed) == index": "",
 }
-WEAKENINGS = 11
+WEAKENINGS = 12
 
 
 def cargo_test(copy: Path) -> tuple[int, str]:

@@ -159,22 +159,49 @@ unsafe extern "C" fn create<P: AhOps>(
     attr: *mut bindings::rdma_ah_init_attr,
     _udata: *mut bindings::ib_udata,
 ) -> c_int {
+    // SAFETY: The core passes its own structure, which points to the consumer's attributes.
+    let attr = unsafe { &*(*attr).ah_attr };
     errno(|| {
-        // SAFETY: `_rdma_create_ah()` sets both fields before it calls us.
-        let (device, pd) = unsafe { ((*raw).device, (*raw).pd) };
-        // SAFETY: The core calls an operation only on its own device, which is that of a `P`.
-        let provider = unsafe { provider::<P>(device) };
-        // SAFETY: The consumer keeps the PD, which is of that device, alive during the call.
-        let pd = &unsafe { Pd::<P>::data(pd) }.provided;
-        // SAFETY: The core passes its own structure, which points to the consumer's attributes.
-        let attr = unsafe { &*(*attr).ah_attr };
-        // SAFETY: The core has looked up the source GID's entry, and holds it until we return.
-        let path = unsafe { Path::from_raw(attr) };
-        let ah = provider.create_ah(pd, &path)?;
-        // SAFETY: The core allocated the size that `install` asked for.
-        unsafe { Ah::<P>::init(raw, ah) };
-        Ok(())
+        if u32::from(attr.ah_flags) & bindings::IB_AH_GRH != 0 {
+            // SAFETY: These are from our arguments.
+            return unsafe { init_global::<P>(raw, attr) };
+        }
+        // SAFETY: These are from our arguments.
+        unsafe { init::<P>(raw, attr) }
     })
+}
+
+/// Out of line, so that a local path does not pay for the global route header.
+///
+/// # Safety
+///
+/// As for [`init`].
+#[inline(never)]
+unsafe fn init_global<P: AhOps>(
+    raw: *mut bindings::ib_ah,
+    attr: &bindings::rdma_ah_attr,
+) -> Result {
+    // SAFETY: The requirements are our own.
+    unsafe { init::<P>(raw, attr) }
+}
+
+/// # Safety
+///
+/// The arguments must be those of a running `create_ah` of a `P`.
+#[inline(always)]
+unsafe fn init<P: AhOps>(raw: *mut bindings::ib_ah, attr: &bindings::rdma_ah_attr) -> Result {
+    // SAFETY: `_rdma_create_ah()` sets both fields before it calls us.
+    let (device, pd) = unsafe { ((*raw).device, (*raw).pd) };
+    // SAFETY: The core calls an operation only on its own device, which is that of a `P`.
+    let provider = unsafe { provider::<P>(device) };
+    // SAFETY: The consumer keeps the PD, which is of that device, alive during the call.
+    let pd = &unsafe { Pd::<P>::data(pd) }.provided;
+    // SAFETY: The core has looked up the source GID's entry, and holds it until we return.
+    let path = unsafe { Path::from_raw(attr) };
+    let ah = provider.create_ah(pd, &path)?;
+    // SAFETY: The core allocated the size that `install` asked for.
+    unsafe { Ah::<P>::init(raw, ah) };
+    Ok(())
 }
 
 /// # Safety

@@ -273,7 +273,7 @@ impl Slot<'_, '_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn write_received(self, qp: &QpHandle, id: u64, received: Received) {
         let raw = self.claim(qp, id, bindings::IB_WC_SUCCESS);
         let (opcode, immediate) = match received.arrival {

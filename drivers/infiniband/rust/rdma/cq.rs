@@ -402,7 +402,7 @@ unsafe extern "C" fn arm<P: CqOps>(
 
     // SAFETY: The consumer passes a live CQ.
     let (provider, cq) = unsafe { Cq::<P>::parts::<P>(raw) };
-    let solicited_only = flags.0 & Flags::IB_CQ_SOLICITED_MASK.0 == Flags::IB_CQ_SOLICITED.0;
+    let solicited_only = flags.0 & Flags::IB_CQ_NEXT_COMP.0 == 0;
     let asks = P::MISSES_EVENTS && flags.0 & Flags::IB_CQ_REPORT_MISSED_EVENTS.0 != 0;
     match provider.arm_cq(cq, solicited_only) {
         Ok(()) => (asks && !provider.is_cq_empty(cq)).into(),

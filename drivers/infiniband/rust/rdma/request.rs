@@ -58,15 +58,20 @@ static_assert!(offset_of!(Sge, lkey) == offset_of!(bindings::ib_sge, lkey));
 /// negative or above `max`.
 #[inline]
 unsafe fn sges<'a>(list: *const bindings::ib_sge, count: c_int, max: u16) -> Option<&'a [Sge]> {
+    if count == 1 && max > 0 {
+        // SAFETY: By the safety requirements, and since `Sge` has the layout of `ib_sge`.
+        return Some(unsafe {
+            hint::assert_unchecked(!list.is_null());
+            slice::from_raw_parts(list.cast(), 1)
+        });
+    }
+    rarely();
     // CAST: A negative count becomes larger than any `max`.
     match count as u32 {
         count if count > u32::from(max) => None,
-        0 => Some(no_sges()),
-        // SAFETY: By the safety requirements, and since `Sge` has the layout of `ib_sge`.
-        count => Some(unsafe {
-            hint::assert_unchecked(!list.is_null());
-            slice::from_raw_parts(list.cast(), count as usize)
-        }),
+        0 => Some(&[]),
+        // SAFETY: As above.
+        count => Some(unsafe { slice::from_raw_parts(list.cast(), count as usize) }),
     }
 }
 
@@ -92,12 +97,10 @@ pub(crate) fn misdirected() -> Error {
     EINVAL
 }
 
-/// Marks an empty list as rare, so that it costs the others only a branch.
+/// Keeps the branch that calls it off the straight path.
 #[cold]
 #[inline]
-fn no_sges<'a>() -> &'a [Sge] {
-    &[]
-}
+fn rarely() {}
 
 impl_flags!(
     /// The flags of a send request.

@@ -405,7 +405,7 @@ impl<K: Kind> Completer<K> {
 
     /// Retires the request in `index` and has `report` write it to `slot`, unless an earlier one is
     /// owed a completion. That one is then reported with the failure `skipped`.
-    #[inline(always)]
+    #[inline]
     fn retire(
         &mut self,
         index: u32,
@@ -449,28 +449,35 @@ impl<K: Kind> Completer<K> {
 
 impl Completer<Sends> {
     /// Reports that the request in the slot `index` has succeeded, unless it is unsignaled.
-    #[inline(always)]
+    #[inline]
     pub fn succeed(&mut self, index: u32, slot: Slot<'_, '_>) -> Report {
+        self.retire(index, slot, Failure::General, |qp, request, slot| {
+            if Sends::is_signaled(request.kind, qp) {
+                let Some(sent) = sent(request) else {
+                    slot.write_failure(qp, request.id, Failure::General, 0);
+                    return Report::Impossible;
+                };
+                slot.write_sent(qp, request.id, sent);
+            }
+            Report::Done
+        })
+    }
+
+    /// Does that in the commonest case alone, and tells whether it has: the request is the oldest,
+    /// and a signaled send without immediate data. This calls no function.
+    #[inline]
+    #[must_use]
+    pub fn try_succeed(&mut self, index: u32, slot: Slot<'_, '_>) -> bool {
         const PLAIN: u32 = bindings::IB_WR_SEND << OPCODE_SHIFT | SIGNALED;
 
-        self.retire(
-            index,
-            slot,
-            Failure::General,
-            #[inline(always)]
-            |qp, request, slot| {
-                if request.kind == PLAIN {
-                    slot.write_sent(qp, request.id, Sent::PLAIN);
-                } else if Sends::is_signaled(request.kind, qp) {
-                    let Some(sent) = sent(request) else {
-                        slot.write_failure(qp, request.id, Failure::General, 0);
-                        return Report::Impossible;
-                    };
-                    slot.write_sent(qp, request.id, sent);
-                }
-                Report::Done
-            },
-        )
+        match self.poller.get_oldest(index) {
+            Some((sequence, request)) if request.kind == PLAIN && slot.is_of(self.cq) => {
+                self.poller.retire(sequence);
+                slot.write_sent(&self.qp, request.id, Sent::PLAIN);
+                true
+            }
+            _ => false,
+        }
     }
 }
 
@@ -503,6 +510,28 @@ impl Completer<Receives> {
         self.retire(index, slot, Failure::General, |qp, request, slot| {
             report_received(qp, request.id, request.length, slot, received)
         })
+    }
+
+    /// Does that in the commonest case alone, and tells whether it has: the request is the oldest,
+    /// and can have received the message. This calls no function.
+    #[inline(always)]
+    #[must_use]
+    pub fn try_succeed(
+        &mut self,
+        index: u32,
+        slot: Slot<'_, '_>,
+        received: impl FnOnce() -> Received,
+    ) -> bool {
+        let Some((sequence, request)) = self.poller.get_oldest(index) else {
+            return false;
+        };
+        let received = received();
+        if !slot.is_of(self.cq) || !received.is_possible(request.length, &self.qp) {
+            return false;
+        }
+        self.poller.retire(sequence);
+        slot.write_received(&self.qp, request.id, received);
+        true
     }
 }
 

@@ -58,7 +58,7 @@ impl Doorbell<'_> {
     }
 
     /// Reports that `count` more CQEs are consumed, which makes `total`.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn consumed(&self, count: u32, total: u32) {
         match self {
             Self::Tavor(doorbell) => doorbell.consumed(count),
@@ -113,7 +113,7 @@ pub(crate) struct Av<'a> {
 impl<'a> Av<'a> {
     /// Puts `vector` where the card looks for those of `pd`: in its `table`, if it has one, and
     /// otherwise in every datagram. Does not sleep.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn new(
         table: Option<&AvTable<'a>>,
         pd: &Pd<'_>,

@@ -51,15 +51,15 @@ impl FirstSend {
 /// Which completion a CQ is armed for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Arm {
-    /// Any.
-    Next,
     /// A solicited or a failed one.
     Solicited,
+    /// Any.
+    Next,
 }
 
 impl Arm {
     /// Both kinds, each at the index that is its value.
-    pub(crate) const ALL: [Self; 2] = [Self::Next, Self::Solicited];
+    pub(crate) const ALL: [Self; 2] = [Self::Solicited, Self::Next];
 }
 
 /// Doorbells of the Tavor programming model, which name a WQE by its offset in the ring.

@@ -42,16 +42,15 @@ pub(super) trait Poster {
                 break;
             }
 
-            let (mut count, mut result) = (1u32, Ok(()));
-            while Some(count) != Self::MOST && !self.is_done() {
-                result = self.write(false).map(drop);
-                if result.is_err() {
-                    break;
+            let mut count = 1u32;
+            while !self.is_done() && Some(count) != Self::MOST {
+                if let Err(error) = self.write(false) {
+                    self.ring(batch(count, self.head()));
+                    return Err(error);
                 }
                 count = count.wrapping_add(1);
             }
             self.ring(batch(count, self.head()));
-            result?;
         }
         Ok(())
     }

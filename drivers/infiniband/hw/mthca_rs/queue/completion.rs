@@ -70,28 +70,36 @@ impl Member<'_> {
                 .is_some_and(|receives| !receives.is_empty())
     }
 
-    /// Retires the request that `entry` is about, and reports it in `slot`.
+    /// Does what [`Self::complete`] does if `entry` is of the commonest kinds, and tells whether so.
     #[inline(always)]
-    pub(super) fn complete(
+    pub(super) fn try_complete(
         &mut self,
         entry: &Entry,
         status: Status,
         slot: Slot<'_, '_>,
-        dead: bool,
-    ) -> Outcome {
-        // The commonest send and receive need no more decoding.
-        let report = if status.is_plain_receive() {
-            self.complete_receive(entry, cqe::Arrival::Send, slot)
-        } else if status.is_plain_send() && !dead {
-            self.complete_send(entry, slot)
+    ) -> bool {
+        let (qp, offset) = (&*self.qp, entry[word::WQE].get());
+        if status.is_plain_receive() {
+            let (Some(receives), None) = (&mut self.receives, &qp.srq) else {
+                return false;
+            };
+            let index = qp.receive_wqes.shape.index_at(offset);
+            receives.try_succeed(
+                index,
+                slot,
+                #[inline(always)]
+                || received(entry, cqe::Arrival::Send, qp),
+            )
+        } else if let (true, Some(sends)) = (status.is_plain_send(), &mut self.sends) {
+            sends.try_succeed(qp.send_wqes.shape.index_at(offset), slot)
         } else {
-            return self.complete_other(entry, status, slot, dead);
-        };
-        self.outcome(entry, report)
+            false
+        }
     }
 
-    #[inline(never)]
-    fn complete_other(
+    /// Retires the request that `entry` is about, and reports it in `slot`.
+    #[inline]
+    pub(super) fn complete(
         &mut self,
         entry: &Entry,
         status: Status,
@@ -120,7 +128,7 @@ impl Member<'_> {
         self.outcome(entry, report)
     }
 
-    #[inline(always)]
+    #[inline]
     fn complete_send(&mut self, entry: &Entry, slot: Slot<'_, '_>) -> Report {
         let index = self.qp.send_wqes.shape.index_at(entry[word::WQE].get());
         match &mut self.sends {
@@ -129,7 +137,7 @@ impl Member<'_> {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     fn complete_receive(
         &mut self,
         entry: &Entry,
@@ -144,13 +152,9 @@ impl Member<'_> {
                 slot,
                 received(entry, arrival, qp),
             ),
-            (Some(_), Some(srq)) => srq.retire(
-                offset,
-                #[inline(always)]
-                |queue, index| {
-                    queue.succeed(&self.handle, index, slot, received(entry, arrival, qp))
-                },
-            ),
+            (Some(_), Some(srq)) => srq.retire(offset, |queue, index| {
+                queue.succeed(&self.handle, index, slot, received(entry, arrival, qp))
+            }),
         }
     }
 

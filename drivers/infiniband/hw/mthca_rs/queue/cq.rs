@@ -155,17 +155,54 @@ impl<'a> KernelCq<'a> {
     /// Takes entries from the ring, and after them, if the card is dead, flushes what is left.
     #[inline(always)]
     pub(crate) fn poll(&self, completions: &mut Completions<'_>) {
-        let mut members = self.members.lock();
-
-        let dead = self.hca.is_dead();
+        let members = &mut *self.members.lock();
         let start = self.ring.consumed();
-        let mut index = start;
         self.ring.open();
+        if sys::trace::Completion::enabled()
+            || self.hca.is_dead()
+            || self.poll_plain(members, completions, start).is_none()
+        {
+            return self.poll_any(members, completions, start);
+        }
+        self.ring.close();
+        self.report_consumed(start);
+    }
 
+    /// Takes the commonest sends and receives, and fails at any other entry. It calls no function,
+    /// and so keeps all that it needs in registers.
+    #[inline(always)]
+    fn poll_plain(
+        &self,
+        members: &mut NumberMap<Member<'a>>,
+        completions: &mut Completions<'_>,
+        mut index: u32,
+    ) -> Option<()> {
         while let Some(slot) = completions.slot() {
             let Some((entry, status)) = self.ring.filled(index) else {
+                break;
+            };
+            let member = members.get_at_home(qpn(entry))?;
+            member.try_complete(entry, status, slot).then_some(())?;
+            self.ring.consume(index, entry);
+            index = index.wrapping_add(1);
+        }
+        Some(())
+    }
+
+    /// Does the rest of a poll that began at the consumer index `start`.
+    #[inline(never)]
+    fn poll_any(
+        &self,
+        members: &mut NumberMap<Member<'a>>,
+        completions: &mut Completions<'_>,
+        start: u32,
+    ) {
+        let dead = self.hca.is_dead();
+        while let Some(slot) = completions.slot() {
+            let index = self.ring.consumed();
+            let Some((entry, status)) = self.ring.filled(index) else {
                 if dead {
-                    flush(&mut members, completions);
+                    flush(members, completions);
                 }
                 break;
             };
@@ -184,13 +221,19 @@ impl<'a> KernelCq<'a> {
                 Outcome::Bogus => self.report_bogus(entry),
             }
             self.ring.consume(index, entry);
-            index = index.wrapping_add(1);
         }
 
         // The ring of a dead card stays open, since even an empty one has completions.
         if !dead {
             self.ring.close();
         }
+        self.report_consumed(start);
+    }
+
+    /// Tells the card of the entries that have been taken since the consumer index was `start`.
+    #[inline]
+    fn report_consumed(&self, start: u32) {
+        let index = self.ring.consumed();
         if index != start {
             self.doorbell.consumed(index.wrapping_sub(start), index);
         }
@@ -232,8 +275,9 @@ impl<'a> KernelCq<'a> {
 
     /// Removes the entries of `qp`, which the card has stopped serving. The caller holds the lock.
     pub(super) fn purge(&self, qp: &KernelQp<'a>) {
+        let start = self.ring.consumed();
         self.ring.open();
-        let removed = self.ring.remove(|entry, status| {
+        self.ring.remove(|entry, status| {
             let ours = qpn(entry) == qp.qpn;
             if let Some(srq) = qp.srq.as_ref().filter(|_| ours && !status.is_send()) {
                 srq.retire(entry[word::WQE].get(), |queue, index| queue.discard(index));
@@ -243,9 +287,7 @@ impl<'a> KernelCq<'a> {
         if !self.hca.is_dead() {
             self.ring.close();
         }
-        if removed > 0 {
-            self.doorbell.consumed(removed, self.ring.consumed());
-        }
+        self.report_consumed(start);
     }
 }
 

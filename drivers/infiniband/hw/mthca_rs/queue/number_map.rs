@@ -52,24 +52,18 @@ impl<T> NumberMap<T> {
         (index, None)
     }
 
+    /// The value of `number`, unless it is missing or has collided with another.
+    #[inline]
+    pub(crate) fn get_at_home(&mut self, number: u32) -> Option<&mut T> {
+        let home = self.home(number) & self.mask();
+        let (key, value) = self.slots.get_mut(home)?.as_mut()?;
+        (*key == number).then_some(value)
+    }
+
     /// Finds the value of `number`, to change it.
     #[inline]
     pub(crate) fn get_mut(&mut self, number: u32) -> Option<&mut T> {
-        let home = self.home(number) & self.mask();
-        if matches!(self.slots.get(home), Some(Some((key, _))) if *key == number) {
-            return self.value_mut(home);
-        }
-        self.search(number)
-    }
-
-    #[cold]
-    #[inline(never)]
-    fn search(&mut self, number: u32) -> Option<&mut T> {
-        self.value_mut(self.probe(number).0)
-    }
-
-    #[inline]
-    fn value_mut(&mut self, index: usize) -> Option<&mut T> {
+        let (index, _) = self.probe(number);
         self.slots.get_mut(index)?.as_mut().map(|(_, value)| value)
     }
 

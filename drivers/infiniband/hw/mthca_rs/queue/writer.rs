@@ -21,6 +21,7 @@ use crate::{
         descriptor::{
             store,
             write_list,
+            Control,
             Segment,
             Wqe, //
         },
@@ -150,21 +151,23 @@ impl WqeWriter for Connected {
             wqe.control.set_flags(flags, 0);
             return Ok(Written::new(Opcode::Send, 0, list));
         }
-        self.write_other(flags, wqe, request, list)
+        self.write_other(flags, wqe.control, wqe.body, request, list)
     }
 }
 
 impl Connected {
-    /// Out of line, since each family has two copies of its caller.
+    /// Out of line, since each family has two copies of its caller. A whole [`Wqe`] would be passed
+    /// in memory, at the caller's cost.
     #[inline(never)]
     fn write_other(
         self,
         flags: u32,
-        wqe: Wqe<'_>,
+        control: Control<'_>,
+        body: &[Segment],
         request: SendRequest<'_, Destination<'_>>,
         list: &[Sge],
     ) -> Result<Written, Refusal> {
-        let [first, second, rest @ ..] = wqe.body else {
+        let [first, second, rest @ ..] = body else {
             return Err(Refusal::NoRoom);
         };
         let rdma = |opcode, remote: Remote, immediate| {
@@ -199,8 +202,8 @@ impl Connected {
             }
             _ => return Err(Refusal::Opcode),
         };
-        write_list(wqe.body.get(heads..).ok_or(Refusal::NoRoom)?, list, false);
-        wqe.control.set_flags(flags, immediate);
+        write_list(body.get(heads..).ok_or(Refusal::NoRoom)?, list, false);
+        control.set_flags(flags, immediate);
         Ok(Written::new(opcode, heads, list))
     }
 }

@@ -19,7 +19,7 @@ use crate::{
 };
 
 /// Describes `path` to the card, whose one GID table holds `gids_per_port` for each port in turn.
-#[inline]
+#[inline(always)]
 fn vector(path: &Path, pd: u32, static_rate: u8, gids_per_port: u32) -> AddressVector {
     let local = AddressVector {
         port: path.port,
@@ -49,7 +49,7 @@ fn vector(path: &Path, pd: u32, static_rate: u8, gids_per_port: u32) -> AddressV
 impl<'a> AhOps for Verbs<'a> {
     type Ah = Destination<'a>;
 
-    #[inline]
+    #[inline(always)]
     fn create_ah(&self, pd: &Pd<'a>, path: &Path) -> Result<Destination<'a>> {
         let rate = self.encode_rate(path.port, path.rate);
         let vector = vector(path, pd.number(), rate, self.hca.limits.gid_table_len);

@@ -41,6 +41,15 @@ pub(super) struct Record {
 
 impl Record {
     #[inline]
+    fn request(&self) -> Request {
+        Request {
+            id: self.id.load(Relaxed),
+            length: self.length.load(Relaxed),
+            kind: self.kind.load(Relaxed),
+        }
+    }
+
+    #[inline]
     pub(super) fn set_length(&self, length: u32) {
         self.length.store(length, Relaxed);
     }
@@ -189,14 +198,15 @@ impl Poller {
     pub(super) fn get(&self, index: u32) -> Option<(u64, Request)> {
         let record = self.ring.records.get(index as usize)?;
         let sequence = record.sequence.load(Acquire);
-        (sequence >= self.tail()).then(|| {
-            let request = Request {
-                id: record.id.load(Relaxed),
-                length: record.length.load(Relaxed),
-                kind: record.kind.load(Relaxed),
-            };
-            (sequence, request)
-        })
+        (sequence >= self.tail()).then(|| (sequence, record.request()))
+    }
+
+    /// The same, if that is the oldest.
+    #[inline]
+    pub(super) fn get_oldest(&self, index: u32) -> Option<(u64, Request)> {
+        let record = self.ring.records.get(index as usize)?;
+        let sequence = record.sequence.load(Acquire);
+        (sequence == self.tail()).then(|| (sequence, record.request()))
     }
 
     #[inline]
@@ -215,10 +225,10 @@ impl Poller {
 
     /// The oldest request that is outstanding.
     pub(super) fn oldest(&self) -> Option<Request> {
-        Some(self.get(self.index_of(self.tail())?)?.1)
+        Some(self.get_oldest(self.index_of(self.tail())?)?.1)
     }
 
-    /// Frees the slot of the oldest request, which the caller has seen to be outstanding.
+    /// Frees the slots up to that of request `sequence`, which the caller has found outstanding.
     #[inline]
     pub(super) fn retire(&mut self, sequence: u64) {
         self.ring.tail.store(sequence.wrapping_add(1), Release);

@@ -94,6 +94,14 @@ impl Bench<Receives> {
     }
 }
 
+fn done_if(done: bool) -> Report {
+    if done {
+        Report::Done
+    } else {
+        Report::Unknown
+    }
+}
+
 fn plain(id: u64) -> bindings::ib_atomic_wr {
     send(id, bindings::IB_WR_SEND, &[])
 }
@@ -118,6 +126,60 @@ mod suite {
             assert_eq!(bench.fail(index)?, NOTHING);
         }
         assert_eq!(bench.succeed(0)?, bench.sent(10));
+        Ok(())
+    }
+
+    #[test]
+    fn the_short_cut_takes_only_the_oldest_plain_send_on_its_cq() -> Result {
+        let mut bench = Bench::<Sends>::new()?;
+        let (other, write) = (bench.rig.cq()?, send(12, bindings::IB_WR_RDMA_WRITE, &[]));
+        let attempt = |cq: &Cq, completer: &mut Completer<Sends>, index| {
+            cq.poll(|slot| done_if(completer.try_succeed(index, slot)))
+        };
+        bench.post(&mut [plain(10), plain(11), write, unsignaled(13)])?;
+        assert_eq!(attempt(&other, &mut bench.completer, 0)?, NOTHING);
+        for (index, id) in [
+            (1, None),
+            (DEPTH, None),
+            (0, Some(10)),
+            (0, None),
+            (1, Some(11)),
+        ] {
+            let expected = id.map_or(NOTHING, |id| bench.sent(id));
+            assert_eq!(attempt(&bench.cq, &mut bench.completer, index)?, expected);
+        }
+        for index in [2, 3] {
+            assert_eq!(attempt(&bench.cq, &mut bench.completer, index)?, NOTHING);
+            assert_eq!(bench.succeed(index)?.0, Report::Done);
+        }
+        Ok(())
+    }
+
+    #[test]
+    fn the_short_cut_takes_only_a_receive_that_fits_on_its_cq() -> Result {
+        let mut bench = Bench::<Receives>::new()?;
+        let (other, list) = (
+            bench.rig.cq()?,
+            [request::Sge {
+                length: 8,
+                ..Default::default()
+            }],
+        );
+        assert_eq!(
+            bench
+                .qp
+                .receive(&mut [receive(7, &list)], take_all!(bench.queue)),
+            Ok(())
+        );
+        let mut attempt = |cq: &Cq, length| {
+            cq.poll(|slot| done_if(bench.completer.try_succeed(0, slot, || message(length))))
+        };
+        assert_eq!([attempt(&other, 8)?, attempt(&bench.cq, 9)?], [NOTHING; 2]);
+        assert_eq!(
+            attempt(&bench.cq, 8)?.1,
+            bench.qp.success(7, bindings::IB_WC_RECV, 8)
+        );
+        assert_eq!(attempt(&bench.cq, 8)?, NOTHING);
         Ok(())
     }
 

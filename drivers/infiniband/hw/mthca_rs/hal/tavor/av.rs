@@ -88,7 +88,7 @@ impl<'a> AvTable<'a> {
     }
 
     /// Puts `vector` where the QPs of `pd`, which must be the kernel's, can use it. Does not sleep.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn place(&self, pd: &Pd<'_>, vector: [u64; 4]) -> Result<PlacedAv<'a>> {
         // Software builds the headers of QP0 and QP1, so their vectors would waste a slot.
         let slot = if pd.has_special_qps() {
@@ -107,7 +107,7 @@ impl<'a> AvTable<'a> {
         })
     }
 
-    #[inline]
+    #[inline(always)]
     fn place_on_card(&self, vector: [u64; 4]) -> Option<u32> {
         let (ddr, table) = self.window?;
         let slot = self.used.slots.lock().alloc()?;
@@ -148,10 +148,18 @@ pub(crate) struct PlacedAv<'a> {
 }
 
 impl Drop for PlacedAv<'_> {
+    #[inline]
     fn drop(&mut self) {
         match self.slot {
             Some(slot) => self.used.slots.lock().free(slot),
-            None => drop(self.used.blocks.lock().remove_node(&self.address)),
+            None => self.used.free_on_host(self.address),
         }
+    }
+}
+
+impl AvSlots<'_> {
+    #[inline(never)]
+    fn free_on_host(&self, address: u64) {
+        drop(self.blocks.lock().remove_node(&address));
     }
 }
