@@ -11,7 +11,7 @@ from .listing import Function, Instruction, Test
 # Rust reaches each barrier and each register through a function of the kernel's.
 HELPER = "rust_helper_"
 # The accessors of memory that the card reads or writes.
-SHARED_MEMORY = ("sys/dma.rs:get_raw", "sys/dma.rs:set_raw", "sys/segment.rs:set_half")
+SHARED_MEMORY = ("sys/dma.rs:get", "sys/dma.rs:set")
 
 
 def calls(helper: str) -> Test:
@@ -87,7 +87,7 @@ ANY_STORE = either(shared_store, elsewhere)
 # The transport's methods may be inlined or not.
 REGISTER = either(calls("writel_relaxed"), *map(calls_method, ("write_hcr", "write_doorbell")))
 COMMAND_WORD = within(REGISTER, "cmd/post.rs:ring")
-RECORD = within(shared_store, "hca/doorbell_records.rs:publish")
+RECORD = within(shared_store, "memfree/doorbell_records.rs:publish")
 CQE_OWNER = within(shared_load, "queue/cq_ring.rs:filled")
 EQE_OWNER = within(shared_load, "hw/eqe.rs:is_ready")
 
@@ -110,18 +110,18 @@ DRIVER = (
         "Linking a send WQE",
         ANY_STORE,
         calls("dma_wmb"),
-        within(shared_store, "queue/wqe.rs:link_send", "queue/wqe.rs:set_next_size"),
+        within(shared_store, "hw/descriptor.rs:link_send", "hw/descriptor.rs:set_next_size"),
     ),
     Rule("Updating a doorbell record", ANY_STORE, calls("dma_wmb"), RECORD),
     Rule(
         "Handing a CQE back",
-        within(store, "queue/cq_ring.rs:consume", "sys/order.rs:set"),
+        within(calls("atomic_set_release"), "queue/cq_ring.rs:consume"),
         calls("dma_wmb"),
         within(shared_store, "queue/cq_ring.rs:consume"),
     ),
     Rule(
         "Reporting consumed CQEs",
-        within(RECORD, "memfree/queue.rs:consumed"),
+        within(RECORD, "memfree/data_path.rs:consumed"),
         calls("dma_wmb"),
         ANY_STORE,
     ),
@@ -130,13 +130,13 @@ DRIVER = (
         "Ringing a doorbell",
         ANY_STORE,
         calls("writeq"),
-        within(any_write, "sys/mmio.rs:ring"),
+        within(any_write, "sys/mmio.rs:write64"),
     ),
     Rule(
         "Reporting consumed EQEs",
         ANY_STORE,
-        calls("writel"),
-        within(any_write, "memfree/events.rs:set_consumer_index"),
+        either(calls("writel"), calls("writeq")),
+        within(any_write, "hal/eq.rs:set_consumer_index"),
     ),
     Rule("Reading a CQE", CQE_OWNER, calls("dma_rmb"), rest_of_entry(CQE_OWNER)),
     Rule("Reading an EQE", EQE_OWNER, calls("dma_rmb"), rest_of_entry(EQE_OWNER)),

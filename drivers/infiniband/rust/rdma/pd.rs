@@ -62,6 +62,7 @@ impl Exposure {
         Access::RemoteAtomic,
     ];
 
+    #[inline]
     fn index(right: Access) -> Option<usize> {
         Self::RIGHTS.iter().position(|&known| known == right)
     }

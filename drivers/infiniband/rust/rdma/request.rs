@@ -42,7 +42,8 @@ impl Sge {
     /// The bytes that a whole list covers.
     pub fn total_length(list: &[Self]) -> u64 {
         let lengths = list.iter().map(|sge| u64::from(sge.length));
-        lengths.fold(0, u64::saturating_add)
+        // No list is long enough to wrap.
+        lengths.fold(0, u64::wrapping_add)
     }
 }
 
@@ -86,9 +87,7 @@ pub(crate) fn capacity(list: Option<&[Sge]>) -> u32 {
 
 #[inline(never)]
 fn sum(list: &[Sge]) -> u32 {
-    list.iter()
-        .map(|sge| sge.length)
-        .fold(0, u32::saturating_add)
+    Sge::total_length(list).try_into().unwrap_or(u32::MAX)
 }
 
 /// The error for a list that a provider gives to another queue than its own.

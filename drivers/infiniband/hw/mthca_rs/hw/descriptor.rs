@@ -119,12 +119,11 @@ pub(crate) fn write_list(segments: &[Segment], list: &[Sge], marked: bool) {
 }
 
 #[inline(never)]
-fn write_any_list(mut segments: &[Segment], mut list: &[Sge], marked: bool) {
-    while let ([segment, room @ ..], [sge, rest @ ..]) = (segments, list) {
+fn write_any_list(segments: &[Segment], list: &[Sge], marked: bool) {
+    for (segment, sge) in segments.iter().zip(list) {
         store(segment, wqe::data(sge.address, sge.length, sge.lkey));
-        (segments, list) = (room, rest);
     }
-    if let (true, Some(end)) = (marked, segments.first()) {
+    if let (true, Some(end)) = (marked, segments.get(list.len())) {
         store(end, wqe::END_OF_LIST);
     }
 }
