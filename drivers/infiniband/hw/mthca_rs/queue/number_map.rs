@@ -2,8 +2,8 @@
 
 //! The map by which a CQ finds its QPs.
 //!
-//! A look-up in C's xarray would cost a third of a whole poll. These take constant time, and the
-//! whole number is the key, so one that the card made up finds nothing.
+//! A look-up in C's xarray would double the cost of a CQE. These take constant time, and the whole
+//! number is the key, so one that the card made up finds nothing.
 
 use core::ops::DerefMut;
 
