@@ -213,7 +213,7 @@ impl Member<'_> {
     #[cold]
     fn complete_failure(&mut self, entry: &Entry, status: Status, slot: Slot<'_, '_>) -> Outcome {
         let (qp, send) = (&*self.qp, status.is_send());
-        let mut offset = entry[word::WQE].get();
+        let mut offset = entry[word::WQE].get() & link::ADDRESS;
         let chain = if send {
             Some(&qp.send_wqes)
         } else if qp.srq.is_some() {
