@@ -12,7 +12,7 @@ MANUAL = Path("Documentation/architecture.rst")
 DRIVER = Path("drivers/infiniband/hw/mthca_rs")
 ROOT = DRIVER / "mthca_rs.rs"
 # The module's name and owner, which any layer may take from the crate's root.
-ROOT_ITEMS = {"MthcaModule", "LocalModule"}
+ROOT_ITEMS = {"MthcaModule", "LocalModule", "__LOG_PREFIX"}
 UNSAFE_LAYER = "sys"
 # The probe vouches for the device's DMA set-up and lifetime.
 UNSAFE_ELSEWHERE = {DRIVER / "driver.rs": 1}
