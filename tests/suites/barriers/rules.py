@@ -58,7 +58,8 @@ def elsewhere(it: Instruction) -> bool:
 
 def any_write(it: Instruction) -> bool:
     """A store, or a call that may be one."""
-    return store(it) or it.mnemonic in ("b", "bl")
+    tail_call = it.mnemonic == "b" and (bool(it.callee) or "+0x" not in it.operands)
+    return store(it) or it.mnemonic == "bl" or tail_call
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""The suite `loom`: the rings' files pass as they are, and fail with any ordering weakened."""
+"""The rings' files pass under loom as they are, and fail with any ordering weakened."""
 
 import shutil
 from collections.abc import Iterator
@@ -55,6 +55,9 @@ def check(copy: Path) -> Iterator[Result]:
     results = read_cargo(output)
     yield from (*results, *check_status(results, status, output))
     yield from check_count(len(results), count_declared((copy / CRATE).rglob("*.rs"), RUST_TEST))
+
+
+def check_weakened(copy: Path) -> Iterator[Result]:
     noticed = []
     for what in weakened(copy):
         status, output = cargo_test(copy)
@@ -62,11 +65,21 @@ def check(copy: Path) -> Iterator[Result]:
     yield from (*noticed, *check_count(len(noticed), WEAKENINGS))
 
 
-@pytest.mark.suite("more", "loom", title="loom")
-def test_loom(verdicts: Verdicts) -> None:
+@pytest.fixture
+def copy() -> Iterator[Path]:
     with build.locked(paths.build_folder() / "loom") as copy:
         for part in (CRATE, SOURCES):
             shutil.rmtree(copy / part, ignore_errors=True)
             # Cargo goes by the times of the files, so these get new ones.
             shutil.copytree(paths.SOURCE / part, copy / part, copy_function=shutil.copy)
-        verdicts.summarize(check(copy))
+        yield copy
+
+
+@pytest.mark.suite("more", "loom", title="loom")
+def test_loom(verdicts: Verdicts, copy: Path) -> None:
+    verdicts.summarize(check(copy))
+
+
+@pytest.mark.suite("wide", "loom-weakened", title="loom-weakened")
+def test_weakened(verdicts: Verdicts, copy: Path) -> None:
+    verdicts.summarize(check_weakened(copy))
