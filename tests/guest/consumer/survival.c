@@ -117,6 +117,9 @@ static void stray_completion(struct rig *rig)
 {
 	struct qp *rx = receive_three(rig);
 
+	/* An SRQ's requests have no order, so nothing shows that one was passed over. */
+	if (!rig->opt.srq)
+		expect_errors(rx, rx->recv_cq, 1, 1, IB_WC_GENERAL_ERR);
 	expect_received(rx, 2, 1);
 	expect_empty(rx->recv_cq);
 }

@@ -75,6 +75,35 @@ void *rust_helper_kvrealloc_node_align(void *data, size_t size)
 	return rust_helper_krealloc_node_align(data, size);
 }
 
+void *bitmap_zalloc(unsigned int bits)
+{
+	size_t size = (bits / 64 + 1) * sizeof(uint64_t);
+
+	return memset(rust_helper_krealloc_node_align(NULL, size), 0, size);
+}
+
+void bitmap_free(void *bitmap)
+{
+	kfree(bitmap);
+}
+
+void rust_helper___set_bit(size_t bit, uint64_t *bitmap)
+{
+	bitmap[bit / 64] |= 1ULL << bit % 64;
+}
+
+void rust_helper___clear_bit(size_t bit, uint64_t *bitmap)
+{
+	bitmap[bit / 64] &= ~(1ULL << bit % 64);
+}
+
+size_t _find_next_zero_bit(const uint64_t *bitmap, size_t bits, size_t bit)
+{
+	while (bit < bits && bitmap[bit / 64] >> bit % 64 & 1)
+		bit++;
+	return bit < bits ? bit : bits;
+}
+
 int rust_helper_REFCOUNT_INIT(int count)
 {
 	return count;

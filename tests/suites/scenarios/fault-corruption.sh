@@ -27,6 +27,7 @@ for receiver in qp=rc srq; do
 	run_case impossible-completion "$receiver"
 done
 expect_logged "dropped an entry that matches no request"
+expect_logged "a completion skips a request that was owed one"
 expect_logged "a completion has an impossible opcode or length"
 
 echo "events for objects that do not exist"
