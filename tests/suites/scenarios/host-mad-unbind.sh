@@ -4,12 +4,12 @@
 # kernels: debug
 # suite: wide
 # tables: small
-# shellcheck source=tests/guest/scenario.sh
-. /src/tests/guest/scenario.sh
+# shellcheck source=tests/guest/faults/lib.sh
+. /src/tests/guest/faults/lib.sh
 
-stop_sm
+quieten
 smpquery -C "$(name_of 0)" -D nodeinfo 0,1 >/dev/null
-model fault 1 command MAD_IFC delay 20000
+model fault 1 command MAD_IFC delay 8000
 ! smpquery -C "$(name_of 0)" -t 300 -D nodeinfo 0,1 || fail "card 1 answered at once"
 
 # The MAD layer goes on to use its QP, so KASAN is the judge.
