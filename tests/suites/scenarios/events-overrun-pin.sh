@@ -5,6 +5,7 @@
 # tables: small
 # params: msi_x=0
 # suite: wide
+# wide: debug/sinai
 # shellcheck source=tests/guest/faults/events.sh
 . /src/tests/guest/faults/events.sh
 
