@@ -27,7 +27,10 @@ COUNTED = build.Flavour(
     (f"LDFLAGS_MODULE=--force-group-allocation -T {HERE}/counters.lds",),
 )
 # The tests, and the structures of the user ABI, for which zerocopy derives methods that are marks.
-UNCOUNTED = re.compile(r"^(?= *#\[cfg\(mthca_kunit\)\](?!\n.*\buse )|mod abi;)", re.MULTILINE)
+# The inlined helpers have the same names in both kernels' builds, whose profiles would then clash.
+UNCOUNTED = re.compile(
+    r"^(?= *#\[cfg\(mthca_kunit\)\](?!\n.*\buse )|mod (abi|inline_helpers);)", re.MULTILINE
+)
 # LLVM keeps the first record of each name. `rdma` has empty ones of what only the driver inlines.
 KBUILD = """
 ib_mthca_rs-y := $(driver-o) $(filter-out $(driver-o),$(ib_mthca_rs-y))
