@@ -360,8 +360,8 @@ pub enum Report {
     Done,
     /// It cannot have ended in that way, and has been reported as a general failure.
     Impossible,
-    /// An earlier request has had no completion. That one has been failed in this one's place, and
-    /// the call must be repeated.
+    /// An earlier request has had no completion. That one has been reported in this one's place,
+    /// and the call must be repeated. It has failed, unless it is a send and this one succeeded.
     Skipped,
     /// No such request is outstanding, or it belongs to another CQ. Nothing has been reported.
     Unknown,
@@ -397,20 +397,25 @@ impl<K: Kind> Completer<K> {
         failure: Failure,
         vendor_error: u32,
     ) -> Report {
-        self.retire(index, slot, Failure::Flushed, |qp, request, slot| {
-            slot.write_failure(qp, request.id, failure, vendor_error);
-            Report::Done
-        })
+        self.retire(
+            index,
+            slot,
+            failed(Failure::Flushed),
+            |qp, request, slot| {
+                slot.write_failure(qp, request.id, failure, vendor_error);
+                Report::Done
+            },
+        )
     }
 
     /// Retires the request in `index` and has `report` write it to `slot`, unless an earlier one is
-    /// owed a completion. That one is then reported with the failure `skipped`.
+    /// owed a completion. That one is then given to `skipped` instead.
     #[inline]
     fn retire(
         &mut self,
         index: u32,
         slot: Slot<'_, '_>,
-        skipped: Failure,
+        skipped: impl FnOnce(&QpHandle, Request, Slot<'_, '_>) -> Report,
         report: impl FnOnce(&QpHandle, Request, Slot<'_, '_>) -> Report,
     ) -> Report {
         let Some((sequence, request)) = self.poller.get(index).filter(|_| slot.is_of(self.cq))
@@ -418,8 +423,8 @@ impl<K: Kind> Completer<K> {
             return Report::Unknown;
         };
         if sequence != self.poller.tail() {
-            if let Some(id) = self.retire_until(sequence) {
-                slot.write_failure(&self.qp, id, skipped, 0);
+            if let Some(earlier) = self.retire_until(sequence) {
+                let _ = skipped(&self.qp, earlier, slot);
                 return Report::Skipped;
             }
         }
@@ -427,10 +432,10 @@ impl<K: Kind> Completer<K> {
         report(&self.qp, request, slot)
     }
 
-    /// Retires the requests before the number `end`, but stops after a signaled one and gives its
-    /// ID. A consumer that counts its completions would otherwise lose its place.
+    /// Retires the requests before the number `end`, but stops after a signaled one and gives
+    /// that. A consumer that counts its completions would otherwise lose its place.
     #[inline(never)]
-    fn retire_until(&mut self, end: u64) -> Option<u64> {
+    fn retire_until(&mut self, end: u64) -> Option<Request> {
         let mut index = self.poller.index_of(self.poller.tail())?;
         for sequence in self.poller.tail()..end {
             let (_, request) = self.poller.get(index).or_else(|| {
@@ -439,7 +444,7 @@ impl<K: Kind> Completer<K> {
             })?;
             if K::is_signaled(request.kind, &self.qp) {
                 self.poller.retire(sequence);
-                return Some(request.id);
+                return Some(request);
             }
             index = index.wrapping_add(1);
         }
@@ -449,18 +454,12 @@ impl<K: Kind> Completer<K> {
 
 impl Completer<Sends> {
     /// Reports that the request in the slot `index` has succeeded, unless it is unsignaled.
+    ///
+    /// Sends end in order, so one that this skips has succeeded too. It may have been answered by
+    /// now, and the core's SA client would call its consumer again if it were told of a failure.
     #[inline]
     pub fn succeed(&mut self, index: u32, slot: Slot<'_, '_>) -> Report {
-        self.retire(index, slot, Failure::General, |qp, request, slot| {
-            if Sends::is_signaled(request.kind, qp) {
-                let Some(sent) = sent(request) else {
-                    slot.write_failure(qp, request.id, Failure::General, 0);
-                    return Report::Impossible;
-                };
-                slot.write_sent(qp, request.id, sent);
-            }
-            Report::Done
-        })
+        self.retire(index, slot, report_sent, report_sent)
     }
 
     /// Does that in the commonest case alone, and tells whether it has: the request is the oldest,
@@ -479,6 +478,28 @@ impl Completer<Sends> {
             _ => false,
         }
     }
+}
+
+/// Reports a request with `failure`.
+#[inline]
+fn failed(failure: Failure) -> impl FnOnce(&QpHandle, Request, Slot<'_, '_>) -> Report {
+    move |qp, request, slot| {
+        slot.write_failure(qp, request.id, failure, 0);
+        Report::Done
+    }
+}
+
+/// Reports a send that has succeeded, if it is signaled.
+#[inline]
+fn report_sent(qp: &QpHandle, request: Request, slot: Slot<'_, '_>) -> Report {
+    if Sends::is_signaled(request.kind, qp) {
+        let Some(sent) = sent(request) else {
+            slot.write_failure(qp, request.id, Failure::General, 0);
+            return Report::Impossible;
+        };
+        slot.write_sent(qp, request.id, sent);
+    }
+    Report::Done
 }
 
 /// What a send that has succeeded must have done.
@@ -507,9 +528,12 @@ impl Completer<Receives> {
     /// Reports that the request in the slot `index` has `received` a message.
     #[inline]
     pub fn succeed(&mut self, index: u32, slot: Slot<'_, '_>, received: Received) -> Report {
-        self.retire(index, slot, Failure::General, |qp, request, slot| {
-            report_received(qp, request.id, request.length, slot, received)
-        })
+        self.retire(
+            index,
+            slot,
+            failed(Failure::General),
+            |qp, request, slot| report_received(qp, request.id, request.length, slot, received),
+        )
     }
 
     /// Does that in the commonest case alone, and tells whether it has: the request is the oldest,

@@ -333,7 +333,7 @@ mod suite {
         for first in 0..DEPTH {
             let last = (first + 3) % DEPTH;
             bench.post(&mut [unsignaled(1), plain(2), plain(3), plain(4)])?;
-            let skipped = bench.qp.failure(2, Failure::General);
+            let (_, skipped) = bench.sent(2);
             assert_eq!(bench.succeed(last)?, (Report::Skipped, skipped));
             let skipped = bench.qp.failure(3, Failure::Flushed);
             assert_eq!(bench.fail(last)?, (Report::Skipped, skipped));
