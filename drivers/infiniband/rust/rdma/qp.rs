@@ -48,7 +48,7 @@ use crate::{
         SrqOps, //
     },
     user::User,
-    work_queue::Claim,
+    work_queue::Records,
     Data, //
 };
 
@@ -183,7 +183,7 @@ pub(crate) struct Extra {
     pub(crate) cqs: [usize; 2],
     #[pin]
     pub(crate) shared: SharedReceives,
-    pub(crate) queues: [Claim; 2],
+    pub(crate) queues: [Records; 2],
     #[pin]
     resetting: Mutex<()>,
 }
@@ -199,7 +199,7 @@ impl Extra {
         };
 
         self.shared.begin_move(to);
-        queues.iter().for_each(Claim::begin_reset);
+        queues.iter().for_each(Records::begin_reset);
         let result = modify();
         let kept = queues.iter().filter(|queue| !queue.end_reset()).count();
         result?;
@@ -319,7 +319,7 @@ unsafe extern "C" fn create<P: QpOps>(
         exposure: pd.exposure.clone(),
         cqs,
         shared <- SharedReceives::new(srq, cqs[1], dma_device.is_null()),
-        queues: [Claim::new(), Claim::new()],
+        queues: [Records::new(), Records::new()],
         resetting <- new_mutex!(()),
     });
 

@@ -40,20 +40,18 @@
 //! }
 //! ```
 
+mod records;
 mod ring;
 mod shared;
 
 use core::marker::PhantomData;
 
-use kernel::{
-    prelude::*,
-    sync::atomic::{
-        Atomic,
-        Relaxed, //
-    },
-};
+use kernel::prelude::*;
 
-use self::ring::Request;
+use self::{
+    records::RingOf,
+    ring::Request, //
+};
 use crate::{
     bindings,
     completion::{
@@ -74,6 +72,7 @@ use crate::{
     },
 };
 
+pub(crate) use self::records::Records;
 pub use self::shared::{
     NextShared,
     SharedPosting,
@@ -122,58 +121,17 @@ impl Sealed for Receives {
     }
 }
 
-/// What a QP knows of one of its queues, so that no request outlasts a reset.
-pub(crate) struct Claim(Atomic<u32>);
-
-impl Claim {
-    const UNUSED: u32 = 0;
-    const LIVE: u32 = 1;
-    const RESETTING: u32 = 2;
-
-    pub(crate) const fn new() -> Self {
-        Self(Atomic::new(Self::UNUSED))
-    }
-
-    fn change(&self, from: u32, to: u32) -> bool {
-        self.0.cmpxchg(from, to, Relaxed).is_ok()
-    }
-
-    pub(crate) fn begin_reset(&self) {
-        self.change(Self::LIVE, Self::RESETTING);
-    }
-
-    /// Tells whether the queue, if there is one, has been emptied since [`Self::begin_reset`].
-    pub(crate) fn end_reset(&self) -> bool {
-        !self.change(Self::RESETTING, Self::LIVE)
-    }
-}
-
 /// The end of a work queue that takes requests. It holds up the destruction of its QP.
 pub struct WorkQueue<K: Kind> {
-    poster: ring::Poster,
-    qp: QpHandle,
-    _kind: PhantomData<K>,
+    poster: ring::Poster<RingOf<K>>,
 }
 
 impl<K: Kind> WorkQueue<K> {
     /// Makes both ends of a queue with `depth` slots. Fails with `EBUSY` if `qp` has had one.
     pub fn new(qp: &QpHandle, depth: u32) -> Result<(Self, Completer<K>)> {
-        let (poster, poller) = ring::new(depth)?;
-        if !qp.extra().queues[K::INDEX].change(Claim::UNUSED, Claim::LIVE) {
-            return Err(EBUSY);
-        }
-        let completer = Completer {
-            poller,
-            cq: qp.extra().cqs[K::INDEX],
-            qp: qp.clone(),
-            _kind: PhantomData,
-        };
-        let queue = Self {
-            poster,
-            qp: qp.clone(),
-            _kind: PhantomData,
-        };
-        Ok((queue, completer))
+        let (poster, poller) = ring::ends(RingOf::new(qp, depth)?);
+        let cq = qp.extra().cqs[K::INDEX];
+        Ok((Self { poster }, Completer { poller, cq }))
     }
 
     /// How many requests it has taken since its last reset, modulo 2^32.
@@ -195,18 +153,13 @@ impl<K: Kind> WorkQueue<K> {
     ///
     /// [`QpOps::modify_qp`]: crate::qp::QpOps::modify_qp
     pub fn reset(&mut self, completer: &mut Completer<K>) -> Result {
-        let claim = &self.qp.extra().queues[K::INDEX];
-        if claim.0.load(Relaxed) != Claim::RESETTING {
-            return Err(EINVAL);
-        }
-        self.poster.reset(&mut completer.poller)?;
-        claim.change(Claim::RESETTING, Claim::LIVE);
-        Ok(())
+        let qp = self.poster.ring.qp().clone();
+        qp.extra().queues[K::INDEX].reset(|| self.poster.reset(&mut completer.poller))
     }
 
     #[inline]
     fn begin<'a, W, A>(&'a mut self, list: &'a mut List<W>) -> Result<Posting<'a, K, W, A>> {
-        if !list.is_for(self.qp.as_ptr()) {
+        if !list.is_for(self.poster.ring.qp().as_ptr()) {
             return Err(request::misdirected());
         }
         Ok(Posting {
@@ -369,14 +322,17 @@ pub enum Report {
 
 /// The end of a work queue that reports completions. It holds up the destruction of its QP.
 pub struct Completer<K: Kind> {
-    poller: ring::Poller,
+    poller: ring::Poller<RingOf<K>>,
     /// The address of the queue's CQ.
     cq: usize,
-    qp: QpHandle,
-    _kind: PhantomData<K>,
 }
 
 impl<K: Kind> Completer<K> {
+    #[inline]
+    fn qp(&self) -> &QpHandle {
+        self.poller.ring.qp()
+    }
+
     /// Whether no request is outstanding.
     pub fn is_empty(&self) -> bool {
         self.poller.oldest().is_none()
@@ -424,12 +380,12 @@ impl<K: Kind> Completer<K> {
         };
         if sequence != self.poller.tail() {
             if let Some(earlier) = self.retire_until(sequence) {
-                let _ = skipped(&self.qp, earlier, slot);
+                let _ = skipped(self.qp(), earlier, slot);
                 return Report::Skipped;
             }
         }
         self.poller.retire(sequence);
-        report(&self.qp, request, slot)
+        report(self.qp(), request, slot)
     }
 
     /// Retires the requests before the number `end`, but stops after a signaled one and gives
@@ -442,7 +398,7 @@ impl<K: Kind> Completer<K> {
                 index = 0;
                 self.poller.get(index)
             })?;
-            if K::is_signaled(request.kind, &self.qp) {
+            if K::is_signaled(request.kind, self.qp()) {
                 self.poller.retire(sequence);
                 return Some(request);
             }
@@ -472,7 +428,7 @@ impl Completer<Sends> {
         match self.poller.get_oldest(index) {
             Some((sequence, request)) if request.kind == PLAIN && slot.is_of(self.cq) => {
                 self.poller.retire(sequence);
-                slot.write_sent(&self.qp, request.id, Sent::PLAIN);
+                slot.write_sent(self.qp(), request.id, Sent::PLAIN);
                 true
             }
             _ => false,
@@ -550,11 +506,11 @@ impl Completer<Receives> {
             return false;
         };
         let received = received();
-        if !slot.is_of(self.cq) || !received.is_possible(request.length, &self.qp) {
+        if !slot.is_of(self.cq) || !received.is_possible(request.length, self.qp()) {
             return false;
         }
         self.poller.retire(sequence);
-        slot.write_received(&self.qp, request.id, received);
+        slot.write_received(self.qp(), request.id, received);
         true
     }
 }

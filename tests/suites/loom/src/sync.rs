@@ -16,10 +16,6 @@ impl<T> Arc<T> {
     pub(crate) fn new(value: T, _: Flags) -> Result<Self> {
         Ok(Self(value.into()))
     }
-
-    pub(crate) fn ptr_eq(one: &Self, other: &Self) -> bool {
-        std::sync::Arc::ptr_eq(&one.0, &other.0)
-    }
 }
 
 impl<T> Clone for Arc<T> {

@@ -6,16 +6,18 @@
 //! releases its number. The poller retires requests by releasing the tail, the number of the oldest
 //! that is left. So a record is outstanding exactly while its number is not below the tail.
 
+use core::{
+    ops::Deref,
+    ptr, //
+};
+
 use kernel::{
     prelude::*,
-    sync::{
-        atomic::{
-            Acquire,
-            Atomic,
-            Relaxed,
-            Release, //
-        },
-        Arc, //
+    sync::atomic::{
+        Acquire,
+        Atomic,
+        Relaxed,
+        Release, //
     },
 };
 
@@ -60,30 +62,36 @@ impl Record {
     }
 }
 
-struct Ring {
+/// What the two ends share.
+pub(super) struct Ring {
     records: KVVec<Record>,
     tail: Atomic<u64>,
 }
 
-/// Makes both ends of an empty ring.
-pub(super) fn new(depth: u32) -> Result<(Poster, Poller)> {
-    let mut records = KVVec::with_capacity(depth as usize, GFP_KERNEL)?;
-    for _ in 0..depth {
-        records.push_within_capacity(Record {
-            sequence: Atomic::new(0),
-            id: Atomic::new(0),
-            length: Atomic::new(0),
-            kind: Atomic::new(0),
-        })?;
+impl Ring {
+    pub(super) fn new(depth: u32) -> Result<Self> {
+        let mut records = KVVec::with_capacity(depth as usize, GFP_KERNEL)?;
+        for _ in 0..depth {
+            records.push_within_capacity(Record {
+                sequence: Atomic::new(0),
+                id: Atomic::new(0),
+                length: Atomic::new(0),
+                kind: Atomic::new(0),
+            })?;
+        }
+        let tail = Atomic::new(EPOCH);
+        Ok(Self { records, tail })
     }
-    let tail = Atomic::new(EPOCH);
-    let ring = Arc::new(Ring { records, tail }, GFP_KERNEL)?;
+}
+
+/// Makes both ends of a new ring, which must get no others.
+pub(super) fn ends<R: Clone>(ring: R) -> (Poster<R>, Poller<R>) {
     let cursor = Cursor::at(EPOCH);
     let poller = Poller {
         ring: ring.clone(),
         first: EPOCH,
     };
-    Ok((Poster { ring, cursor }, poller))
+    (Poster { ring, cursor }, poller)
 }
 
 /// Keeps the branch that calls it off the straight path.
@@ -110,8 +118,8 @@ impl Cursor {
     }
 }
 
-pub(super) struct Poster {
-    ring: Arc<Ring>,
+pub(super) struct Poster<R> {
+    pub(super) ring: R,
     cursor: Cursor,
 }
 
@@ -134,7 +142,7 @@ impl Vacancy<'_> {
     }
 }
 
-impl Poster {
+impl<R: Deref<Target = Ring>> Poster<R> {
     #[inline]
     pub(super) fn head(&self) -> u64 {
         self.cursor.head
@@ -172,8 +180,8 @@ impl Poster {
     }
 
     /// Forgets every request, and starts again at the first slot. Fails for another ring's poller.
-    pub(super) fn reset(&mut self, poller: &mut Poller) -> Result {
-        if !Arc::ptr_eq(&self.ring, &poller.ring) {
+    pub(super) fn reset(&mut self, poller: &mut Poller<R>) -> Result {
+        if !ptr::eq(&*self.ring, &*poller.ring) {
             return Err(EINVAL);
         }
         poller.first = self
@@ -186,13 +194,13 @@ impl Poster {
     }
 }
 
-pub(super) struct Poller {
-    ring: Arc<Ring>,
+pub(super) struct Poller<R> {
+    pub(super) ring: R,
     /// The number that the first slot got after the last reset.
     first: u64,
 }
 
-impl Poller {
+impl<R: Deref<Target = Ring>> Poller<R> {
     /// The request in slot `index` and its number, if that is outstanding.
     #[inline]
     pub(super) fn get(&self, index: u32) -> Option<(u64, Request)> {

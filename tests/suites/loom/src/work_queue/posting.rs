@@ -6,19 +6,19 @@ use std::{cell::RefCell, rc::Rc};
 
 use loom::cell::UnsafeCell;
 
-use super::ring::{self, Poller, Poster, Request};
+use super::ring::{self, Poller, Poster, Request, Ring};
 use crate::model::{model, race};
 
 /// Each end belongs to one party, as it does under its lock.
 struct Queue {
-    poster: RefCell<Poster>,
-    poller: RefCell<Poller>,
+    poster: RefCell<Poster<Rc<Ring>>>,
+    poller: RefCell<Poller<Rc<Ring>>>,
     /// Loom fails a test in which two accesses to one of these are not ordered.
     wqes: Vec<UnsafeCell<()>>,
 }
 
 fn queue(depth: u32) -> Rc<Queue> {
-    let (poster, poller) = ring::new(depth).unwrap();
+    let (poster, poller) = ring::ends(Rc::new(Ring::new(depth).unwrap()));
     Rc::new(Queue {
         poster: poster.into(),
         poller: poller.into(),

@@ -7,12 +7,12 @@ use super::*;
 const STEPS: u32 = 6;
 
 /// A ring that has already passed `age` requests.
-fn aged(depth: u32, age: u64) -> Result<(Poster, Poller)> {
-    let (mut poster, poller) = new(depth)?;
+fn aged(ring: &Ring, age: u64) -> (Poster<&Ring>, Poller<&Ring>) {
+    let (mut poster, poller) = ends(ring);
     poster.cursor = Cursor::at(EPOCH + age);
-    poster.cursor.index = (age % u64::from(depth)) as u32;
+    poster.cursor.index = (age % ring.records.len() as u64) as u32;
     poster.ring.tail.store(EPOCH + age, Relaxed);
-    Ok((poster, poller))
+    (poster, poller)
 }
 
 #[kunit_tests(rdma_rings)]
@@ -30,11 +30,12 @@ mod suite {
             (4, 2 * EPOCH - 3),
         ] {
             for history in 0..3u32.pow(STEPS) {
+                let ring = Ring::new(depth)?;
                 let (mut poster, mut poller) = if age == 0 {
-                    new(depth)
+                    ends(&ring)
                 } else {
-                    aged(depth, age)
-                }?;
+                    aged(&ring, age)
+                };
                 // Both count from the last reset. A request's ID is its count.
                 let (mut head, mut tail) = (age, age);
                 let slot = |count: u64| count.checked_rem(depth.into()).map(|it| it as u32);
