@@ -7,7 +7,6 @@ use std::array::from_fn;
 use crate::{
     hw::cqe::WORDS,
     prelude::*,
-    sync::Arc,
     sys::{
         dma::Be32,
         projection::{Marked, Projections},
@@ -40,8 +39,8 @@ pub(crate) struct EntryMemory {
 
 impl EntryMemory {
     pub(crate) fn new() -> Result<Self> {
-        let page: Arc<[Entry; SIZE]> = Arc::new(from_fn(|_| zeroed()), GFP_KERNEL)?;
-        let pages = Projections::new(&page, 1, SIZE, |page, _| Some(page))?;
+        let page: [Entry; SIZE] = from_fn(|_| zeroed());
+        let [pages] = Projections::new(page, [(1, SIZE)], |page, _, _| Some(page))?;
         let zeroed = &*ZEROED;
         Ok(Self {
             pages: Marked::new(pages, zeroed),

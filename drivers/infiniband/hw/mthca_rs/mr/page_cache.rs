@@ -2,8 +2,6 @@
 
 //! The coherent memory of rings.
 
-use core::iter;
-
 use kernel::{
     new_mutex,
     page::PAGE_SIZE,
@@ -43,12 +41,13 @@ impl<'a> PageCache<'a> {
         Arc::pin_init(cache, GFP_KERNEL)
     }
 
-    fn take(&self, bytes: usize) -> Result<DmaBuffer<'a>> {
-        let spare = (bytes == PAGE_SIZE).then(|| self.spare.lock().pop());
+    /// Gives a block of `size` bytes, of which the first `used` are zero.
+    fn take(&self, size: usize, used: usize) -> Result<DmaBuffer<'a>> {
+        let spare = (size == PAGE_SIZE).then(|| self.spare.lock().pop());
         let Some(mut page) = spare.flatten() else {
-            return DmaBuffer::new(self.pci.function, bytes, GFP_KERNEL);
+            return DmaBuffer::new(self.pci.function, size, GFP_KERNEL);
         };
-        page.clear();
+        page.clear(used);
         Ok(page)
     }
 
@@ -60,36 +59,47 @@ impl<'a> PageCache<'a> {
     }
 }
 
-/// Zeroed blocks of equal size. Most rings are one block, which then needs no list.
+/// Blocks of equal size. Most rings are one block, which then needs no list.
 pub(super) struct Blocks<'a> {
     first: Option<DmaBuffer<'a>>,
-    rest: KVVec<DmaBuffer<'a>>,
+    rest: Option<KVVec<DmaBuffer<'a>>>,
     shift: u32,
     cache: Arc<PageCache<'a>>,
 }
 
 impl<'a> Blocks<'a> {
-    /// Allocates `count` blocks, at least one, of 2^`shift` bytes, at least a page.
-    pub(super) fn new(cache: &Arc<PageCache<'a>>, count: usize, shift: u32) -> Result<Self> {
-        let others = count.checked_sub(1).ok_or(EINVAL)?;
+    /// Allocates `bytes` of zeroes, in one or more blocks of 2^`shift` bytes, at least a page.
+    pub(super) fn new(cache: &Arc<PageCache<'a>>, bytes: usize, shift: u32) -> Result<Self> {
+        let take = || cache.take(1 << shift, bytes);
+        let others = bytes.saturating_sub(1) >> shift;
         let mut blocks = Self {
-            first: Some(cache.take(1 << shift)?),
-            rest: KVVec::new(),
+            first: Some(take()?),
+            rest: None,
             shift,
             cache: cache.clone(),
         };
         if others > 0 {
-            blocks.rest.reserve(others, GFP_KERNEL)?;
+            let rest = blocks
+                .rest
+                .insert(KVVec::with_capacity(others, GFP_KERNEL)?);
             for _ in 0..others {
-                blocks.rest.push_within_capacity(cache.take(1 << shift)?)?;
+                rest.push_within_capacity(take()?)?;
             }
         }
         Ok(blocks)
     }
 
+    fn rest(&self) -> &[DmaBuffer<'a>] {
+        self.rest.as_deref().unwrap_or_default()
+    }
+
+    pub(super) fn count(&self) -> usize {
+        1 + self.rest().len()
+    }
+
     /// The bus address of each.
     pub(super) fn addresses(&self) -> impl Iterator<Item = u64> + use<'_, 'a> {
-        Iterator::chain(self.first.iter(), &self.rest).map(|block| block.range().address())
+        Iterator::chain(self.first.iter(), self.rest()).map(|block| block.range().address())
     }
 
     /// The `T`s from byte `offset` to the end of its block.
@@ -97,7 +107,7 @@ impl<'a> Blocks<'a> {
     pub(super) fn cells_from<T: Cells>(&self, offset: usize) -> Option<&[T]> {
         let block = match offset.wrapping_shr(self.shift).checked_sub(1) {
             None => self.first.as_ref(),
-            Some(index) => self.rest.get(index),
+            Some(index) => self.rest().get(index),
         };
         let within = offset & !usize::MAX.wrapping_shl(self.shift);
         block?.cells().get(within / size_of::<T>()..)
@@ -106,10 +116,11 @@ impl<'a> Blocks<'a> {
 
 impl Drop for Blocks<'_> {
     fn drop(&mut self) {
-        let blocks = Iterator::chain(
-            self.first.take().into_iter(),
-            iter::from_fn(|| self.rest.pop()),
-        );
-        blocks.for_each(|block| self.cache.give_back(block));
+        if let Some(block) = self.first.take() {
+            self.cache.give_back(block);
+        }
+        while let Some(block) = self.rest.as_mut().and_then(KVVec::pop) {
+            self.cache.give_back(block);
+        }
     }
 }

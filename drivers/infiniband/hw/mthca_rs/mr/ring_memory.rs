@@ -35,6 +35,13 @@ use crate::{
 /// of single pages, so that it does not depend on contiguous memory.
 const MAX_CONTIGUOUS: usize = 4 * PAGE_SIZE;
 
+fn block_shift(bytes: usize) -> u32 {
+    match bytes {
+        ..=MAX_CONTIGUOUS => bytes.next_power_of_two().max(PAGE_SIZE).ilog2(),
+        _ => PAGE_SIZE.ilog2(),
+    }
+}
+
 /// Zeroed memory that the card sees as a region at address zero.
 pub(crate) struct RingMemory<'a> {
     /// Withdrawn before the memory is freed.
@@ -43,43 +50,41 @@ pub(crate) struct RingMemory<'a> {
 }
 
 impl<'a> RingMemory<'a> {
-    /// Allocates `bytes` and registers them in the PD numbered `pd`.
-    pub(crate) fn new(
-        mrs: &Arc<MrTable<'a>>,
-        pd: u32,
-        bytes: usize,
-        hca_writes: bool,
-    ) -> Result<Arc<Self>> {
-        let block_size = match bytes {
-            ..=MAX_CONTIGUOUS => bytes.next_power_of_two().max(PAGE_SIZE),
-            _ => PAGE_SIZE,
-        };
-        Self::from_blocks(mrs, pd, bytes, hca_writes, block_size.ilog2())
+    /// Allocates `bytes` that the card may write, and registers them in the PD numbered `pd`.
+    pub(crate) fn new(mrs: &Arc<MrTable<'a>>, pd: u32, bytes: usize) -> Result<Self> {
+        Self::from_blocks(mrs, pd, bytes, bytes, true, block_shift(bytes))
     }
 
+    /// The same for a QP, whose WQEs the card only reads. Its region is made of whole pages.
+    pub(crate) fn for_qp(mrs: &Arc<MrTable<'a>>, pd: u32, bytes: usize) -> Result<Self> {
+        let length = bytes.max(1).next_multiple_of(PAGE_SIZE);
+        Self::from_blocks(mrs, pd, bytes, length, false, block_shift(length))
+    }
+
+    /// Of the region's `length`, only the first `used` bytes are sure to be zero.
     fn from_blocks(
         mrs: &Arc<MrTable<'a>>,
         pd: u32,
-        bytes: usize,
+        used: usize,
+        length: usize,
         local_write: bool,
         page_shift: u32,
-    ) -> Result<Arc<Self>> {
-        let pages = bytes.div_ceil(1 << page_shift);
-        let blocks = Blocks::new(&mrs.ring_pages, pages, page_shift)?;
+    ) -> Result<Self> {
+        let blocks = Blocks::new(&mrs.ring_pages, used, page_shift)?;
 
         // The DMA API aligns a coherent block to its size, so each can be one page of the region.
         let extent = Extent {
             iova: 0,
-            length: bytes as u64,
+            length: length as u64,
             page_shift,
-            pages,
+            pages: blocks.count(),
         };
         let access = Access {
             local_write,
             ..Access::default()
         };
         let region = Mr::translated(mrs, pd, access, extent, blocks.addresses())?;
-        Ok(Arc::new(Self { region, blocks }, GFP_KERNEL)?)
+        Ok(Self { region, blocks })
     }
 
     pub(crate) fn lkey(&self) -> u32 {
@@ -123,29 +128,34 @@ pub(crate) struct EntryMemory<'a> {
 impl<'a> EntryMemory<'a> {
     pub(crate) fn for_completions(mrs: &Arc<MrTable<'a>>, entries: u32) -> Result<Self> {
         let bytes = entries as usize * size_of::<Entry>();
-        Self::new(
-            RingMemory::new(mrs, mrs.hca.driver_pd, bytes, true)?,
-            entries,
-        )
+        Self::new(RingMemory::new(mrs, mrs.hca.driver_pd, bytes)?, entries)
     }
 
     /// An EQ is made of whole pages.
     pub(crate) fn for_events(mrs: &Arc<MrTable<'a>>, entries: u32) -> Result<Self> {
         let bytes = (entries as usize * size_of::<Entry>()).next_multiple_of(PAGE_SIZE);
         Self::new(
-            RingMemory::from_blocks(mrs, mrs.hca.driver_pd, bytes, true, PAGE_SHIFT as u32)?,
+            RingMemory::from_blocks(
+                mrs,
+                mrs.hca.driver_pd,
+                bytes,
+                bytes,
+                true,
+                PAGE_SHIFT as u32,
+            )?,
             entries,
         )
     }
 
-    fn new(memory: Arc<RingMemory<'a>>, entries: u32) -> Result<Self> {
+    fn new(memory: RingMemory<'a>, entries: u32) -> Result<Self> {
         let count = (entries as usize).div_ceil(ENTRIES_PER_PAGE);
-        let pages = Projections::new(&memory, count, ENTRIES_PER_PAGE, |memory, page| {
+        let lkey = memory.lkey();
+        let [pages] = Projections::new(memory, [(count, ENTRIES_PER_PAGE)], |memory, _, page| {
             memory.blocks.cells_from(page * PAGE_SIZE)
         })?;
         Ok(Self {
             pages: Marked::new(pages, &ZEROED),
-            lkey: memory.lkey(),
+            lkey,
         })
     }
 }

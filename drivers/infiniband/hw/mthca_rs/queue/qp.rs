@@ -4,7 +4,6 @@
 
 use kernel::{
     new_spinlock_irq,
-    page::PAGE_SIZE,
     prelude::*,
     sync::{
         Arc,
@@ -58,7 +57,7 @@ pub(crate) struct QpSetup<'s, 'a> {
     pub(crate) shape: &'s QpShape,
     /// The QP as its consumer knows it.
     pub(crate) handle: &'s QpHandle,
-    pub(crate) raw: Option<RawHeaders<'a>>,
+    pub(crate) raw: Option<KBox<RawHeaders<'a>>>,
     pub(crate) srq: Option<Arc<KernelSrq<'a>>>,
 }
 
@@ -75,9 +74,10 @@ pub(crate) struct KernelQp<'a> {
     pub(super) receive_wqes: WqeRing<'a>,
     pub(super) send_doorbell: Doorbell<'a>,
     pub(super) receive_doorbell: Doorbell<'a>,
-    memory: Arc<RingMemory<'a>>,
+    /// The key of the region that holds both rings.
+    pub(crate) lkey: u32,
     /// The state of QP0 or QP1 that goes into its packet headers.
-    pub(crate) raw: Option<RawHeaders<'a>>,
+    pub(crate) raw: Option<KBox<RawHeaders<'a>>>,
     pub(super) srq: Option<Arc<KernelSrq<'a>>>,
     pub(super) hca: Arc<Hca<'a>>,
 }
@@ -98,10 +98,9 @@ impl<'a> KernelQp<'a> {
             raw,
             srq,
         } = setup;
-        let bytes = (shape.send.end() as usize)
-            .max(1)
-            .next_multiple_of(PAGE_SIZE);
-        let memory = RingMemory::new(mrs, pd, bytes, false)?;
+        let memory = RingMemory::for_qp(mrs, pd, shape.send.end() as usize)?;
+        let lkey = memory.lkey();
+        let [send_wqes, receive_wqes] = WqeRing::list(memory, [shape.send, shape.receive])?;
         let (sq, sends) = WorkQueue::new(handle, shape.send.depth)?;
         let (rq, receives) = WorkQueue::new(handle, shape.receive.depth)?;
 
@@ -110,11 +109,9 @@ impl<'a> KernelQp<'a> {
             qpn,
             sq <- new_spinlock_irq!(sq, "KernelQp::sq"),
             rq <- new_spinlock_irq!(rq, "KernelQp::rq"),
-            send_wqes: WqeRing::new(&memory, shape.send)?,
-            receive_wqes: WqeRing::new(&memory, shape.receive)?,
-            receive_doorbell: hal.doorbell(Kind::Receive, *qpn)?,
+            send_wqes: WqeRing::new(shape.send, send_wqes), receive_wqes: WqeRing::new(shape.receive, receive_wqes), receive_doorbell: hal.doorbell(Kind::Receive, *qpn)?,
             send_doorbell: hal.doorbell(Kind::Send, *qpn)?,
-            memory,
+            lkey,
             raw,
             srq,
             hca: mrs.hca.clone(),
@@ -129,11 +126,6 @@ impl<'a> KernelQp<'a> {
                 .for_each_link(|wqe, next| path.prepare_send(wqe.control, next));
         });
         Ok((qp, sends, receives))
-    }
-
-    /// The key of the region that holds both rings.
-    pub(crate) fn lkey(&self) -> u32 {
-        self.memory.lkey()
     }
 
     /// The indices of the send and the receive doorbell record.

@@ -94,8 +94,8 @@ impl<'a> RawHeaders<'a> {
         port: u8,
         depth: u32,
         handle: QpHandle,
-    ) -> Result<Self> {
-        Ok(Self {
+    ) -> Result<KBox<Self>> {
+        let headers = Self {
             buffer: DmaBuffer::new(
                 hca.pci.function,
                 depth.max(1) as usize * ud_header::MAX_BYTES,
@@ -110,7 +110,8 @@ impl<'a> RawHeaders<'a> {
             handle,
             hca: hca.clone(),
             _use: pd.special_qp()?,
-        })
+        };
+        Ok(KBox::new(headers, GFP_KERNEL)?)
     }
 
     /// Takes note of a modification that the card has accepted.

@@ -2,10 +2,7 @@
 
 //! The WQEs of a work queue or an SRQ.
 
-use kernel::{
-    prelude::*,
-    sync::Arc, //
-};
+use kernel::prelude::*;
 
 use crate::{
     hw::{
@@ -24,29 +21,41 @@ use crate::{
     sys::projection::Projections, //
 };
 
+/// The WQEs of a ring. The list starts with the last one too, so that each follows its predecessor.
+type Wqes<'a> = Projections<'a, Segment, { (MIN_STRIDE / SEGMENT_BYTES) as usize }>;
+
 /// A ring of WQEs, whose places have been checked once.
 pub(super) struct WqeRing<'a> {
     pub(super) shape: Shape,
-    /// Starts with the last WQE too, so that each follows its predecessor.
-    wqes: Projections<'a, Segment, { (MIN_STRIDE / SEGMENT_BYTES) as usize }>,
+    wqes: Wqes<'a>,
     stride: u32,
 }
 
 impl<'a> WqeRing<'a> {
-    /// Lists the WQEs of the ring that has this `shape` in `memory`.
-    pub(super) fn new(memory: &Arc<RingMemory<'a>>, shape: Shape) -> Result<Self> {
-        let count = shape.depth as usize + usize::from(shape.depth > 0);
-        let segments = (shape.stride() / SEGMENT_BYTES) as usize;
-        let wqes = Projections::new(memory, count, segments, |memory, position| {
+    /// Lists the WQEs of the rings that have these `shapes` in `memory`.
+    pub(super) fn list<const N: usize>(
+        memory: RingMemory<'a>,
+        shapes: [Shape; N],
+    ) -> Result<[Wqes<'a>; N]> {
+        let sizes = shapes.map(|shape| {
+            let count = shape.depth as usize + usize::from(shape.depth > 0);
+            (count, (shape.stride() / SEGMENT_BYTES) as usize)
+        });
+        Projections::new(memory, sizes, |memory, ring, position| {
+            let shape = &shapes[ring];
             // CAST: No position is above the depth.
             let index = (position as u32).checked_sub(1).unwrap_or(shape.last());
             memory.segments(shape.offset_of(index))
-        })?;
-        Ok(Self {
+        })
+    }
+
+    /// `wqes` is what [`Self::list`] has made for `shape`.
+    pub(super) fn new(shape: Shape, wqes: Wqes<'a>) -> Self {
+        Self {
             shape,
             wqes,
             stride: shape.stride(),
-        })
+        }
     }
 
     /// Where WQE `index` is, in bytes.

@@ -118,7 +118,7 @@ impl<'a> KernelQp<'a> {
                 self.send_by(&Connected { reliable }, requests)
             }
             (_, None) => self.send_by(&Datagrams, requests),
-            (_, Some(raw)) => self.send_by(raw, requests),
+            (_, Some(raw)) => self.send_by(&**raw, requests),
         }
     }
 

@@ -79,8 +79,10 @@ impl<'a> KernelSrq<'a> {
         shape: Shape,
     ) -> Result<Arc<Self>> {
         let doorbell = hal.doorbell(Kind::Srq, srqn)?;
-        let memory = RingMemory::new(mrs, pd, shape.end() as usize, true)?;
-        let wqes = WqeRing::new(&memory, shape)?;
+        let memory = RingMemory::new(mrs, pd, shape.end() as usize)?;
+        let lkey = memory.lkey();
+        let [wqes] = WqeRing::list(memory, [shape])?;
+        let wqes = WqeRing::new(shape, wqes);
         wqes.for_each_link(|wqe, next| {
             wqe.clear_list();
             if next != 0 {
@@ -98,7 +100,7 @@ impl<'a> KernelSrq<'a> {
             wqes,
             doorbell,
             srqn,
-            lkey: memory.lkey(),
+            lkey,
             hca: mrs.hca.clone(),
         });
         Arc::pin_init(srq, GFP_KERNEL)

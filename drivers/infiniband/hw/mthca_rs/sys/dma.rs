@@ -150,15 +150,11 @@ impl<'a> DmaBuffer<'a> {
         unsafe { slice::from_raw_parts(self.0.as_ptr().cast(), self.size() / size_of::<T>()) }
     }
 
-    /// Zeroes the contents, which the device must have finished with.
-    pub(crate) fn clear(&mut self) {
-        // SAFETY: The memory is ours to write, and no reference to its cells is left.
-        unsafe {
-            self.0
-                .as_mut_ptr()
-                .cast::<u8>()
-                .write_bytes(0, self.0.size())
-        };
+    /// Zeroes up to `bytes` at the start. The device must have finished with the contents.
+    pub(crate) fn clear(&mut self, bytes: usize) {
+        let bytes = bytes.min(self.size());
+        // SAFETY: That much of the memory is ours to write, and no reference to its cells is left.
+        unsafe { self.0.as_mut_ptr().cast::<u8>().write_bytes(0, bytes) };
     }
 
     /// Returns where the device finds the buffer.

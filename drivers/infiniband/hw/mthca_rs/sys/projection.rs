@@ -3,6 +3,7 @@
 //! Gap: an `Arc` cannot be narrowed to parts of what it holds.
 
 use core::{
+    cell::Cell,
     hint,
     ptr::{
         self,
@@ -57,16 +58,27 @@ impl<'a, T> Projection<'a, T> {
     }
 }
 
-/// A table of such references to slices of one length, which finds each with one load.
+/// A value, and where the slices start that have been found in it.
+struct Table<O, T> {
+    starts: KVVec<Cell<NonNull<T>>>,
+    owner: O,
+}
+
+// SAFETY: The table itself never follows its pointers.
+unsafe impl<O: Send, T> Send for Table<O, T> {}
+// SAFETY: Only `Projections::new` writes the cells, before any other task can see them.
+unsafe impl<O: Sync, T> Sync for Table<O, T> {}
+
+/// A list of such references to slices of one length, which finds each with one load.
 ///
 /// # Invariants
 ///
-/// `len` is at least `MIN`. Each of `starts` is the start of `len` elements that may be read for as
-/// long as the value of `_owner` is shared.
+/// `starts` is a part of the list in `_table`. `len` is at least `MIN`. Each of `starts` is the
+/// start of `len` elements that may be read for as long as the table's owner is shared.
 pub(crate) struct Projections<'a, T, const MIN: usize> {
-    starts: KVVec<NonNull<T>>,
+    starts: NonNull<[Cell<NonNull<T>>]>,
     len: usize,
-    _owner: Arc<dyn Send + Sync + 'a>,
+    _table: Arc<dyn Send + Sync + 'a>,
 }
 
 // SAFETY: It stands for shared references, and for an `Arc` that is `Send` and `Sync`.
@@ -74,33 +86,48 @@ unsafe impl<T: Sync, const MIN: usize> Send for Projections<'_, T, MIN> {}
 // SAFETY: As above.
 unsafe impl<T: Sync, const MIN: usize> Sync for Projections<'_, T, MIN> {}
 
-impl<'a, T, const MIN: usize> Projections<'a, T, MIN> {
-    /// Keeps the first `len` elements of what `pick` finds in `owner`, for each index below `count`.
-    pub(crate) fn new<O: Send + Sync + 'a>(
-        owner: &Arc<O>,
-        count: usize,
-        len: usize,
-        pick: impl Fn(&O, usize) -> Option<&[T]>,
-    ) -> Result<Self> {
-        if len < MIN {
-            return Err(EINVAL);
+impl<'a, T: 'a, const MIN: usize> Projections<'a, T, MIN> {
+    /// Makes a list for each `(count, len)` of `sizes`. It has `count` slices, each the first `len`
+    /// elements of what `pick` finds in `owner` for the number of the list and that of the slice.
+    pub(crate) fn new<O: Send + Sync + 'a, const N: usize>(
+        owner: O,
+        sizes: [(usize, usize); N],
+        pick: impl Fn(&O, usize, usize) -> Option<&[T]>,
+    ) -> Result<[Self; N]> {
+        let total = sizes.iter().map(|(count, _)| count).sum();
+        let mut starts = KVVec::with_capacity(total, GFP_KERNEL)?;
+        for _ in 0..total {
+            starts.push_within_capacity(Cell::new(NonNull::dangling()))?;
         }
-        let mut starts = KVVec::with_capacity(count, GFP_KERNEL)?;
-        for index in 0..count {
-            let part = pick(owner, index).and_then(|part| part.get(..len));
-            starts.push_within_capacity(NonNull::from(part.ok_or(EINVAL)?).cast())?;
+        let table = Arc::new(Table { starts, owner }, GFP_KERNEL)?;
+
+        let mut rest = &*table.starts;
+        let lists = sizes.map(|(count, len)| {
+            let list;
+            (list, rest) = rest.split_at(count);
+            (list, len)
+        });
+        for (number, &(list, len)) in lists.iter().enumerate() {
+            if len < MIN {
+                return Err(EINVAL);
+            }
+            for (index, start) in list.iter().enumerate() {
+                let part = pick(&table.owner, number, index).and_then(|part| part.get(..len));
+                start.set(NonNull::from(part.ok_or(EINVAL)?).cast());
+            }
         }
         // INVARIANT: `pick` works for any lifetime, so its result lasts while the owner is shared.
-        Ok(Self {
-            starts,
+        Ok(lists.map(|(list, len)| Self {
+            starts: list.into(),
             len,
-            _owner: owner.clone(),
-        })
+            _table: table.clone(),
+        }))
     }
 
     #[inline]
     pub(crate) fn get(&self, index: usize) -> Option<&[T]> {
-        let start = self.starts.get(index)?;
+        // SAFETY: By the type invariants the list lives as long as `self`. It is no longer written.
+        let start = unsafe { self.starts.as_ref() }.get(index)?.get();
         // SAFETY: By the type invariants, and since the owner stays shared for as long as `self`.
         unsafe {
             hint::assert_unchecked(self.len >= MIN);
@@ -122,7 +149,7 @@ pub(crate) struct Marked<'a, T, const MIN: usize> {
 // SAFETY: `mark` stands for a shared reference, as do the parts.
 unsafe impl<T: Sync, const MIN: usize> Send for Marked<'_, T, MIN> {}
 
-impl<'a, T: Sync, const MIN: usize> Marked<'a, T, MIN> {
+impl<'a, T: Sync + 'a, const MIN: usize> Marked<'a, T, MIN> {
     pub(crate) fn new(parts: Projections<'a, T, MIN>, mark: &'static T) -> Self {
         Self {
             parts,

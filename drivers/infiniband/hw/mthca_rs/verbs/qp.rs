@@ -135,14 +135,14 @@ impl<'a> Verbs<'a> {
     }
 
     /// The fixed part of the context, as far as it does not depend on who owns the rings.
-    fn fixed_context(&self, request: &QpRequest<'_, Self>, qpn: u32, shape: &QpShape) -> QpContext {
+    fn fixed_context(&self, request: &QpRequest<'_, Self>, qpn: u32) -> QpContext {
         let service = match request.kind {
             QpType::Rc => Service::Rc,
             QpType::Uc => Service::Uc,
             QpType::Ud => Service::Ud,
             QpType::Smi | QpType::Gsi => Service::Mlx,
         };
-        let mut context = QpContext {
+        QpContext {
             service: service as u8,
             descriptor_events: true,
             qpn,
@@ -159,9 +159,7 @@ impl<'a> Verbs<'a> {
             use_srq: request.srq.is_some(),
             srqn: request.srq.map_or(0, |srq| srq.number()),
             ..Default::default()
-        };
-        self.hal.describe_rings(&mut context, shape);
-        context
+        }
     }
 
     fn kernel_rings(
@@ -189,7 +187,7 @@ impl<'a> Verbs<'a> {
         let qp = AttachedQp::new(&self.mrs, &*self.hal, setup, send_cq, receive_cq)?;
 
         context.uar = hca.kernel_uar;
-        context.wqe_lkey = qp.lkey();
+        context.wqe_lkey = qp.lkey;
         (context.send_db_index, context.receive_db_index) = qp.record_indices();
         Ok(Rings::Kernel(qp))
     }
@@ -238,25 +236,28 @@ impl<'a> QpOps for Verbs<'a> {
         };
         let qpn = number.number();
 
-        let mut fixed = self.fixed_context(&request, qpn, &shape);
-        fixed.primary.port = port;
-        let rings = match &request.user {
-            None => self.kernel_rings(&request, &shape, &mut fixed)?,
-            Some(user) => Self::user_rings(user, &mut fixed)?,
-        };
         let state = State {
             current: QpState::Reset,
             remembered: Remembered::on_port(port),
             hw_owned: false,
             qpn,
         };
-        let capacity = shape.capacity();
+        let fixed = self.fixed_context(&request, qpn);
         let settings = pin_init!(Settings {
             state <- new_mutex!(state, "Qp::state"),
             fixed,
         });
+        let mut settings = KBox::pin_init(settings, GFP_KERNEL)?;
+        let fixed = settings.as_mut().project().fixed;
+        fixed.primary.port = port;
+        self.hal.describe_rings(fixed, &shape);
+        let rings = match &request.user {
+            None => self.kernel_rings(&request, &shape, fixed)?,
+            Some(user) => Self::user_rings(user, fixed)?,
+        };
+        let capacity = shape.capacity();
         let data = Qp {
-            settings: KBox::pin_init(settings, GFP_KERNEL)?,
+            settings,
             rings,
             kind,
             capacity,
