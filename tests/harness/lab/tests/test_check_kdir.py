@@ -71,6 +71,10 @@ def test_a_newer_series_passes_with_a_warning(tree, series):
     assert f"Linux {series} is untested" in check.stderr
 
 
+def test_an_empty_name_is_refused():
+    assert "KDIR is empty" in complaint("")
+
+
 def test_a_32_bit_kernel_is_refused_in_one_line(tree):
     (tree / CONFIG).write_text("CONFIG_MODULES=y\n")
     [line] = complaint(tree).splitlines()
