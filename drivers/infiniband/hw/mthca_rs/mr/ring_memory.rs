@@ -21,7 +21,10 @@ use super::{
     table::MrTable, //
 };
 use crate::{
-    hw::descriptor::Segment,
+    hw::{
+        descriptor::Segment,
+        geometry::QpShape, //
+    },
     sys::{
         dma::Be32,
         projection::{
@@ -42,7 +45,7 @@ fn block_shift(bytes: usize) -> u32 {
     }
 }
 
-/// Zeroed memory that the card sees as a region at address zero.
+/// A ring, at first all zeroes, that the card sees at address zero of a region.
 pub(crate) struct RingMemory<'a> {
     /// Withdrawn before the memory is freed.
     region: Mr<'a>,
@@ -56,9 +59,13 @@ impl<'a> RingMemory<'a> {
     }
 
     /// The same for a QP, whose WQEs the card only reads. Its region is made of whole pages.
-    pub(crate) fn for_qp(mrs: &Arc<MrTable<'a>>, pd: u32, bytes: usize) -> Result<Self> {
-        let length = bytes.max(1).next_multiple_of(PAGE_SIZE);
-        Self::from_blocks(mrs, pd, bytes, length, false, block_shift(length))
+    pub(crate) fn for_qp(mrs: &Arc<MrTable<'a>>, pd: u32, shape: &QpShape) -> Result<Self> {
+        let end = shape.send.end() as usize;
+        let length = end.max(1).next_multiple_of(PAGE_SIZE);
+        // A mem-free card is told that an empty ring has one WQE, which may lie past the end.
+        let empty = shape.send.depth == 0 || shape.receive.depth == 0;
+        let used = if empty { length } else { end };
+        Self::from_blocks(mrs, pd, used, length, false, block_shift(length))
     }
 
     /// Of the region's `length`, only the first `used` bytes are sure to be zero.

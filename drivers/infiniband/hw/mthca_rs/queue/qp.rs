@@ -98,7 +98,7 @@ impl<'a> KernelQp<'a> {
             raw,
             srq,
         } = setup;
-        let memory = RingMemory::for_qp(mrs, pd, shape.send.end() as usize)?;
+        let memory = RingMemory::for_qp(mrs, pd, shape)?;
         let lkey = memory.lkey();
         let [send_wqes, receive_wqes] = WqeRing::list(memory, [shape.send, shape.receive])?;
         let (sq, sends) = WorkQueue::new(handle, shape.send.depth)?;
@@ -109,7 +109,9 @@ impl<'a> KernelQp<'a> {
             qpn,
             sq <- new_spinlock_irq!(sq, "KernelQp::sq"),
             rq <- new_spinlock_irq!(rq, "KernelQp::rq"),
-            send_wqes: WqeRing::new(shape.send, send_wqes), receive_wqes: WqeRing::new(shape.receive, receive_wqes), receive_doorbell: hal.doorbell(Kind::Receive, *qpn)?,
+            send_wqes: WqeRing::new(shape.send, send_wqes),
+            receive_wqes: WqeRing::new(shape.receive, receive_wqes),
+            receive_doorbell: hal.doorbell(Kind::Receive, *qpn)?,
             send_doorbell: hal.doorbell(Kind::Send, *qpn)?,
             lkey,
             raw,

@@ -73,15 +73,17 @@ unsafe impl<O: Sync, T> Sync for Table<O, T> {}
 ///
 /// # Invariants
 ///
-/// `starts` is a part of the list in `_table`. `len` is at least `MIN`. Each of `starts` is the
-/// start of `len` elements that may be read for as long as the table's owner is shared.
+/// `starts` is a part of the list in `_table`, which is never written again. `len` is at least
+/// `MIN`. Each of `starts` is the start of `len` elements that may be read for as long as the
+/// table's owner is shared.
 pub(crate) struct Projections<'a, T, const MIN: usize> {
     starts: NonNull<[Cell<NonNull<T>>]>,
     len: usize,
     _table: Arc<dyn Send + Sync + 'a>,
 }
 
-// SAFETY: It stands for shared references, and for an `Arc` that is `Send` and `Sync`.
+// SAFETY: It stands for shared references, and for an `Arc` that is `Send` and `Sync`. By the type
+// invariants the cells are only read.
 unsafe impl<T: Sync, const MIN: usize> Send for Projections<'_, T, MIN> {}
 // SAFETY: As above.
 unsafe impl<T: Sync, const MIN: usize> Sync for Projections<'_, T, MIN> {}
@@ -126,7 +128,7 @@ impl<'a, T: 'a, const MIN: usize> Projections<'a, T, MIN> {
 
     #[inline]
     pub(crate) fn get(&self, index: usize) -> Option<&[T]> {
-        // SAFETY: By the type invariants the list lives as long as `self`. It is no longer written.
+        // SAFETY: By the type invariants the list lives as long as `self`, and is only read.
         let start = unsafe { self.starts.as_ref() }.get(index)?.get();
         // SAFETY: By the type invariants, and since the owner stays shared for as long as `self`.
         unsafe {

@@ -47,7 +47,7 @@ pub(super) unsafe fn await_consumer(qp: *mut bindings::ib_qp) {
         return;
     }
     // SAFETY: The name is not null, so the caller vouches that it is a C string.
-    let is_ipoib = || unsafe { CStr::from_char_ptr(consumer) } == c"ib_ipoib";
+    let is_ipoib = || unsafe { kernel::bindings::strcmp(consumer, c"ib_ipoib".as_char_ptr()) } == 0;
     match kind {
         // SAFETY: A QP keeps its CQs alive.
         bindings::IB_QPT_SMI | bindings::IB_QPT_GSI => unsafe { await_handler(receive_cq) },
