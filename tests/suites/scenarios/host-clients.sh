@@ -2,6 +2,7 @@
 # The core's clients come and go, or fail to start, under a running card and a recovering one.
 # drivers: rs
 # kernels: debug
+# suite: wide
 # wide: debug/tavor stock/sinai stock/sinai/c
 # tables: small
 # timeout: 180

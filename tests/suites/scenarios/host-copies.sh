@@ -2,6 +2,7 @@
 # In shared mode, each namespace has a copy of a device, which follows renames and recoveries.
 # drivers: rs
 # kernels: debug
+# suite: wide
 # wide: debug/tavor stock/sinai stock/sinai/c
 # tables: small
 # timeout: 180

@@ -2,6 +2,7 @@
 # Open files, mappings, a core dump and trace events outlive a recovery, an unbind and the module.
 # drivers: rs
 # kernels: debug
+# suite: wide
 # wide: debug/tavor stock/sinai stock/sinai/c
 # tables: small
 # timeout: 180
