@@ -26,7 +26,8 @@ MEMORY_MIB = 2048
 # buffers, which Linux sets aside as soon as there is such memory.
 LOW_MEMORY_MIB = 512
 PC = "q35,sata=off,smbus=off,i8042=off"
-CPU = "max,la57=off"
+# With fast strings, a guest would copy and clear memory with an emulated step for each byte.
+CPU = "max,la57=off,erms=off,fsrm=off,fsrs=off"
 ARM64_BOARD = "virt,gic-version=3"
 # Later processors have features that are slow to emulate.
 ARM64_CPU = "cortex-a72"
@@ -217,9 +218,7 @@ class Machine:
 
     def processor_options(self) -> list[str]:
         if self.counting:
-            # With fast strings, the kernel's memset and memcpy would count once for each byte.
-            cpu = f"{CPU},erms=off,fsrm=off,fsrs=off"
-            return ["-accel", "tcg", "-icount", "shift=0", "-cpu", cpu, "-smp", "1"]
+            return ["-accel", "tcg", "-icount", "shift=0", "-cpu", CPU, "-smp", "1"]
         cpus = str(self.cpus or (2 if self.host is None else 1))
         threads = "multi" if self.is_parallel else "single"
         cpu = ARM64_CPU if self.is_arm64 else CPU
