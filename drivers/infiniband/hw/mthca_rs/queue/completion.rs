@@ -170,11 +170,14 @@ impl Member<'_> {
     #[inline(never)]
     fn complain(&self, entry: &Entry, report: Report) -> Outcome {
         let (outcome, fault) = match report {
-            Report::Impossible => (Outcome::Done, "has an impossible opcode or length"),
+            Report::Impossible => {
+                self.qp.hca.counters().count(Counter::BadCompletions);
+                (Outcome::Done, "has an impossible opcode or length")
+            }
+            // The entry itself may be right, after a wrong one that has been counted.
             Report::Skipped => (Outcome::Again, "skips a request that was owed one"),
             _ => return Outcome::Bogus,
         };
-        self.qp.hca.counters().count(Counter::BadCompletions);
         warn_limited!(
             self.qp.hca.dev(),
             "QP {:#08x}: a completion {}: {:08x?}\n",
