@@ -26,7 +26,7 @@ WEAKER = {
     "dma_mb(Write);": "",
     # Opening a ring, and the second look of the empty poll.
     "self.memory.mark(None);": "",
-    " && self.consumed.load(Relaxed) == index": "",
+    "self.consumed.load(Relaxed) == index": "true",
 }
 WEAKENINGS = 12
 

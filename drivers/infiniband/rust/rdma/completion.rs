@@ -239,7 +239,7 @@ impl<'a> Completions<'a> {
 #[doc(alias = "ib_wc")]
 pub struct Slot<'s, 'a>(&'s mut Completions<'a>);
 
-/// The caller of each `write` method must have retired the request `id` of `qp`, on this CQ.
+/// The caller of a method that takes an `id` must retire that request of `qp`, on this CQ.
 impl Slot<'_, '_> {
     #[inline]
     pub(crate) fn is_of(&self, cq: usize) -> bool {
@@ -273,18 +273,31 @@ impl Slot<'_, '_> {
         }
     }
 
+    /// Completes what [`Self::write_source`] has begun.
     #[inline(always)]
     pub(crate) fn write_received(self, qp: &QpHandle, id: u64, received: Received) {
         let raw = self.claim(qp, id, bindings::IB_WC_SUCCESS);
-        let (opcode, immediate) = match received.arrival {
-            Arrival::Send => (bindings::IB_WC_RECV, None),
-            Arrival::SendWithImmediate(data) => (bindings::IB_WC_RECV, Some(data)),
-            Arrival::WriteWithImmediate(data) => (bindings::IB_WC_RECV_RDMA_WITH_IMM, Some(data)),
+        let opcode = match received.arrival {
+            Arrival::Send | Arrival::SendWithImmediate(_) => bindings::IB_WC_RECV,
+            Arrival::WriteWithImmediate(_) => bindings::IB_WC_RECV_RDMA_WITH_IMM,
         };
         // SAFETY: `claim` returns a writable element.
         unsafe {
             (*raw).opcode = opcode;
             (*raw).byte_len = received.length;
+        }
+    }
+
+    /// Writes the fields that a peer may choose anyway, and leaves the element free.
+    #[inline(always)]
+    pub(crate) fn write_source(&mut self, received: Received) {
+        let raw = self.0.next;
+        let immediate = match received.arrival {
+            Arrival::Send => None,
+            Arrival::SendWithImmediate(data) | Arrival::WriteWithImmediate(data) => Some(data),
+        };
+        // SAFETY: By the type invariants `raw` is a writable element. No field has a destructor.
+        unsafe {
             if let Some(data) = immediate {
                 (*raw).ex.imm_data = ManuallyDrop::new(data.to_be());
             }

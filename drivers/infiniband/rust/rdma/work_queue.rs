@@ -271,7 +271,7 @@ impl<A> Next<'_, bindings::ib_send_wr, A> {
     }
 
     /// Takes the request, which may complete from now on. Do this before the device can see it.
-    #[inline]
+    #[inline(always)]
     pub fn commit(self) {
         let (request, record) = (self.request(), self.vacancy.record);
         let (id, opcode) = (request.id(), request.opcode());
@@ -295,7 +295,7 @@ impl Next<'_, bindings::ib_recv_wr, ()> {
     }
 
     /// Takes the request, which may complete from now on. Do this before the device can see it.
-    #[inline]
+    #[inline(always)]
     pub fn commit(self) {
         let (id, length) = self.request().id_and_capacity();
         self.vacancy.record.set_length(length);
@@ -426,9 +426,10 @@ impl Completer<Sends> {
         const PLAIN: u32 = bindings::IB_WR_SEND << OPCODE_SHIFT | SIGNALED;
 
         match self.poller.get_oldest(index) {
-            Some((sequence, request)) if request.kind == PLAIN && slot.is_of(self.cq) => {
+            Some((sequence, record)) if record.kind() == PLAIN && slot.is_of(self.cq) => {
+                let id = record.id();
                 self.poller.retire(sequence);
-                slot.write_sent(self.qp(), request.id, Sent::PLAIN);
+                slot.write_sent(self.qp(), id, Sent::PLAIN);
                 true
             }
             _ => false,
@@ -496,21 +497,17 @@ impl Completer<Receives> {
     /// and can have received the message. This calls no function.
     #[inline(always)]
     #[must_use]
-    pub fn try_succeed(
-        &mut self,
-        index: u32,
-        slot: Slot<'_, '_>,
-        received: impl FnOnce() -> Received,
-    ) -> bool {
-        let Some((sequence, request)) = self.poller.get_oldest(index) else {
+    pub fn try_succeed(&mut self, index: u32, mut slot: Slot<'_, '_>, received: Received) -> bool {
+        // There are too few registers to keep these fields during the checks.
+        slot.write_source(received);
+        let Some((sequence, record)) = self.poller.get_oldest(index) else {
             return false;
         };
-        let received = received();
-        if !slot.is_of(self.cq) || !received.is_possible(request.length, self.qp()) {
+        if !slot.is_of(self.cq) || !received.is_possible(record.length(), self.qp()) {
             return false;
         }
+        slot.write_received(self.qp(), record.id(), received);
         self.poller.retire(sequence);
-        slot.write_received(self.qp(), request.id, received);
         true
     }
 }
@@ -521,10 +518,11 @@ fn report_received(
     qp: &QpHandle,
     id: u64,
     capacity: u32,
-    slot: Slot<'_, '_>,
+    mut slot: Slot<'_, '_>,
     received: Received,
 ) -> Report {
     if received.is_possible(capacity, qp) {
+        slot.write_source(received);
         slot.write_received(qp, id, received);
         Report::Done
     } else {

@@ -84,12 +84,7 @@ impl Member<'_> {
                 return false;
             };
             let index = qp.receive_wqes.shape.index_at(offset);
-            receives.try_succeed(
-                index,
-                slot,
-                #[inline(always)]
-                || received(entry, cqe::Arrival::Send, qp),
-            )
+            receives.try_succeed(index, slot, received(entry, cqe::Arrival::Send, qp))
         } else if let (true, Some(sends)) = (status.is_plain_send(), &mut self.sends) {
             sends.try_succeed(qp.send_wqes.shape.index_at(offset), slot)
         } else {

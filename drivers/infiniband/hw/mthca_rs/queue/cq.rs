@@ -14,7 +14,8 @@ use kernel::{
             Relaxed, //
         },
         Arc,
-        SpinLockIrq, //
+        SpinLockIrq,
+        SpinLockIrqGuard, //
     },
 };
 use rdma::{
@@ -78,7 +79,6 @@ pub(crate) struct KernelCq<'a> {
     #[pin]
     pub(super) members: SpinLockIrq<NumberMap<Member<'a>>>,
     ring: CqRing<EntryMemory<'a>>,
-    arming: Arming<'a>,
     /// Reports the consumer index.
     doorbell: Doorbell<'a>,
     /// The number of the next event, which mem-free cards want to hear.
@@ -100,7 +100,6 @@ impl<'a> KernelCq<'a> {
         let cq = try_pin_init!(Self {
             members <- new_spinlock_irq!(NumberMap::new(), "KernelCq::members"),
             doorbell: hal.doorbell(Kind::CqConsumer, cqn)?,
-            arming: hal.arming(cqn)?,
             ring: CqRing::new(EntryMemory::for_completions(mrs, size)?, size),
             sequence: Atomic::new(1),
             armed: Atomic::new(0),
@@ -120,17 +119,16 @@ impl<'a> KernelCq<'a> {
         self.ring.consumed()
     }
 
-    /// The indices of the consumer index's and the arm request's doorbell records.
-    pub(crate) fn record_indices(&self) -> (u32, u32) {
-        (self.doorbell.record_index(), self.arming.record_index())
+    /// The index of the consumer index's doorbell record.
+    pub(crate) fn record_index(&self) -> u32 {
+        self.doorbell.record_index()
     }
 
-    /// Asks for an event. The card raises it at once if the ring holds entries.
+    /// Asks for an event by this CQ's `arming`. The card raises it at once if the ring holds entries.
     #[inline]
-    pub(crate) fn arm(&self, arm: Arm) {
+    pub(crate) fn arm(&self, arming: &Arming<'a>, arm: Arm) {
         self.armed.store(1, Relaxed);
-        self.arming
-            .arm(arm, || (self.sequence.load(Relaxed), self.ring.consumed()));
+        arming.arm(arm, || (self.sequence.load(Relaxed), self.ring.consumed()));
     }
 
     /// Whether the consumer waits for an event.
@@ -155,12 +153,12 @@ impl<'a> KernelCq<'a> {
     /// Takes entries from the ring, and after them, if the card is dead, flushes what is left.
     #[inline(always)]
     pub(crate) fn poll(&self, completions: &mut Completions<'_>) {
-        let members = &mut *self.members.lock();
+        let mut members = self.members.lock();
         let start = self.ring.consumed();
         self.ring.open();
         if sys::trace::Completion::enabled()
             || self.hca.is_dead()
-            || self.poll_plain(members, completions, start).is_none()
+            || self.poll_plain(&mut members, completions, start).is_none()
         {
             return self.poll_any(members, completions, start);
         }
@@ -189,11 +187,13 @@ impl<'a> KernelCq<'a> {
         Some(())
     }
 
-    /// Does the rest of a poll that began at the consumer index `start`.
+    /// Does the rest of a poll that began at the consumer index `start`. Being cold, it leaves the
+    /// registers to [`Self::poll_plain`].
+    #[cold]
     #[inline(never)]
     fn poll_any(
         &self,
-        members: &mut NumberMap<Member<'a>>,
+        mut members: SpinLockIrqGuard<'_, NumberMap<Member<'a>>>,
         completions: &mut Completions<'_>,
         start: u32,
     ) {
@@ -202,7 +202,7 @@ impl<'a> KernelCq<'a> {
             let index = self.ring.consumed();
             let Some((entry, status)) = self.ring.filled(index) else {
                 if dead {
-                    flush(members, completions);
+                    flush(&mut members, completions);
                 }
                 break;
             };

@@ -85,9 +85,11 @@ impl<E: Entries> CqRing<E> {
     #[inline]
     pub(super) fn is_empty(&self) -> bool {
         let index = self.consumed.load(Acquire);
-        let status = Status::from_raw(self.memory.marked()[word::STATUS].get());
+        if !Status::from_raw(self.memory.marked()[word::STATUS].get()).card_owns() {
+            return false;
+        }
         dma_mb(Read);
-        status.card_owns() && self.consumed.load(Relaxed) == index
+        self.consumed.load(Relaxed) == index
     }
 
     /// Makes [`Self::is_empty`] false, as it must be before entries are consumed.

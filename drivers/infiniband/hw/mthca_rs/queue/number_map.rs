@@ -13,6 +13,8 @@ use kernel::prelude::*;
 pub(crate) struct NumberMap<T> {
     /// None, or a power of two.
     slots: KVVec<Option<(u32, T)>>,
+    /// One less than their number, if there are any.
+    mask: usize,
     len: usize,
 }
 
@@ -25,6 +27,7 @@ impl<T> NumberMap<T> {
     pub(crate) const fn new() -> Self {
         Self {
             slots: KVVec::new(),
+            mask: 0,
             len: 0,
         }
     }
@@ -34,20 +37,15 @@ impl<T> NumberMap<T> {
         number.wrapping_mul(Self::GOLDEN).rotate_left(u16::BITS) as usize
     }
 
-    #[inline]
-    fn mask(&self) -> usize {
-        self.slots.len().wrapping_sub(1)
-    }
-
     /// The slot that holds `number`, or else the empty one where it belongs.
     #[inline]
     fn probe(&self, number: u32) -> (usize, Option<&T>) {
-        let mut index = self.home(number) & self.mask();
+        let mut index = self.home(number) & self.mask;
         while let Some(Some((key, value))) = self.slots.get(index) {
             if *key == number {
                 return (index, Some(value));
             }
-            index = index.wrapping_add(1) & self.mask();
+            index = index.wrapping_add(1) & self.mask;
         }
         (index, None)
     }
@@ -55,7 +53,7 @@ impl<T> NumberMap<T> {
     /// The value of `number`, unless it is missing or has collided with another.
     #[inline]
     pub(crate) fn get_at_home(&mut self, number: u32) -> Option<&mut T> {
-        let home = self.home(number) & self.mask();
+        let home = self.home(number) & self.mask;
         let (key, value) = self.slots.get_mut(home)?.as_mut()?;
         (*key == number).then_some(value)
     }
@@ -79,7 +77,7 @@ impl<T> NumberMap<T> {
         self.len -= 1;
 
         // Pull back each later entry whose search would now stop at the hole.
-        let mask = self.mask();
+        let mask = self.mask;
         let mut index = (hole + 1) & mask;
         while let Some((key, _)) = &self.slots[index] {
             if self.distance(*key, index) >= index.wrapping_sub(hole) & mask {
@@ -97,12 +95,13 @@ impl<T> NumberMap<T> {
 
     /// How far the slot `index` is from the home of `number`.
     fn distance(&self, number: u32, index: usize) -> usize {
-        index.wrapping_sub(self.home(number)) & self.mask()
+        index.wrapping_sub(self.home(number)) & self.mask
     }
 
     /// Moves the entries into the empty slots `spare`, and leaves the old ones there.
     fn move_to(&mut self, spare: &mut KVVec<Option<(u32, T)>>) {
         core::mem::swap(spare, &mut self.slots);
+        self.mask = self.slots.len() - 1;
         for entry in spare.iter_mut().filter_map(Option::take) {
             let (index, _) = self.probe(entry.0);
             self.slots[index] = Some(entry);

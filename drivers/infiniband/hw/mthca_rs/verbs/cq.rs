@@ -37,7 +37,10 @@ use crate::{
         Sw2HwCq, //
     },
     eq::Role,
-    hal::UserRecord,
+    hal::{
+        Arming,
+        UserRecord, //
+    },
     hca::{
         Number,
         Resource, //
@@ -49,7 +52,10 @@ use crate::{
         },
         doorbell::Arm, //
     },
-    log::debug,
+    log::{
+        debug,
+        warn_limited, //
+    },
     mr,
     queue::KernelCq, //
 };
@@ -62,7 +68,8 @@ pub(crate) struct Cq<'a> {
 }
 
 enum Ring<'a> {
-    Kernel(Arc<KernelCq<'a>>),
+    /// Only the consumer arms the ring, which its QPs and its EQ share.
+    Kernel(Arc<KernelCq<'a>>, Arming<'a>),
     User(Pin<KBox<UserRing<'a>>>),
 }
 
@@ -85,7 +92,7 @@ impl<'a> Cq<'a> {
     #[inline]
     pub(super) fn kernel(&self) -> Result<&Arc<KernelCq<'a>>> {
         match &*self.ring {
-            Ring::Kernel(ring) => Ok(ring),
+            Ring::Kernel(ring, _) => Ok(ring),
             Ring::User(_) => Err(EINVAL),
         }
     }
@@ -105,13 +112,27 @@ impl<'a> Verbs<'a> {
         (entries + 1).checked_next_power_of_two().ok_or(EINVAL)
     }
 
+    /// The core gives a process no way here. With a call on this branch, the compiler sets up a
+    /// stack frame for it alone.
+    #[cold]
+    #[inline(never)]
+    fn refuse_user_cq(&self, cq: &Cq<'a>) {
+        let cqn = cq.number();
+        warn_limited!(
+            self.hca.dev(),
+            "only its process can poll or arm CQ {cqn:#08x}\n"
+        );
+    }
+
     fn kernel_ring(&self, size: u32, context: &mut CqContext) -> Result<Ring<'a>> {
         let ring = KernelCq::new(&self.mrs, &*self.hal, context.cqn, size)?;
         context.uar = self.hca.kernel_uar;
         context.pd = self.hca.driver_pd;
         context.lkey = ring.lkey();
-        (context.consumer_db_index, context.arm_db_index) = ring.record_indices();
-        Ok(Ring::Kernel(ring))
+        let arming = self.hal.arming(context.cqn)?;
+        context.consumer_db_index = ring.record_index();
+        context.arm_db_index = arming.record_index();
+        Ok(Ring::Kernel(ring, arming))
     }
 
     fn user_ring(
@@ -209,7 +230,11 @@ impl<'a> CqOps for Verbs<'a> {
 
     #[inline]
     fn is_cq_empty(&self, cq: &Cq<'a>) -> bool {
-        matches!(&*cq.ring, Ring::Kernel(ring) if ring.is_empty())
+        let Ring::Kernel(ring, _) = &*cq.ring else {
+            self.refuse_user_cq(cq);
+            return false;
+        };
+        ring.is_empty()
     }
 
     #[inline(always)]
@@ -220,11 +245,16 @@ impl<'a> CqOps for Verbs<'a> {
 
     #[inline]
     fn arm_cq(&self, cq: &Cq<'a>, solicited_only: bool) -> Result {
-        cq.kernel()?.arm(if solicited_only {
+        let Ring::Kernel(ring, arming) = &*cq.ring else {
+            self.refuse_user_cq(cq);
+            return Err(EINVAL);
+        };
+        let arm = if solicited_only {
             Arm::Solicited
         } else {
             Arm::Next
-        });
+        };
+        ring.arm(arming, arm);
         Ok(())
     }
 

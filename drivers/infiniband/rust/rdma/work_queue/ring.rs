@@ -45,10 +45,25 @@ impl Record {
     #[inline]
     fn request(&self) -> Request {
         Request {
-            id: self.id.load(Relaxed),
-            length: self.length.load(Relaxed),
-            kind: self.kind.load(Relaxed),
+            id: self.id(),
+            length: self.length(),
+            kind: self.kind(),
         }
+    }
+
+    #[inline]
+    pub(super) fn id(&self) -> u64 {
+        self.id.load(Relaxed)
+    }
+
+    #[inline]
+    pub(super) fn length(&self) -> u32 {
+        self.length.load(Relaxed)
+    }
+
+    #[inline]
+    pub(super) fn kind(&self) -> u32 {
+        self.kind.load(Relaxed)
     }
 
     #[inline]
@@ -209,12 +224,12 @@ impl<R: Deref<Target = Ring>> Poller<R> {
         (sequence >= self.tail()).then(|| (sequence, record.request()))
     }
 
-    /// The same, if that is the oldest.
+    /// The record in slot `index` and its number, if that is the oldest that is outstanding.
     #[inline]
-    pub(super) fn get_oldest(&self, index: u32) -> Option<(u64, Request)> {
+    pub(super) fn get_oldest(&self, index: u32) -> Option<(u64, &Record)> {
         let record = self.ring.records.get(index as usize)?;
         let sequence = record.sequence.load(Acquire);
-        (sequence == self.tail()).then(|| (sequence, record.request()))
+        (sequence == self.tail()).then_some((sequence, record))
     }
 
     #[inline]
@@ -233,7 +248,7 @@ impl<R: Deref<Target = Ring>> Poller<R> {
 
     /// The oldest request that is outstanding.
     pub(super) fn oldest(&self) -> Option<Request> {
-        Some(self.get_oldest(self.index_of(self.tail())?)?.1)
+        Some(self.get_oldest(self.index_of(self.tail())?)?.1.request())
     }
 
     /// Frees the slots up to that of request `sequence`, which the caller has found outstanding.

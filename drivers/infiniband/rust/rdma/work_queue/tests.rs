@@ -172,7 +172,7 @@ mod suite {
             Ok(())
         );
         let mut attempt = |cq: &Cq, length| {
-            cq.poll(|slot| done_if(bench.completer.try_succeed(0, slot, || message(length))))
+            cq.poll(|slot| done_if(bench.completer.try_succeed(0, slot, message(length))))
         };
         assert_eq!([attempt(&other, 8)?, attempt(&bench.cq, 9)?], [NOTHING; 2]);
         assert_eq!(
