@@ -183,6 +183,7 @@ impl<'a> EventQueue<'a> {
     }
 
     /// Handles everything but completions, away from their path.
+    #[cold]
     #[inline(never)]
     fn dispatch(&self, entry: &Entry) {
         let (cmd, dev, eqn) = (&self.hca.cmd, self.hca.dev(), self.eqn);

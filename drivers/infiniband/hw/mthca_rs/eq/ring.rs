@@ -59,8 +59,8 @@ impl Cursor {
     pub(super) fn is_crowded(&self, memory: &impl Entries) -> bool {
         // A small ring is crowded at three eighths. Most of a card's CQs firing at once can look so.
         let far = (self.size() / 8 * 3).max(self.size().saturating_sub(CROWDED_ROOM));
-        let slot = self.consumed().wrapping_add(far) & self.mask;
-        memory.entry(slot).is_some_and(Eqe::is_ready)
+        self.ready(memory, self.consumed().wrapping_add(far))
+            .is_some()
     }
 
     pub(super) fn size(&self) -> u32 {
@@ -71,10 +71,17 @@ impl Cursor {
         self.consumed.load(Relaxed)
     }
 
+    /// The entry with the running number `index`, if the card has filled it.
+    #[inline]
+    fn ready<'m>(&self, memory: &'m impl Entries, index: u32) -> Option<&'m Entry> {
+        memory
+            .entry(index & self.mask)
+            .filter(|entry| Eqe::is_ready(entry))
+    }
+
     /// Whether an entry waits.
     pub(super) fn has_entry(&self, memory: &impl Entries) -> bool {
-        let slot = self.consumed() & self.mask;
-        memory.entry(slot).is_some_and(Eqe::is_ready)
+        self.ready(memory, self.consumed()).is_some()
     }
 
     /// Passes the new entries to `handle`, and hands them back to the card. `report` is given the
@@ -94,9 +101,12 @@ impl Cursor {
         crowded: impl FnOnce(),
     ) -> bool {
         let first = self.consumed.load(Relaxed);
+        let Some(mut entry) = self.ready(memory, first) else {
+            return false;
+        };
         let mut next = first;
 
-        while let Some(entry) = memory.entry(next & self.mask).filter(|e| Eqe::is_ready(e)) {
+        loop {
             // The card writes the owner bit last. The ring is coherent memory, so this is enough.
             dma_mb(Read);
             handle(entry);
@@ -115,13 +125,15 @@ impl Cursor {
                 }
                 report(next);
             }
+            match self.ready(memory, next) {
+                Some(ready) => entry = ready,
+                None => break,
+            }
         }
 
-        if next != first {
-            self.consumed.store(next, Relaxed);
-            report(next);
-        }
-        next != first
+        self.consumed.store(next, Relaxed);
+        report(next);
+        true
     }
 }
 

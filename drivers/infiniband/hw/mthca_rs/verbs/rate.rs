@@ -30,7 +30,12 @@ impl Verbs<'_> {
         if rate == Rate::PORT_CURRENT {
             return FULL_RATE;
         }
+        self.encode_limit(port, rate)
+    }
 
+    #[cold]
+    #[inline(never)]
+    fn encode_limit(&self, port: u8, rate: Rate) -> u8 {
         let port = self.port_rate(port).map_or(0, |rate| rate.load(Relaxed));
         let Some(wanted) = rate.multiple().filter(|&wanted| wanted < port) else {
             return FULL_RATE;
