@@ -76,6 +76,15 @@ unsafe fn sges<'a>(list: *const bindings::ib_sge, count: c_int, max: u16) -> Opt
     }
 }
 
+/// # Safety
+///
+/// As for [`sges`], with a `max` of one.
+#[inline]
+unsafe fn only_sge(list: *const bindings::ib_sge, count: c_int) -> Option<Sge> {
+    // SAFETY: The list has this entry, and `Sge` has the layout of `ib_sge`.
+    (count == 1).then(|| unsafe { list.cast::<Sge>().read() })
+}
+
 /// The bytes that a list can take in, as far as a completion can say.
 #[inline]
 pub(crate) fn capacity(list: Option<&[Sge]>) -> u32 {
@@ -262,8 +271,15 @@ impl<'a, A> SendRequest<'a, A> {
         unsafe { sges(self.common().sg_list, self.common().num_sge, max) }
     }
 
-    /// The operation, or `None` if it is not one that [`Operation`] names.
+    /// A copy of the gather list, if that has just one entry.
     #[inline]
+    pub fn only_sge(&self) -> Option<Sge> {
+        // SAFETY: The list is part of the request.
+        unsafe { only_sge(self.common().sg_list, self.common().num_sge) }
+    }
+
+    /// The operation, or `None` if it is not one that [`Operation`] names.
+    #[inline(always)]
     pub fn operation(&self) -> Option<Operation> {
         let rdma = self.raw.cast::<bindings::ib_rdma_wr>();
         let atomic = self.raw.cast::<bindings::ib_atomic_wr>();
@@ -299,7 +315,7 @@ impl<'a, A> SendRequest<'a, A> {
     }
 
     /// The destination, or `None` unless this is a send on a UD, SMI or GSI QP.
-    #[inline]
+    #[inline(always)]
     pub fn datagram(&self) -> Option<Datagram<'a, A>> {
         let send = matches!(
             self.opcode(),
@@ -352,6 +368,13 @@ impl<'a> ReceiveRequest<'a> {
     pub fn sges(&self, max: u16) -> Option<&'a [Sge]> {
         // SAFETY: The list is part of the request.
         unsafe { sges(self.0.sg_list, self.0.num_sge, max) }
+    }
+
+    /// A copy of the scatter list, if that has just one entry.
+    #[inline]
+    pub fn only_sge(&self) -> Option<Sge> {
+        // SAFETY: The list is part of the request.
+        unsafe { only_sge(self.0.sg_list, self.0.num_sge) }
     }
 
     #[inline]

@@ -118,8 +118,10 @@ pub(crate) fn write_list(segments: &[Segment], list: &[Sge], marked: bool) {
     }
 }
 
+/// The same, out of line. Being cold, it leaves the registers to its caller's other paths.
+#[cold]
 #[inline(never)]
-fn write_any_list(segments: &[Segment], list: &[Sge], marked: bool) {
+pub(crate) fn write_any_list(segments: &[Segment], list: &[Sge], marked: bool) {
     for (segment, sge) in segments.iter().zip(list) {
         store(segment, wqe::data(sge.address, sge.length, sge.lkey));
     }

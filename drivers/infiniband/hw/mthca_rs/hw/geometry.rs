@@ -154,7 +154,8 @@ fn overhead(kind: QpType) -> u32 {
     }
 }
 
-/// The two rings of a QP, which share one buffer with the receive ring first.
+/// The two rings of a QP, which share one buffer with the receive ring first. The WQEs of each have
+/// room for at least one entry, however few were wanted.
 #[derive(Clone, Copy)]
 pub(crate) struct QpShape {
     pub(crate) receive: Shape,
@@ -316,6 +317,7 @@ mod tests {
                     && got.receive_requests >= wanted.receive_requests
             );
             assert!(got.send_sges >= wanted.send_sges && got.receive_sges >= wanted.receive_sges);
+            assert!(got.send_sges.min(got.receive_sges) >= bounds.sges.min(1));
             assert!(got.inline_bytes >= wanted.inline_bytes);
             assert!(shape.send.offset >= shape.receive.end());
             let largest = (overhead(kind) + got.send_sges) * SEGMENT_BYTES;

@@ -42,15 +42,14 @@ pub(super) trait Poster {
                 break;
             }
 
-            let mut count = 1u32;
-            while !self.is_done() && Some(count) != Self::MOST {
-                if let Err(error) = self.write(false) {
-                    self.ring(batch(count, self.head()));
-                    return Err(error);
-                }
-                count = count.wrapping_add(1);
+            let before = self.head().wrapping_sub(1);
+            let count = |this: &Self| this.head().wrapping_sub(before);
+            let mut result = Ok(());
+            while result.is_ok() && !self.is_done() && Some(count(self)) != Self::MOST {
+                result = self.write(false).map(drop);
             }
-            self.ring(batch(count, self.head()));
+            self.ring(batch(count(self), self.head()));
+            result?;
         }
         Ok(())
     }

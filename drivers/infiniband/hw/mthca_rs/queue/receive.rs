@@ -18,7 +18,10 @@ use crate::{
         Batch,
         DataPath, //
     },
-    hw::descriptor::write_list,
+    hw::descriptor::{
+        write_any_list,
+        write_list, //
+    },
     sys::trace::PostReceive, //
 };
 
@@ -50,32 +53,35 @@ impl<D: DataPath> Poster for Receiver<'_, '_, D> {
             return Err(qp.full(NAME, ring));
         };
         let (index, request) = (next.index(), next.request());
-        if PostReceive::enabled() {
-            if let Some(list) = request.sges(ring.shape.sges) {
-                qp.facts(ring.offset_of(index), request.id(), list)
-                    .emit_receive();
-            }
-        }
         let (wqe, previous) = ring
             .with_previous(index)
             .ok_or_else(|| qp.full(NAME, ring))?;
+        // Tavor may follow the link at once, so the request must have been committed.
+        let link = |sges: usize| {
+            let size = (sges as u32).wrapping_add(1);
+            D::link_receive(wqe.control, size, previous);
+            Ok((ring.offset_of(index), size))
+        };
+
+        if !PostReceive::enabled() {
+            if let Some(only) = request.only_sge() {
+                // In this order the entry is read once.
+                next.commit();
+                write_list(wqe.body, &[only], D::MARKS_LISTS);
+                return link(1);
+            }
+        }
         let Some(list) = request.sges(ring.shape.sges) else {
             return Err(qp.invalid("too many scatter entries"));
         };
-
-        let (offset, size) = (ring.offset_of(index), (list.len() as u32).wrapping_add(1));
-
-        // Tavor may follow the link at once, and its completion must find the request.
-        if let &[only] = list {
-            // In this order the entry is read once.
-            next.commit();
-            write_list(wqe.body, &[only], D::MARKS_LISTS);
-        } else {
-            write_list(wqe.body, list, D::MARKS_LISTS);
-            next.commit();
+        if PostReceive::enabled() {
+            qp.facts(ring.offset_of(index), request.id(), list)
+                .emit_receive();
         }
-        D::link_receive(wqe.control, size, previous);
-        Ok((offset, size))
+        let sges = list.len();
+        write_any_list(wqe.body, list, D::MARKS_LISTS);
+        next.commit();
+        link(sges)
     }
 
     #[inline]

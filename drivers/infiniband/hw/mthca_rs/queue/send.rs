@@ -69,37 +69,48 @@ impl<D: DataPath, W: WqeWriter> Poster for Sender<'_, '_, D, W> {
         let Ok(Some(next)) = self.posting.next_request() else {
             return Err(qp.full(NAME, ring));
         };
-        let (index, request) = (next.index(), next.request());
+        let index = next.index();
         let (wqe, previous) = ring
             .with_previous(index)
             .ok_or_else(|| qp.full(NAME, ring))?;
+
+        // Tavor may follow the link at once, so the request must have been committed.
+        let link = |Written { opcode, size }, flags| {
+            let (offset, fence) = (
+                ring.offset_of(index),
+                bits_if(flags, SendFlag::Fence, link::FENCE),
+            );
+            D::open_send(wqe.control);
+            previous.link_send(offset | opcode as u32, D::send_link(first) | fence | size);
+            Ok((offset, FirstSend::new(opcode, fence != 0, size)))
+        };
+
+        if !PostSend::enabled() {
+            if let Some(plain) = self.writer.begin_plain(wqe, next.request()) {
+                // In this order the gather entry is read once.
+                next.commit();
+                let (written, flags) = plain.finish(D::CHECKSUMS, wqe.control);
+                return link(written, flags);
+            }
+        }
+
+        // Looking the WQE up again spares the path above from keeping all of it.
+        let wqe = ring.get(index).ok_or_else(|| qp.full(NAME, ring))?;
+        let request = next.request();
         let Some(list) = request.sges(ring.shape.sges) else {
             return Err(qp.invalid("too many gather entries"));
         };
-        let Written { opcode, size } =
-            match self
-                .writer
-                .write(D::CHECKSUMS, wqe, index, next.request(), list)
-            {
-                Ok(written) => written,
-                Err(why) => return Err(qp.invalid(why.text())),
-            };
-        D::open_send(wqe.control);
-        let offset = ring.offset_of(index);
+        let written = self
+            .writer
+            .write(D::CHECKSUMS, wqe, index, next.request(), list)
+            .map_err(|why| qp.invalid(why.text()))?;
+        let flags = request.flags();
         if PostSend::enabled() {
-            qp.facts(
-                offset,
-                request.id(),
-                request.sges(u16::MAX).unwrap_or_default(),
-            )
-            .emit_send(opcode);
+            qp.facts(ring.offset_of(index), request.id(), list)
+                .emit_send(written.opcode);
         }
-        let fence = bits_if(request.flags(), SendFlag::Fence, link::FENCE);
-
-        // Tavor may follow the link at once, and its completion must find the request.
         next.commit();
-        previous.link_send(offset | opcode as u32, D::send_link(first) | fence | size);
-        Ok((offset, FirstSend::new(opcode, fence != 0, size)))
+        link(written, flags)
     }
 
     #[inline(always)]
@@ -112,13 +123,13 @@ impl<'a> KernelQp<'a> {
     /// Posts `requests`, up to the first that is refused.
     #[inline(always)]
     pub(crate) fn post_send(&self, requests: &mut SendRequests<'_, Destination<'a>>) -> Result {
-        match (self.kind, &self.raw) {
-            (QpType::Rc | QpType::Uc, _) => {
+        match self.kind {
+            QpType::Ud => self.send_by(&Datagrams, requests),
+            QpType::Rc | QpType::Uc => {
                 let reliable = self.kind == QpType::Rc;
                 self.send_by(&Connected { reliable }, requests)
             }
-            (_, None) => self.send_by(&Datagrams, requests),
-            (_, Some(raw)) => self.send_by(&**raw, requests),
+            QpType::Smi | QpType::Gsi => self.send_by(self.raw.as_deref().ok_or(EINVAL)?, requests),
         }
     }
 

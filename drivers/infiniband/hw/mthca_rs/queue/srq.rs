@@ -33,7 +33,10 @@ use crate::{
     },
     hca::Hca,
     hw::{
-        descriptor::write_list,
+        descriptor::{
+            write_any_list,
+            write_list, //
+        },
         geometry::Shape,
         record::Kind,
         wqe::link, //
@@ -208,7 +211,7 @@ impl<D: DataPath> Poster for SharedReceiver<'_, '_, D> {
             next.commit();
             write_list(wqe.body, &[only], true);
         } else {
-            write_list(wqe.body, list, true);
+            write_any_list(wqe.body, list, true);
             next.commit();
         }
         wqe.control.set_next_size(0);

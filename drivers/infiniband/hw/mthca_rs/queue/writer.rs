@@ -6,6 +6,7 @@ use kernel::prelude::*;
 use rdma::{
     ah::Path,
     request::{
+        Datagram,
         Operation,
         Remote,
         SendFlag,
@@ -20,6 +21,7 @@ use crate::{
     hw::{
         descriptor::{
             store,
+            write_any_list,
             write_list,
             Control,
             Segment,
@@ -114,8 +116,56 @@ fn transport_flags(flags: SendFlags, checksums: bool) -> u32 {
     u32::from_be(TRANSPORT_FLAGS[u32::from(flags) as usize % known])
 }
 
+/// The commonest request: a send with one gather entry and no immediate data.
+pub(super) struct Plain<'w> {
+    sge: Sge,
+    flags: SendFlags,
+    /// The segment for `sge`.
+    data: &'w Segment,
+    /// The number of the transport's own segments, which come before that.
+    others: usize,
+}
+
+impl<'w> Plain<'w> {
+    #[inline(always)]
+    fn new(
+        wqe: Wqe<'w>,
+        others: usize,
+        request: &SendRequest<'_, Destination<'_>>,
+    ) -> Option<Self> {
+        let Some(Operation::Send) = request.operation() else {
+            return None;
+        };
+        Some(Self {
+            data: wqe.body.get(others)?,
+            others,
+            sge: request.only_sge()?,
+            flags: request.flags(),
+        })
+    }
+
+    /// Writes the rest of the WQE.
+    #[inline(always)]
+    pub(super) fn finish(self, checksums: bool, control: Control<'_>) -> (Written, SendFlags) {
+        let Self { sge, flags, .. } = self;
+        store(self.data, wqe::data(sge.address, sge.length, sge.lkey));
+        control.set_flags(transport_flags(flags, checksums), 0);
+        (Written::new(Opcode::Send, self.others, &[sge]), flags)
+    }
+}
+
 /// Writes the WQEs of one type of QP.
 pub(super) trait WqeWriter {
+    /// Writes the transport's own segments, if `request` is plain and that has a short cut.
+    #[inline]
+    fn begin_plain<'w>(
+        &self,
+        _wqe: Wqe<'w>,
+        _request: SendRequest<'_, Destination<'_>>,
+    ) -> Option<Plain<'w>> {
+        None
+    }
+
     /// Writes `request`, whose gather `list` is within the ring's limit, to WQE `index`, or says why
     /// not. `checksums` tells whether the card can compute those of IP.
     fn write(
@@ -136,6 +186,15 @@ pub(super) struct Connected {
 
 impl WqeWriter for Connected {
     #[inline(always)]
+    fn begin_plain<'w>(
+        &self,
+        wqe: Wqe<'w>,
+        request: SendRequest<'_, Destination<'_>>,
+    ) -> Option<Plain<'w>> {
+        Plain::new(wqe, 0, &request)
+    }
+
+    #[inline(always)]
     fn write(
         &self,
         checksums: bool,
@@ -147,7 +206,7 @@ impl WqeWriter for Connected {
         let flags = transport_flags(request.flags(), checksums);
 
         if let Some(Operation::Send) = request.operation() {
-            write_list(wqe.body, list, false);
+            write_any_list(wqe.body, list, false);
             wqe.control.set_flags(flags, 0);
             return Ok(Written::new(Opcode::Send, 0, list));
         }
@@ -158,6 +217,7 @@ impl WqeWriter for Connected {
 impl Connected {
     /// Out of line, since each family has two copies of its caller. A whole [`Wqe`] would be passed
     /// in memory, at the caller's cost.
+    #[cold]
     #[inline(never)]
     fn write_other(
         self,
@@ -211,7 +271,28 @@ impl Connected {
 /// UD.
 pub(super) struct Datagrams;
 
+/// Writes the segments that say where a datagram goes.
+#[inline(always)]
+fn write_address(
+    [first, second, remote]: &[Segment; DATAGRAM_SEGMENTS],
+    to: Datagram<'_, Destination<'_>>,
+) {
+    store(remote, wqe::remote_qp(to.qpn, to.qkey));
+    to.ah.av.write(first, second);
+}
+
 impl WqeWriter for Datagrams {
+    #[inline(always)]
+    fn begin_plain<'w>(
+        &self,
+        wqe: Wqe<'w>,
+        request: SendRequest<'_, Destination<'_>>,
+    ) -> Option<Plain<'w>> {
+        let plain = Plain::new(wqe, DATAGRAM_SEGMENTS, &request)?;
+        write_address(wqe.body.first_chunk()?, request.datagram()?);
+        Some(plain)
+    }
+
     #[inline(always)]
     fn write(
         &self,
@@ -221,8 +302,7 @@ impl WqeWriter for Datagrams {
         request: SendRequest<'_, Destination<'_>>,
         list: &[Sge],
     ) -> Result<Written, Refusal> {
-        let ([first, second, remote], rest): (&[Segment; DATAGRAM_SEGMENTS], _) =
-            wqe.body.split_first_chunk().ok_or(Refusal::NoRoom)?;
+        let (own, rest) = wqe.body.split_first_chunk().ok_or(Refusal::NoRoom)?;
 
         let (opcode, immediate) = match request.operation() {
             Some(Operation::Send) => (Opcode::Send, 0),
@@ -232,15 +312,14 @@ impl WqeWriter for Datagrams {
             _ => return Err(Refusal::Opcode),
         };
         if let Some(datagram) = request.datagram() {
-            datagram.ah.av.write(first, second);
-            store(remote, wqe::remote_qp(datagram.qpn, datagram.qkey));
+            write_address(own, datagram);
         } else {
             // An earlier request's address vector may be gone.
-            for segment in [first, second, remote] {
+            for segment in own {
                 store(segment, [0, 0]);
             }
         }
-        write_list(rest, list, false);
+        write_any_list(rest, list, false);
         wqe.control
             .set_flags(transport_flags(request.flags(), checksums), immediate);
         Ok(Written::new(opcode, DATAGRAM_SEGMENTS, list))

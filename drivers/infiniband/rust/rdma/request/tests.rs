@@ -85,6 +85,20 @@ mod suite {
     }
 
     #[test]
+    fn only_a_list_of_one_has_an_only_entry() {
+        let mut entries = [1, 2].map(|lkey| Sge {
+            lkey,
+            ..Sge::default()
+        });
+        let (mut raw, first) = (request(bindings::IB_WR_SEND), entries[0]);
+        raw.wr.sg_list = entries.as_mut_ptr().cast();
+        for (count, expected) in [(1, Some(first)), (0, None), (2, None), (-1, None)] {
+            raw.wr.num_sge = count;
+            assert_eq!(view(&raw, |request| request.only_sge()), expected);
+        }
+    }
+
+    #[test]
     fn each_opcode_finds_its_own_operands() {
         let remote = |rkey| Remote { address: 1, rkey };
         // The key of an `ib_rdma_wr` lies where the first operand of an atomic does.
