@@ -104,8 +104,7 @@ impl<'a> Wqe<'a> {
     }
 }
 
-/// Writes a scatter or gather list that the caller has checked against the ring's limit, with a
-/// mark at its end if asked.
+/// Writes a scatter or gather list that is within the ring's limit, with a mark at its end if asked.
 #[inline(always)]
 pub(crate) fn write_list(segments: &[Segment], list: &[Sge], marked: bool) {
     // Most lists have one entry, and setting up a loop costs as much as writing it.

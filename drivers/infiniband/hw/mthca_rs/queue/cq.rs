@@ -90,23 +90,24 @@ pub(crate) struct KernelCq<'a> {
 }
 
 impl<'a> KernelCq<'a> {
-    /// Makes a ring of `size` entries, a power of two, for CQ `cqn`.
+    /// Makes a ring of `size` entries, a power of two, for CQ `cqn`, and the means of arming it.
     pub(crate) fn new(
         mrs: &Arc<MrTable<'a>>,
         hal: &DynHal<'a>,
         cqn: u32,
         size: u32,
-    ) -> Result<Arc<Self>> {
+    ) -> Result<(Arc<Self>, Arming<'a>)> {
+        let (doorbell, arming) = (hal.doorbell(Kind::CqConsumer, cqn)?, hal.arming(cqn)?);
         let cq = try_pin_init!(Self {
             members <- new_spinlock_irq!(NumberMap::new(), "KernelCq::members"),
-            doorbell: hal.doorbell(Kind::CqConsumer, cqn)?,
+            doorbell,
             ring: CqRing::new(EntryMemory::for_completions(mrs, size)?, size),
             sequence: Atomic::new(1),
             armed: Atomic::new(0),
             cqn,
             hca: mrs.hca.clone(),
         });
-        Arc::pin_init(cq, GFP_KERNEL)
+        Ok((Arc::pin_init(cq, GFP_KERNEL)?, arming))
     }
 
     /// The key of the ring's region, which is in the driver's PD.

@@ -125,11 +125,10 @@ impl<'a> Verbs<'a> {
     }
 
     fn kernel_ring(&self, size: u32, context: &mut CqContext) -> Result<Ring<'a>> {
-        let ring = KernelCq::new(&self.mrs, &*self.hal, context.cqn, size)?;
+        let (ring, arming) = KernelCq::new(&self.mrs, &*self.hal, context.cqn, size)?;
         context.uar = self.hca.kernel_uar;
         context.pd = self.hca.driver_pd;
         context.lkey = ring.lkey();
-        let arming = self.hal.arming(context.cqn)?;
         context.consumer_db_index = ring.record_index();
         context.arm_db_index = arming.record_index();
         Ok(Ring::Kernel(ring, arming))
