@@ -145,6 +145,7 @@ impl pci::Driver for Driver {
             //   destroys what consumers do. An address handle that they leak is never used again.
             // - The card is told of no memory but that of requests, regions and its own rings, each
             //   behind a guard that takes it back, or cuts the card off, before it may be freed.
+            // - A CQE's length is that of what the card has placed, and is passed on as it is.
             // - The card receives from RTR on, and reports a QP's last WQE after its last receive.
             //   `Events` does so in its place only once it is cut off, or has had a second to flush.
             let (binding, pci) = unsafe { Binding::new(pdev, MAX_SEGMENT_SIZE, PciDev::new) }?;

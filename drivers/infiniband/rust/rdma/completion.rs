@@ -12,7 +12,8 @@ use core::{
 
 use kernel::{
     fmt,
-    prelude::*, //
+    prelude::*,
+    sync::atomic::Relaxed, //
 };
 
 use crate::{
@@ -172,7 +173,12 @@ impl Received {
             // A write goes to the memory that it names, and not to the request's buffers.
             Arrival::WriteWithImmediate(_) => {
                 let qp = qp.extra();
-                qp.connected && (self.length == 0 || qp.exposure.has_allowed(Access::RemoteWrite))
+                let allowed = if qp.software {
+                    self.length <= qp.longest_write.load(Relaxed)
+                } else {
+                    self.length == 0 || qp.exposure.has_allowed(Access::RemoteWrite)
+                };
+                qp.connected && allowed
             }
         }
     }

@@ -7,6 +7,7 @@ use kernel::{
     new_mutex,
     prelude::*,
     sync::{
+        atomic::Atomic,
         Arc,
         Mutex, //
     },
@@ -178,6 +179,8 @@ pub(crate) struct Extra {
     pub(crate) connected: bool,
     /// Its device is a software one.
     pub(crate) software: bool,
+    /// The longest RDMA write that [`crate::soft`] has made through it.
+    pub(crate) longest_write: Atomic<u32>,
     pub(crate) exposure: Arc<Exposure>,
     /// The addresses of its send and receive CQs.
     pub(crate) cqs: [usize; 2],
@@ -316,6 +319,7 @@ unsafe extern "C" fn create<P: QpOps>(
         signal_all,
         connected: matches!(kind, QpType::Rc | QpType::Uc),
         software: dma_device.is_null(),
+        longest_write: Atomic::new(0),
         exposure: pd.exposure.clone(),
         cqs,
         shared <- SharedReceives::new(srq, cqs[1], dma_device.is_null()),

@@ -280,6 +280,7 @@ impl<'bound, P: BaseOps> Registration<'bound, P> {
     ///   request has been retired, or its queue reset or dropped.
     /// - It must access other memory of a consumer only as a region allows, and only until that
     ///   region's data has been dropped.
+    /// - It must report a message or an RDMA write only with the length that it has placed.
     /// - It must complete a QP's receives from an SRQ only from a move to RTR that succeeds, and
     ///   until it has said that the QP has reached its last WQE.
     #[doc(alias = "ib_register_device")]

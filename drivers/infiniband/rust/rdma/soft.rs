@@ -30,7 +30,8 @@ use kernel::{
     prelude::*,
     sync::atomic::{
         Atomic,
-        Full, //
+        Full,
+        Relaxed, //
     },
 };
 
@@ -94,6 +95,14 @@ fn entry(address: u64, length: u32) -> [Sge; 1] {
     }]
 }
 
+/// Makes `maximum` at least `value`.
+fn raise(maximum: &Atomic<u32>, value: u32) {
+    let mut seen = 0;
+    while seen < value {
+        seen = maximum.cmpxchg(seen, value, Relaxed).err().unwrap_or(value);
+    }
+}
+
 /// The list of a request to a software device, and its length.
 fn local_buffers<'a, A>(request: &SendRequest<'a, A>) -> Result<(&'a [Sge], u32), Failure> {
     let list = request.sges(u16::MAX).filter(|_| request.qp().software);
@@ -141,6 +150,7 @@ pub fn access<A>(request: &SendRequest<'_, A>, responder: &QpHandle) -> Result<u
             // SAFETY: The request has not completed, so its buffers may be read. Its module has
             // chosen the address, and has opened it to writes.
             unsafe { copy(local, &entry(remote.address, length), 0) };
+            raise(&responder.extra().longest_write, length);
         }
         Operation::Read(remote) => {
             if length > 0 {

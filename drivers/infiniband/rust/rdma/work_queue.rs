@@ -9,7 +9,7 @@
 //!
 //! Whatever the provider or its device says, a consumer is told of a request at most once, in
 //! order, on the right CQ, with the QP and the opcode that it was posted with, and with no more
-//! bytes than its buffers hold.
+//! bytes than its buffers hold. The exception is an RDMA write, which goes to other memory.
 //!
 //! # Examples
 //!

@@ -7,6 +7,7 @@ use core::cell::Cell;
 use super::*;
 use crate::{
     bindings,
+    completion::Arrival,
     fake::consumer::{
         message,
         receive,
@@ -238,6 +239,33 @@ mod suite {
         for opcode in [bindings::IB_WR_SEND, bindings::IB_WR_LOCAL_INV] {
             assert_eq!(run((opcode, 0), &all, 0)?, Err(Failure::LocalQpOperation));
         }
+        Ok(())
+    }
+
+    #[test]
+    fn a_write_is_reported_no_longer_than_one_that_has_been_made() -> Result {
+        let (mut end, peer) = (End::new(Rig::software()?)?, End::new(Rig::software()?)?);
+        let _region = peer.rig.expose(every_right())?;
+        let (local, remote) = (Memory::new(b"local..."), Memory::new(b"remote.."));
+        let mut queue = ReceiveQueue::new(&peer.qp.handle, 1, 0)?;
+        let mut report = |length| -> Result<Report> {
+            let write = Received {
+                arrival: Arrival::WriteWithImmediate(0),
+                ..message(length)
+            };
+            peer.offer(&mut queue, 0, &[])?;
+            Ok(peer.cq.poll(|slot| queue.succeed(0, slot, write))?.0)
+        };
+
+        assert_eq!([report(0)?, report(1)?], [Report::Done, Report::Impossible]);
+        for length in [5, 2] {
+            let list = [local.span(0, length)];
+            assert_eq!(
+                end.access(&peer.qp, WRITE, &list, remote.span(0, 8))?,
+                Ok(length)
+            );
+        }
+        assert_eq!([report(5)?, report(6)?], [Report::Done, Report::Impossible]);
         Ok(())
     }
 

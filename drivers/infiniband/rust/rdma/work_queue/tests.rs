@@ -35,11 +35,10 @@ struct Bench<K: Kind> {
 
 impl<K: Kind> Bench<K> {
     fn new() -> Result<Self> {
-        Self::shaped(Shape::default())
+        Self::on(Rig::software()?, Shape::default())
     }
 
-    fn shaped(shape: Shape<'_>) -> Result<Self> {
-        let rig = Rig::software()?;
+    fn on(rig: Rig, shape: Shape<'_>) -> Result<Self> {
         let cq = rig.cq()?;
         let qp = rig.qp(&cq, shape)?;
         let (queue, completer) = WorkQueue::new(&qp.handle, DEPTH)?;
@@ -266,7 +265,7 @@ mod suite {
             arrival: Arrival::WriteWithImmediate(1),
             ..message(length)
         };
-        let mut bench = Bench::<Receives>::new()?;
+        let mut bench = Bench::<Receives>::on(Rig::hardware()?, Shape::default())?;
         let opcode = bindings::IB_WC_RECV_RDMA_WITH_IMM;
         let _read_only = bench.rig.expose(Access::RemoteRead)?;
         assert_eq!(bench.pass(&[], write(0))?.1, bench.qp.success(7, opcode, 0));
@@ -275,10 +274,13 @@ mod suite {
         drop(bench.rig.expose(Access::RemoteWrite)?);
         assert_eq!(bench.pass(&[], write(8))?.1, bench.qp.success(7, opcode, 8));
 
-        let mut bench = Bench::<Receives>::shaped(Shape {
-            datagram: true,
-            ..Shape::default()
-        })?;
+        let mut bench = Bench::<Receives>::on(
+            Rig::hardware()?,
+            Shape {
+                datagram: true,
+                ..Shape::default()
+            },
+        )?;
         let _writable = bench.rig.expose(Access::RemoteWrite)?;
         assert_eq!(bench.pass(&[bytes(8)], write(0))?, bench.impossible());
         Ok(())
@@ -368,10 +370,13 @@ mod suite {
         assert_eq!(bench.fail(2)?.1, bench.qp.failure(3, Failure::RemoteAccess));
         assert_eq!(bench.fail(1)?, NOTHING);
 
-        let mut bench = Bench::<Sends>::shaped(Shape {
-            signal_all: true,
-            ..Shape::default()
-        })?;
+        let mut bench = Bench::<Sends>::on(
+            Rig::software()?,
+            Shape {
+                signal_all: true,
+                ..Shape::default()
+            },
+        )?;
         bench.post(&mut [unsignaled(1), unsignaled(2)])?;
         assert_eq!(bench.succeed(1)?.0, Report::Skipped);
         assert_eq!(bench.succeed(1)?, bench.sent(2));
