@@ -8,9 +8,14 @@ use core::{
 };
 
 use kernel::{
+    device::Device,
     io::Io,
     page::PAGE_SIZE,
-    prelude::*, //
+    prelude::*,
+    str::{
+        BStr,
+        CString, //
+    },
 };
 
 use super::ContextMemory;
@@ -30,12 +35,16 @@ use crate::{
             ICM_PAGE_SIZE, //
         },
         key::KeyFormat,
+        limits::DeviceLimits,
         setup::{
             ContextTable,
             HcaSetup, //
         },
     },
-    log::debug,
+    log::{
+        debug,
+        debug_enabled, //
+    },
     params::Request,
     pci::Pci,
     profile::{
@@ -51,6 +60,23 @@ use crate::{
     },
 };
 
+/// Logs the card's limits in several lines, as the kernel would cut one short.
+fn show_limits(dev: &Device, limits: &DeviceLimits) {
+    const FIELDS_PER_LINE: u32 = 12;
+
+    let Ok(text) = CString::try_from_fmt(fmt!("{}", limits)) else {
+        return;
+    };
+    let mut fields = 0;
+    let ends_line = |byte: &u8| {
+        fields += u32::from(*byte == b' ');
+        *byte == b' ' && fields % FIELDS_PER_LINE == 0
+    };
+    for line in text.to_bytes().split(ends_line) {
+        debug!(dev, "limits: {}\n", BStr::from_bytes(line));
+    }
+}
+
 /// Asks running firmware for its limits, and lays the tables out in `context_memory`.
 #[inline(never)]
 pub(crate) fn plan(
@@ -64,7 +90,9 @@ pub(crate) fn plan(
     let uar_bar_size = cmd.pci().uars().size() as u64;
 
     let raw = cmd.run(QueryDevLim)?;
-    debug!(dev, "limits: {}\n", raw);
+    if debug_enabled() {
+        show_limits(dev, &raw);
+    }
     let limits = Limits::new(sizing, chip, &raw, &request, uar_bar_size)
         .inspect_err(|error| dev_err!(dev, "{}\n", error))?;
     let place = KBox::new_uninit(GFP_KERNEL)?;
