@@ -94,7 +94,7 @@ unload_driver() {
 # Prints the sysfs folder of the InfiniBand device on a PCI address.
 device_at() {
 	local devices=("/sys/bus/pci/devices/$1/infiniband/"*)
-	[[ -d ${devices[0]} ]] && echo "${devices[0]}"
+	[[ -d ${devices[0]-} ]] && echo "${devices[0]}"
 }
 
 # ports_are PORT PATTERN: whether the state of that port of both cards matches.

@@ -37,7 +37,8 @@ impl Recording {
         let cards = text::parse(file, text)?;
         ensure!(
             !cards.is_empty(),
-            "{file}: no line starts with `answer PCI-ADDRESS QUERY_FW`"
+            "{file}: no line starts with `answer PCI-ADDRESS QUERY_FW`; a report is plain text in \
+             UTF-8, and an archive must be unpacked first"
         );
         Ok(Self(cards))
     }
