@@ -279,9 +279,15 @@ impl Slot<'_, '_> {
         }
     }
 
+    #[inline(always)]
+    pub(crate) fn write_received(mut self, qp: &QpHandle, id: u64, received: Received) {
+        self.write_source(received);
+        self.finish_received(qp, id, received);
+    }
+
     /// Completes what [`Self::write_source`] has begun.
     #[inline(always)]
-    pub(crate) fn write_received(self, qp: &QpHandle, id: u64, received: Received) {
+    pub(crate) fn finish_received(self, qp: &QpHandle, id: u64, received: Received) {
         let raw = self.claim(qp, id, bindings::IB_WC_SUCCESS);
         let opcode = match received.arrival {
             Arrival::Send | Arrival::SendWithImmediate(_) => bindings::IB_WC_RECV,

@@ -506,7 +506,7 @@ impl Completer<Receives> {
         if !slot.is_of(self.cq) || !received.is_possible(record.length(), self.qp()) {
             return false;
         }
-        slot.write_received(self.qp(), record.id(), received);
+        slot.finish_received(self.qp(), record.id(), received);
         self.poller.retire(sequence);
         true
     }
@@ -518,11 +518,10 @@ fn report_received(
     qp: &QpHandle,
     id: u64,
     capacity: u32,
-    mut slot: Slot<'_, '_>,
+    slot: Slot<'_, '_>,
     received: Received,
 ) -> Report {
     if received.is_possible(capacity, qp) {
-        slot.write_source(received);
         slot.write_received(qp, id, received);
         Report::Done
     } else {
