@@ -123,7 +123,7 @@ impl<'a> Hal<'a> for MemFree<'a> {
 
     fn arming(&self, cqn: u32) -> Result<Arming<'a>> {
         Ok(Arming::MemFree(data_path::Arming {
-            record: self.records.alloc(Kind::CqArm, cqn)?,
+            record: Arc::new(self.records.alloc(Kind::CqArm, cqn)?, GFP_KERNEL)?,
             doorbell: self.hca.doorbell(doorbell::CQ)?,
             requests: Arm::ALL.map(|arm| ArmRequest::new(cqn, arm)),
         }))

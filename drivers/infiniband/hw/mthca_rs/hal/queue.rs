@@ -79,6 +79,7 @@ impl Doorbell<'_> {
 }
 
 /// The means of asking for a CQ's events. Its drop may sleep.
+#[derive(Clone)]
 pub(crate) enum Arming<'a> {
     Tavor(tavor::data_path::Arming<'a>),
     MemFree(memfree::data_path::Arming<'a>),

@@ -79,6 +79,7 @@ pub(crate) struct KernelCq<'a> {
     #[pin]
     pub(super) members: SpinLockIrq<NumberMap<Member<'a>>>,
     ring: CqRing<EntryMemory<'a>>,
+    pub(crate) arming: Arming<'a>,
     /// Reports the consumer index.
     doorbell: Doorbell<'a>,
     /// The number of the next event, which mem-free cards want to hear.
@@ -90,24 +91,24 @@ pub(crate) struct KernelCq<'a> {
 }
 
 impl<'a> KernelCq<'a> {
-    /// Makes a ring of `size` entries, a power of two, for CQ `cqn`, and the means of arming it.
+    /// Makes a ring of `size` entries, a power of two, for CQ `cqn`.
     pub(crate) fn new(
         mrs: &Arc<MrTable<'a>>,
         hal: &DynHal<'a>,
         cqn: u32,
         size: u32,
-    ) -> Result<(Arc<Self>, Arming<'a>)> {
-        let (doorbell, arming) = (hal.doorbell(Kind::CqConsumer, cqn)?, hal.arming(cqn)?);
+    ) -> Result<Arc<Self>> {
         let cq = try_pin_init!(Self {
             members <- new_spinlock_irq!(NumberMap::new(), "KernelCq::members"),
-            doorbell,
+            doorbell: hal.doorbell(Kind::CqConsumer, cqn)?,
+            arming: hal.arming(cqn)?,
             ring: CqRing::new(EntryMemory::for_completions(mrs, size)?, size),
             sequence: Atomic::new(1),
             armed: Atomic::new(0),
             cqn,
             hca: mrs.hca.clone(),
         });
-        Ok((Arc::pin_init(cq, GFP_KERNEL)?, arming))
+        Arc::pin_init(cq, GFP_KERNEL)
     }
 
     /// The key of the ring's region, which is in the driver's PD.
@@ -120,12 +121,13 @@ impl<'a> KernelCq<'a> {
         self.ring.consumed()
     }
 
-    /// The index of the consumer index's doorbell record.
-    pub(crate) fn record_index(&self) -> u32 {
-        self.doorbell.record_index()
+    /// The indices of the consumer index's and the arm request's doorbell records.
+    pub(crate) fn record_indices(&self) -> (u32, u32) {
+        (self.doorbell.record_index(), self.arming.record_index())
     }
 
-    /// Asks for an event by this CQ's `arming`. The card raises it at once if the ring holds entries.
+    /// Asks for an event by a clone of this CQ's `arming`. The card raises it at once if the ring
+    /// holds entries.
     #[inline]
     pub(crate) fn arm(&self, arming: &Arming<'a>, arm: Arm) {
         self.armed.store(1, Relaxed);

@@ -68,8 +68,9 @@ pub(crate) struct Cq<'a> {
 }
 
 enum Ring<'a> {
-    /// Only the consumer arms the ring, which its QPs and its EQ share.
-    Kernel(Arc<KernelCq<'a>>, Arming<'a>),
+    /// With a clone of the ring's `arming` here, one tag tells both the owner and the family. That
+    /// drops first, so the ring gives its records up in its own order.
+    Kernel(Arming<'a>, Arc<KernelCq<'a>>),
     User(Pin<KBox<UserRing<'a>>>),
 }
 
@@ -92,7 +93,7 @@ impl<'a> Cq<'a> {
     #[inline]
     pub(super) fn kernel(&self) -> Result<&Arc<KernelCq<'a>>> {
         match &*self.ring {
-            Ring::Kernel(ring, _) => Ok(ring),
+            Ring::Kernel(_, ring) => Ok(ring),
             Ring::User(_) => Err(EINVAL),
         }
     }
@@ -125,13 +126,12 @@ impl<'a> Verbs<'a> {
     }
 
     fn kernel_ring(&self, size: u32, context: &mut CqContext) -> Result<Ring<'a>> {
-        let (ring, arming) = KernelCq::new(&self.mrs, &*self.hal, context.cqn, size)?;
+        let ring = KernelCq::new(&self.mrs, &*self.hal, context.cqn, size)?;
         context.uar = self.hca.kernel_uar;
         context.pd = self.hca.driver_pd;
         context.lkey = ring.lkey();
-        context.consumer_db_index = ring.record_index();
-        context.arm_db_index = arming.record_index();
-        Ok(Ring::Kernel(ring, arming))
+        (context.consumer_db_index, context.arm_db_index) = ring.record_indices();
+        Ok(Ring::Kernel(ring.arming.clone(), ring))
     }
 
     fn user_ring(
@@ -229,7 +229,7 @@ impl<'a> CqOps for Verbs<'a> {
 
     #[inline]
     fn is_cq_empty(&self, cq: &Cq<'a>) -> bool {
-        let Ring::Kernel(ring, _) = &*cq.ring else {
+        let Ring::Kernel(_, ring) = &*cq.ring else {
             self.refuse_user_cq(cq);
             return false;
         };
@@ -244,7 +244,7 @@ impl<'a> CqOps for Verbs<'a> {
 
     #[inline]
     fn arm_cq(&self, cq: &Cq<'a>, solicited_only: bool) -> Result {
-        let Ring::Kernel(ring, arming) = &*cq.ring else {
+        let Ring::Kernel(arming, ring) = &*cq.ring else {
             self.refuse_user_cq(cq);
             return Err(EINVAL);
         };

@@ -6,9 +6,12 @@
 //! it announces. A doorbell is a `writeq()`, which the kernel's memory model orders after the
 //! record.
 
-use kernel::sync::barrier::{
-    dma_mb,
-    Write, //
+use kernel::sync::{
+    barrier::{
+        dma_mb,
+        Write, //
+    },
+    Arc, //
 };
 
 use super::doorbell_records::DbRecord;
@@ -95,8 +98,9 @@ impl DataPath for Doorbell<'_> {
 }
 
 /// A CQ's arm record, with the doorbell that follows it.
+#[derive(Clone)]
 pub(crate) struct Arming<'a> {
-    pub(in crate::hal) record: DbRecord<'a>,
+    pub(in crate::hal) record: Arc<DbRecord<'a>>,
     pub(super) doorbell: Register<'a, u64>,
     /// One for each of [`Arm::ALL`].
     pub(super) requests: [ArmRequest; 2],

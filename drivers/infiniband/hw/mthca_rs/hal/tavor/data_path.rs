@@ -96,6 +96,7 @@ impl DataPath for Doorbell<'_> {
 }
 
 /// The CQ doorbell, and its value for each of [`Arm::ALL`] in the card's byte order.
+#[derive(Clone)]
 pub(crate) struct Arming<'a>(Register<'a, u64>, [u64; 2]);
 
 impl<'a> Arming<'a> {
