@@ -1,9 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
 //! The cable between two ports.
-//!
-//! It uses only [`Port::signal`], [`Port::sense`], [`Port::take_outgoing`] and [`Port::accept`],
-//! which deal in plain values, so a cable to another process needs nothing more from a port.
 
 use crate::packet::MANAGEMENT_LANE;
 use crate::{Capture, Port};
@@ -105,16 +102,16 @@ impl Cable {
         mut capture: Option<&mut Capture>,
     ) -> io::Result<bool> {
         let mut progress = false;
-        while let Some(bytes) = from.take_outgoing() {
+        while let Some(frame) = from.take_outgoing() {
             progress = true;
             if let Some(capture) = &mut capture {
-                capture.record(end, &bytes)?;
+                capture.record(end, &frame.bytes)?;
             }
-            let lane = bytes[0] >> 4;
+            let lane = frame.bytes[0] >> 4;
             if self.pulled || (lane != MANAGEMENT_LANE && self.loss.strikes()) {
                 self.lost += 1;
             } else {
-                to.accept(bytes);
+                to.accept(frame);
             }
         }
         Ok(progress)

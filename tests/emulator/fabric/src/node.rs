@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! A channel adapter as the subnet sees it: an identity and its ports.
+//! A channel adapter or a switch as the subnet sees it: an identity and its ports.
 
 use crate::packet::{Body, Packet, MULTICAST_QPN};
+use crate::port::Role;
 use crate::{Gid, Port, PortLimits};
 
 /// Real cards have their system image GUID this far above the node GUID.
@@ -11,9 +12,9 @@ const SYSTEM_IMAGE_GUID_OFFSET: u64 = 3;
 /// What a card's firmware knows about itself.
 #[derive(Clone, Debug)]
 pub struct NodeConfig {
-    /// The node GUID. Each port's GUID is this plus its number.
+    /// The node GUID. The GUID of an adapter's port is this plus its number.
     pub node_guid: u64,
-    /// The number of ports.
+    /// The number of ports that take a cable.
     pub ports: u8,
     /// The device ID in NodeInfo.
     pub device_id: u16,
@@ -81,34 +82,64 @@ impl Delivery {
     }
 }
 
-/// A channel adapter's ports and management agents.
+/// A node's ports and management agents.
 #[derive(Debug)]
 pub struct Node {
     pub(crate) config: NodeConfig,
     pub(crate) system_image_guid: u64,
+    pub(crate) is_switch: bool,
     ports: Vec<Port>,
 }
 
 impl Node {
-    /// A node as it is after a reset, with its ports closed.
+    /// A channel adapter as it is after a reset, with its ports closed.
     pub fn new(config: NodeConfig) -> Self {
+        Self::of_kind(config, false)
+    }
+
+    pub(crate) fn of_kind(config: NodeConfig, is_switch: bool) -> Self {
+        let role = |number| match (is_switch, number) {
+            (false, _) => Role::Adapter,
+            (true, 0) => Role::Management,
+            (true, _) => Role::External,
+        };
         Self {
             system_image_guid: config.node_guid + SYSTEM_IMAGE_GUID_OFFSET,
-            ports: (1..=config.ports)
-                .map(|number| Port::new(number, &config))
+            is_switch,
+            ports: (u8::from(!is_switch)..=config.ports)
+                .map(|number| Port::new(number, role(number), &config))
                 .collect(),
             config,
         }
     }
 
+    fn index(&self, number: u8) -> Option<usize> {
+        usize::from(number).checked_sub((!self.is_switch).into())
+    }
+
     /// The port with this number.
     pub fn port(&self, number: u8) -> Option<&Port> {
-        self.ports.get(usize::from(number).checked_sub(1)?)
+        self.ports.get(self.index(number)?)
     }
 
     /// The port with this number.
     pub fn port_mut(&mut self, number: u8) -> Option<&mut Port> {
-        self.ports.get_mut(usize::from(number).checked_sub(1)?)
+        let index = self.index(number)?;
+        self.ports.get_mut(index)
+    }
+
+    /// The ports that take a cable, from port 1 on.
+    pub fn cabled_ports(&mut self) -> &mut [Port] {
+        &mut self.ports[self.is_switch.into()..]
+    }
+
+    /// The port whose LID, GUID and M_Key stand for the port `through`.
+    pub(crate) fn end_port(&self, through: u8) -> u8 {
+        if self.is_switch {
+            0
+        } else {
+            through
+        }
     }
 
     /// Replaces the system image GUID.

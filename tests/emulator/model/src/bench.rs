@@ -1,32 +1,40 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The cards, and the cables between them.
+//! The cards, the switches, and the cables between them.
 
 use std::{sync::Arc, time::Instant};
 
-use fabric::{Cable, Capture};
+use fabric::{Cable, Capture, Port, Switch};
 
 use crate::{
     card::{Card, Space},
     host::HostMemory,
     interrupt::Interrupts,
     report::{Outputs, Reporter},
+    switch,
     variant::Variant,
+    wiring::{Device, End, Wiring},
 };
 
 /// How many rounds of work one call does, so that a long message does not shut the host out.
 const ROUNDS: usize = 64;
 
-/// One or two cards. Each port of the first is cabled to the same port of the second.
+/// A whole fabric.
 pub struct Bench {
     pub(crate) cards: Vec<Card>,
-    pub(crate) cables: [Cable; 2],
+    pub(crate) switches: Vec<Switch>,
+    pub(crate) cables: Vec<([End; 2], Cable)>,
     pub(crate) outputs: Arc<Outputs>,
     capture: Option<Capture>,
 }
 
 impl Bench {
-    pub fn new(variants: Vec<Variant>, outputs: Outputs, capture: Option<Capture>) -> Self {
+    pub fn new(
+        variants: Vec<Variant>,
+        wiring: Wiring,
+        outputs: Outputs,
+        capture: Option<Capture>,
+    ) -> Self {
         let outputs = Arc::new(outputs);
         let card = |(index, variant)| {
             Card::new(
@@ -37,9 +45,17 @@ impl Bench {
             )
         };
         let cards = variants.into_iter().enumerate().map(card).collect();
+        let switch = |(index, ports)| switch::new(index, ports);
+        let cable = |ends| (ends, Cable::default());
         Self {
             cards,
-            cables: Default::default(),
+            switches: wiring
+                .switches
+                .into_iter()
+                .enumerate()
+                .map(switch)
+                .collect(),
+            cables: wiring.cables.into_iter().map(cable).collect(),
             outputs,
             capture,
         }
@@ -81,32 +97,67 @@ impl Bench {
     pub fn advance(&mut self, now: Instant) -> Option<Instant> {
         self.set_time(now);
         for _ in 0..ROUNDS {
-            let mut busy = self.carry();
+            let mut busy = self.carry(now);
             for card in &mut self.cards {
                 busy |= card.step();
             }
-            if !(busy | self.carry()) {
-                return self.cards.iter().filter_map(Card::deadline).min();
+            if !(busy | self.carry(now)) {
+                let traps = self.switches.iter().filter_map(Switch::deadline);
+                return self
+                    .cards
+                    .iter()
+                    .filter_map(Card::deadline)
+                    .chain(traps)
+                    .min();
             }
         }
         Some(now)
     }
 
-    fn carry(&mut self) -> bool {
-        let [first, second] = &mut self.cards[..] else {
-            return false;
-        };
+    /// Moves packets over one cable and through one switch.
+    fn carry(&mut self, now: Instant) -> bool {
         let mut moved = false;
-        for (number, cable) in (1..).zip(&mut self.cables) {
-            if let (Some(a), Some(b)) = (
-                first.node().port_mut(number),
-                second.node().port_mut(number),
-            ) {
+        for (ends, cable) in &mut self.cables {
+            if let Some((a, b)) = ports_at(&mut self.cards, &mut self.switches, *ends) {
                 moved |= cable
                     .carry(a, b, self.capture.as_mut())
                     .expect("cannot write the capture");
             }
         }
+        for switch in &mut self.switches {
+            moved |= switch.step(now);
+        }
         moved
     }
+}
+
+/// The ports at the ends of a cable, if both exist.
+fn ports_at<'a>(
+    cards: &'a mut [Card],
+    switches: &'a mut [Switch],
+    ends: [End; 2],
+) -> Option<(&'a mut Port, &'a mut Port)> {
+    let [first, second] = ends.map(|end| match end.device {
+        Device::Card(index) => index,
+        Device::Switch(index) => cards.len() + index,
+    });
+    let ports = ends.map(|end| usize::from(end.port) - 1);
+    let cards = cards.iter_mut().map(Card::node);
+    let mut nodes = cards.chain(switches.iter_mut().map(Switch::node));
+    if first == second {
+        return two_of(nodes.nth(first)?.cabled_ports().iter_mut(), ports);
+    }
+    let (a, b) = two_of(nodes, [first, second])?;
+    a.port_mut(ends[0].port).zip(b.port_mut(ends[1].port))
+}
+
+/// The items at two different places.
+fn two_of<T>(mut items: impl Iterator<Item = T>, [a, b]: [usize; 2]) -> Option<(T, T)> {
+    let earlier = items.nth(a.min(b))?;
+    let later = items.nth(a.abs_diff(b) - 1)?;
+    Some(if a < b {
+        (earlier, later)
+    } else {
+        (later, earlier)
+    })
 }

@@ -10,7 +10,7 @@ use std::{
 
 use anyhow::{anyhow, bail, ensure, Context, Result};
 use clap::ValueEnum;
-use fabric::Loss;
+use fabric::{Cable, Loss};
 use serde_json::{json, Value};
 
 use crate::{
@@ -21,7 +21,9 @@ use crate::{
     liberty::Liberty,
     report::Rule,
     ring::Failure,
+    switch,
     variant::{LOG_EQ_SIZE, PAGE},
+    wiring::{Device, End, CARD_PORTS},
 };
 
 /// Enough to overrun the largest EQ.
@@ -233,6 +235,7 @@ impl Bench {
             "cqs" => return self.ask(words, |card| card.describe_cqs()),
             "eqs" => return self.ask(words, |card| card.describe_eqs()),
             "cable" => return self.handle_cable(words),
+            "switch" => return self.handle_switch(words),
             "fault" => inject(self.chosen(words)?, words)?,
             "expect" => expect(self.chosen(words)?, words)?,
             "mark" => {
@@ -260,6 +263,44 @@ impl Bench {
             other => bail!("there is no request `{other}`"),
         }
         Ok(json!({"ok": true}))
+    }
+
+    fn handle_switch(&mut self, words: &mut Words) -> Result<Value> {
+        let index: usize = words.number("a switch")?;
+        let chosen = self.switches.get_mut(index);
+        let chosen = chosen.with_context(|| format!("there is no switch {index}"))?;
+        match words.word("status or reboot")? {
+            "status" => return words.end().map(|()| switch::status(chosen)),
+            "reboot" => words.end().map(|()| chosen.reboot())?,
+            other => bail!("`{other}` is not status or reboot"),
+        }
+        Ok(json!({"ok": true}))
+    }
+
+    /// Reads the end of a request, which says which cables are meant.
+    fn chosen_cables(&mut self, words: &mut Words) -> Result<Vec<&mut Cable>> {
+        let named = words.0.next_if(|word| word.contains(':'));
+        let named: Option<End> = named.map(str::parse).transpose()?;
+        let has_port = named.is_none() && words.0.peek().is_some();
+        let port: Option<usize> = has_port.then(|| words.number("a port")).transpose()?;
+        words.end()?;
+        ensure!(
+            port.is_none_or(|port| (1..=CARD_PORTS.into()).contains(&port)),
+            "no such port"
+        );
+        let is_meant = |end: &End| match port {
+            Some(port) => matches!(end.device, Device::Card(_)) && port == usize::from(end.port),
+            None => named.is_none_or(|named| named == *end),
+        };
+        let chosen = self
+            .cables
+            .iter_mut()
+            .filter(|(ends, _)| ends.iter().any(is_meant));
+        let chosen: Vec<_> = chosen.map(|(_, cable)| cable).collect();
+        match named {
+            Some(end) if chosen.is_empty() => bail!("there is no cable at {end}"),
+            _ => Ok(chosen),
+        }
     }
 
     fn handle_cable(&mut self, words: &mut Words) -> Result<Value> {
@@ -291,23 +332,11 @@ impl Bench {
             }
             other => bail!("a cable cannot `{other}`"),
         };
-        let port: Option<usize> = words
-            .0
-            .peek()
-            .is_some()
-            .then(|| words.last("a port"))
-            .transpose()?;
-        ensure!(
-            port.is_none_or(|port| (1..=self.cables.len()).contains(&port)),
-            "no such port"
-        );
         let mut lost = 0;
-        for (number, cable) in (1..).zip(&mut self.cables) {
-            if port.is_none_or(|port| port == number) {
-                plugged.inspect(|&plugged| cable.set_plugged(plugged));
-                loss.inspect(|&loss| cable.set_loss(loss));
-                lost += cable.lost();
-            }
+        for cable in self.chosen_cables(words)? {
+            plugged.inspect(|&plugged| cable.set_plugged(plugged));
+            loss.inspect(|&loss| cable.set_loss(loss));
+            lost += cable.lost();
         }
         Ok(json!({"ok": true, "lost": lost}))
     }

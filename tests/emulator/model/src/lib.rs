@@ -2,7 +2,7 @@
 
 //! A model of Mellanox InfiniHost cards, strict enough to test drivers with.
 //!
-//! A [`Bench`] holds the cards and the cables between them. It neither blocks nor reads a clock:
+//! A [`Bench`] holds the cards, the switches and the cables. It neither blocks nor reads a clock:
 //! [`server`] feeds it from QEMU's vfio-user connections, and tests call it directly.
 //! `Documentation/model.rst` is the manual.
 
@@ -35,9 +35,11 @@ mod ring;
 pub mod server;
 mod srq;
 mod status;
+mod switch;
 mod tally;
 mod tpt;
 mod variant;
+mod wiring;
 
 pub use bench::Bench;
 pub use card::Space;
@@ -46,3 +48,4 @@ pub use interrupt::Interrupts;
 pub use replay::Recording;
 pub use report::{Category, Outputs, Rule};
 pub use variant::Variant;
+pub use wiring::{End, Wiring};

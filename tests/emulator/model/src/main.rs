@@ -12,20 +12,26 @@ use std::{
     time::Instant,
 };
 
-use anyhow::{anyhow, ensure, Context, Result};
+use anyhow::{anyhow, Context, Result};
 use card_model::{
     server::{self, Shared},
-    Bench, Category, Outputs, Recording, Variant,
+    Bench, Category, End, Outputs, Recording, Variant, Wiring,
 };
 use clap::{value_parser, Parser};
 use fabric::Capture;
 
-/// A vfio-user model of one or two cabled InfiniHost cards.
+/// A vfio-user model of InfiniHost cards, and of the switches and cables between them.
 #[derive(Parser)]
 struct Arguments {
     /// A card and the socket to serve it on: sinai, sinai-old, arbel, arbel-compat or tavor
     #[arg(long = "card", value_name = "KIND[,OPTION]...=SOCKET", required = true, value_parser = card)]
     cards: Vec<(Variant, PathBuf)>,
+    /// A switch with so many ports
+    #[arg(long = "switch", value_name = "PORTS")]
+    switches: Vec<u8>,
+    /// A cable, as in card0:1=switch0:3 [default: every card to switch 0, or to the other card]
+    #[arg(long = "cable", value_name = "END=END", value_parser = cable)]
+    cables: Vec<[End; 2]>,
     /// What decides when and how the cards take their liberties
     #[arg(long, value_name = "N", default_value_t = 0, value_parser = value_parser!(u32).range(..=1 << 31))]
     seed: u32,
@@ -62,6 +68,11 @@ fn card(text: &str) -> Result<(Variant, PathBuf)> {
     Ok((kind.parse()?, socket.into()))
 }
 
+fn cable(text: &str) -> Result<[End; 2]> {
+    let (first, second) = text.split_once('=').context("the form is END=END")?;
+    Ok([first.parse()?, second.parse()?])
+}
+
 fn cannot(verb: &str, path: &Path) -> String {
     format!("cannot {verb} {}", path.display())
 }
@@ -81,10 +92,6 @@ fn recording(path: &Path) -> Result<Recording> {
 
 fn main() -> Result<()> {
     let mut arguments = Arguments::parse();
-    ensure!(
-        arguments.cards.len() <= 2,
-        "a cable joins at most two cards"
-    );
     let recording = arguments.replay.as_deref().map(recording).transpose()?;
     for (index, (variant, _)) in arguments.cards.iter_mut().enumerate() {
         variant.seed = arguments.seed;
@@ -92,6 +99,8 @@ fn main() -> Result<()> {
             recording.apply(index, variant)?;
         }
     }
+    let variants: Vec<_> = arguments.cards.iter().map(|card| card.0.clone()).collect();
+    let wiring = Wiring::new(&variants, arguments.switches, arguments.cables)?;
     let outputs = Outputs {
         violations: append(&arguments.violations)?,
         log: arguments.log.as_deref().map(append).transpose()?,
@@ -108,8 +117,7 @@ fn main() -> Result<()> {
     let control = &arguments.control;
     let control = UnixListener::bind(control).with_context(|| cannot("listen on", control))?;
 
-    let variants = arguments.cards.iter().map(|card| card.0.clone()).collect();
-    let shared = Shared::new(Bench::new(variants, outputs, capture));
+    let shared = Shared::new(Bench::new(variants, wiring, outputs, capture));
     shared.serve_control(control);
     println!("ready");
     let (ended, first_end) = mpsc::channel();
@@ -123,7 +131,7 @@ fn main() -> Result<()> {
         });
     }
     let result = first_end.recv()?;
-    // The other card's thread may be waiting for a host, and so never remove its socket.
+    // Another card's thread may be waiting for a host, and so never remove its socket.
     for (_, socket) in &arguments.cards {
         fs::remove_file(socket).ok();
     }

@@ -15,9 +15,9 @@ use crate::{
 
 /// Mellanox's prefix. Each card takes four GUIDs: its own, its ports' and its system's.
 const FIRST_GUID: u64 = 0x0002_c902_0000_1000;
-const GUID_STRIDE: u64 = 0x10;
-const SDR: u8 = 1;
-const DDR: u8 = 2;
+pub const GUID_STRIDE: u64 = 0x10;
+pub const SDR: u8 = 1;
+pub const DDR: u8 = 2;
 
 const PORT_DOWN: u8 = 1;
 const PORT_ACTIVE: u8 = 4;

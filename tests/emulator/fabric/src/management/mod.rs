@@ -2,13 +2,16 @@
 
 //! The agents that answer management datagrams (MADs).
 
+mod field;
+mod forwarding;
 mod performance;
 mod port_info;
 mod subnet;
 mod trap;
 
+pub(crate) use forwarding::Forwarding;
 pub(crate) use port_info::Settings;
-pub(crate) use trap::report_capabilities;
+pub(crate) use trap::{link_change_notice, report_capabilities};
 
 use crate::Node;
 use std::time::Instant;
@@ -22,7 +25,7 @@ pub type Mad = [u8; MAD_SIZE];
 const VERSION: u8 = 1;
 
 /// Offsets in a MAD.
-mod header {
+pub(crate) mod header {
     pub const BASE_VERSION: usize = 0;
     pub const CLASS: usize = 1;
     pub const CLASS_VERSION: usize = 2;
@@ -35,13 +38,13 @@ mod header {
     pub const DATA: usize = 64;
 }
 
-mod class {
+pub(crate) mod class {
     pub const SUBNET: u8 = 0x01;
     pub const PERFORMANCE: u8 = 0x04;
     pub const SUBNET_DIRECTED: u8 = 0x81;
 }
 
-mod method {
+pub(crate) mod method {
     pub const GET: u8 = 0x01;
     pub const SET: u8 = 0x02;
     pub const TRAP: u8 = 0x05;
@@ -87,7 +90,7 @@ struct Request<'a> {
     data: &'a [u8],
 }
 
-fn get<const N: usize>(bytes: &[u8], offset: usize) -> [u8; N] {
+pub(crate) fn get<const N: usize>(bytes: &[u8], offset: usize) -> [u8; N] {
     std::array::from_fn(|index| bytes[offset + index])
 }
 
@@ -107,7 +110,21 @@ impl Node {
         origin: MadOrigin,
         now: Instant,
     ) -> Result<Mad, Unanswered> {
-        let entry = self.port_mut(port).ok_or(Unanswered::NoSuchPort)?;
+        self.serve(port, mad, origin, now, None)
+    }
+
+    /// The same for any node. A switch brings its `forwarding` tables.
+    pub(crate) fn serve(
+        &mut self,
+        port: u8,
+        mad: &Mad,
+        origin: MadOrigin,
+        now: Instant,
+        forwarding: Option<&mut Forwarding>,
+    ) -> Result<Mad, Unanswered> {
+        let entry = self
+            .port_mut(self.end_port(port))
+            .ok_or(Unanswered::NoSuchPort)?;
         let is_subnet = matches!(mad[header::CLASS], class::SUBNET | class::SUBNET_DIRECTED);
         let is_performance = mad[header::CLASS] == class::PERFORMANCE;
         let reveal_m_key = match mad[header::METHOD] {
@@ -118,7 +135,7 @@ impl Node {
             _ => return Err(Unanswered::NoAgent),
         };
         if mad[header::METHOD] == method::TRAP_REPRESS {
-            // Each trap is sent once, so there is nothing to stop.
+            // Whoever repeats a trap has to stop it. An adapter sends each once.
             return Ok(*mad);
         }
 
@@ -134,7 +151,7 @@ impl Node {
         let result = if [mad[header::BASE_VERSION], mad[header::CLASS_VERSION]] != [VERSION; 2] {
             Err(Refusal::Version)
         } else if is_subnet {
-            subnet::answer(self, &request, reveal_m_key, data)
+            subnet::answer(self, forwarding, &request, reveal_m_key, data)
         } else {
             performance::answer(self, &request, data)
         };

@@ -19,11 +19,14 @@ const SELECTORS_END: usize = 4;
 
 /// Each counter with its bit in CounterSelect, and its offset and size in PortCounters. The other
 /// counters there are for faults that a modelled link does not have, and stay 0.
-fn layout(counters: &mut Counters) -> [(&mut u64, u16, usize, usize); 8] {
+fn layout(counters: &mut Counters) -> [(&mut u64, u16, usize, usize); 11] {
     [
         (&mut counters.link_downed, 2, 7, 1),
         (&mut counters.receive_errors, 3, 8, 2),
+        (&mut counters.relay_errors, 5, 12, 2),
         (&mut counters.transmit_discards, 6, 14, 2),
+        (&mut counters.transmit_constraint_errors, 7, 16, 1),
+        (&mut counters.receive_constraint_errors, 8, 17, 1),
         (&mut counters.vl15_dropped, 11, 22, 2),
         (&mut counters.transmit_words, 12, 24, 4),
         (&mut counters.receive_words, 13, 28, 4),

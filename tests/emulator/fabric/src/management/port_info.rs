@@ -2,11 +2,11 @@
 
 //! The PortInfo attribute, through which a subnet manager configures a port.
 
-use super::Refusal;
-use crate::packet::MULTICAST_LIDS;
-use crate::port::DEFAULT_GID_PREFIX;
+use super::{field::Field, Refusal};
+use crate::packet::{MANAGEMENT_LANE, MULTICAST_LIDS};
+use crate::port::{Role, DEFAULT_GID_PREFIX};
 use crate::{LinkState, PhysicalState, Port, PortLimits};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 /// The entries in each half of the VL arbitration table. Assumed.
 const ARBITRATION_ENTRIES: usize = 8;
@@ -16,10 +16,6 @@ const RESPONSE_TIME: u8 = 16;
 const INITIAL_MTU: u8 = 2;
 /// In a Set, leaves a field that has this value as it is.
 const NO_CHANGE: u8 = 0;
-
-/// A field of PortInfo, by its offset and its width in bits.
-#[derive(Clone, Copy)]
-struct Field(usize, usize);
 
 const M_KEY: Field = Field(0, 64);
 const GID_PREFIX: Field = Field(64, 64);
@@ -46,7 +42,11 @@ const VL_HIGH_LIMIT: Field = Field(304, 8);
 const ARBITRATION_HIGH_CAP: Field = Field(312, 8);
 const ARBITRATION_LOW_CAP: Field = Field(320, 8);
 const MTU_CAP: Field = Field(332, 4);
+/// VLStallCount and HOQLife.
+const QUEUE_LIFE: Field = Field(336, 8);
 const OPERATIONAL_VLS: Field = Field(344, 4);
+const ENFORCE_INBOUND: Field = Field(348, 1);
+const ENFORCE_OUTBOUND: Field = Field(349, 1);
 const M_KEY_VIOLATIONS: Field = Field(352, 16);
 const PKEY_VIOLATIONS: Field = Field(368, 16);
 const QKEY_VIOLATIONS: Field = Field(384, 16);
@@ -54,21 +54,6 @@ const GUID_CAP: Field = Field(400, 8);
 const SUBNET_TIMEOUT: Field = Field(411, 5);
 const RESPONSE_TIME_VALUE: Field = Field(419, 5);
 const ERROR_THRESHOLDS: Field = Field(424, 8);
-
-impl Field {
-    fn read(self, data: &[u8]) -> u64 {
-        (self.0..self.0 + self.1).fold(0, |value, bit| {
-            (value << 1) | u64::from((data[bit / 8] >> (7 - bit % 8)) & 1)
-        })
-    }
-
-    /// The field must be 0 beforehand.
-    fn write(self, data: &mut [u8], value: u64) {
-        for (shift, bit) in (self.0..self.0 + self.1).rev().enumerate() {
-            data[bit / 8] |= ((value >> shift) as u8 & 1) << (7 - bit % 8);
-        }
-    }
-}
 
 /// What the subnet management agent keeps for a port, beside its link and its GUIDs and P_Keys.
 #[derive(Debug, Default)]
@@ -78,14 +63,16 @@ pub(crate) struct Settings {
     pub lmc: u8,
     pub pkey_violations: u16,
     pub qkey_violations: u16,
+    pub enforces_inbound: bool,
+    pub enforces_outbound: bool,
+    pub sm_lid: u16,
+    pub sm_service_level: u8,
     pub(super) m_key: u64,
     pub(super) m_key_protection: u8,
     pub(super) m_key_violations: u16,
     pub(super) lease_seconds: u16,
     /// When protection lapses, unless the key's owner shows up first.
     pub(super) lease_end: Option<Instant>,
-    pub(super) sm_lid: u16,
-    pub(super) sm_service_level: u8,
     pub(super) traps_sent: u64,
     pub(super) sl_to_vl: [u8; 8],
     pub(super) low_priority: [u8; 2 * ARBITRATION_ENTRIES],
@@ -94,6 +81,7 @@ pub(crate) struct Settings {
     neighbor_mtu: u8,
     operational_lanes: u8,
     high_limit: u8,
+    queue_life: u8,
     subnet_timeout: u8,
     error_thresholds: u8,
 }
@@ -115,9 +103,23 @@ impl Settings {
 
     /// The virtual lane that a service level is mapped to.
     pub fn lane(&self, service_level: u8) -> u8 {
-        let bit = usize::from(service_level & 0xf) * 4;
-        Field(bit, 4).read(&self.sl_to_vl) as u8
+        lane_in(&self.sl_to_vl, service_level)
     }
+
+    /// Whether data may use a virtual lane.
+    pub fn operates(&self, lane: u8) -> bool {
+        lane != MANAGEMENT_LANE && u16::from(lane) < 1 << (self.operational_lanes - 1)
+    }
+
+    /// The longest that a packet takes to cross the subnet.
+    pub fn subnet_timeout(&self) -> Duration {
+        Duration::from_nanos(4096 << self.subnet_timeout)
+    }
+}
+
+/// Looks a service level up in an SL-to-VL table.
+pub(super) fn lane_in(table: &[u8; 8], service_level: u8) -> u8 {
+    Field(usize::from(service_level & 0xf) * 4, 4).read(table) as u8
 }
 
 /// PortInfo counts 1, 2, 4, 8 and 15 lanes as 1 to 5.
@@ -155,6 +157,9 @@ pub(super) fn describe(port: &Port, through: u8, reveal_m_key: bool, out: &mut [
         (ARBITRATION_LOW_CAP, ARBITRATION_ENTRIES as u64),
         (MTU_CAP, port.limits.mtu.into()),
         (OPERATIONAL_VLS, settings.operational_lanes.into()),
+        (QUEUE_LIFE, settings.queue_life.into()),
+        (ENFORCE_INBOUND, settings.enforces_inbound.into()),
+        (ENFORCE_OUTBOUND, settings.enforces_outbound.into()),
         (M_KEY_VIOLATIONS, settings.m_key_violations.into()),
         (PKEY_VIOLATIONS, settings.pkey_violations.into()),
         (QKEY_VIOLATIONS, settings.qkey_violations.into()),
@@ -168,12 +173,54 @@ pub(super) fn describe(port: &Port, through: u8, reveal_m_key: bool, out: &mut [
     }
 }
 
-/// Applies a Set, or nothing of it if a value is invalid.
+/// Applies a Set, or nothing of it if a value is invalid. Fields that mean nothing to a port of
+/// its role are ignored.
 pub(super) fn set(port: &mut Port, data: &[u8]) -> Result<(), Refusal> {
+    let has_address = port.role != Role::External;
+    if has_address && LID.read(data).max(SM_LID.read(data)) >= MULTICAST_LIDS.start.into() {
+        return Err(Refusal::Value);
+    }
+    if port.role != Role::Management {
+        set_link(port, data)?;
+    }
+    let settings = &mut port.settings;
+    if has_address {
+        set_address(settings, data);
+    } else {
+        settings.queue_life = QUEUE_LIFE.read(data) as u8;
+        settings.enforces_inbound = ENFORCE_INBOUND.read(data) != 0;
+        settings.enforces_outbound = ENFORCE_OUTBOUND.read(data) != 0;
+    }
+    Ok(())
+}
+
+fn set_address(settings: &mut Settings, data: &[u8]) {
+    let byte = |field: Field| field.read(data) as u8;
+    let half = |field: Field| field.read(data) as u16;
+    settings.m_key = M_KEY.read(data);
+    settings.m_key_protection = byte(M_KEY_PROTECTION);
+    settings.lease_seconds = half(M_KEY_LEASE_PERIOD);
+    settings.gid_prefix = GID_PREFIX.read(data);
+    settings.lid = half(LID);
+    settings.lmc = byte(LMC);
+    settings.sm_lid = half(SM_LID);
+    settings.sm_service_level = byte(SM_SL);
+    settings.subnet_timeout = byte(SUBNET_TIMEOUT);
+    for (field, count) in [
+        (M_KEY_VIOLATIONS, &mut settings.m_key_violations),
+        (PKEY_VIOLATIONS, &mut settings.pkey_violations),
+        (QKEY_VIOLATIONS, &mut settings.qkey_violations),
+    ] {
+        if half(field) == 0 {
+            *count = 0;
+        }
+    }
+}
+
+fn set_link(port: &mut Port, data: &[u8]) -> Result<(), Refusal> {
     use {LinkState::*, PhysicalState::*};
 
     let byte = |field: Field| field.read(data) as u8;
-    let half = |field: Field| field.read(data) as u16;
     let Port { settings, link, .. } = port;
 
     let widths = enabled(WIDTH_ENABLED, data, link.supported.widths)?;
@@ -192,37 +239,18 @@ pub(super) fn set(port: &mut Port, data: &[u8]) -> Result<(), Refusal> {
     let down_default = choose(byte(LINK_DOWN_DEFAULT), &[Sleep, Polling], |state| {
         state as u8
     })?;
-    if half(LID).max(half(SM_LID)) >= MULTICAST_LIDS.start
-        || !(1..=port.limits.mtu).contains(&byte(NEIGHBOR_MTU))
+    if !(1..=port.limits.mtu).contains(&byte(NEIGHBOR_MTU))
         || byte(OPERATIONAL_VLS) > lanes_code(port.limits)
         || (physical.is_some() && state.is_some_and(|state| state != Down))
     {
         return Err(Refusal::Value);
     }
 
-    settings.m_key = M_KEY.read(data);
-    settings.m_key_protection = byte(M_KEY_PROTECTION);
-    settings.lease_seconds = half(M_KEY_LEASE_PERIOD);
-    settings.gid_prefix = GID_PREFIX.read(data);
-    settings.lid = half(LID);
-    settings.lmc = byte(LMC);
-    settings.sm_lid = half(SM_LID);
-    settings.sm_service_level = byte(SM_SL);
     settings.neighbor_mtu = byte(NEIGHBOR_MTU);
     settings.high_limit = byte(VL_HIGH_LIMIT);
-    settings.subnet_timeout = byte(SUBNET_TIMEOUT);
     settings.error_thresholds = byte(ERROR_THRESHOLDS);
     if byte(OPERATIONAL_VLS) != NO_CHANGE {
         settings.operational_lanes = byte(OPERATIONAL_VLS);
-    }
-    for (field, count) in [
-        (M_KEY_VIOLATIONS, &mut settings.m_key_violations),
-        (PKEY_VIOLATIONS, &mut settings.pkey_violations),
-        (QKEY_VIOLATIONS, &mut settings.qkey_violations),
-    ] {
-        if half(field) == 0 {
-            *count = 0;
-        }
     }
 
     link.enabled.widths = widths.unwrap_or(link.enabled.widths);

@@ -2,7 +2,8 @@
 
 //! The subnet management agent.
 
-use super::{get, header, method, port_info, put, trap, Refusal, Request, VERSION};
+use super::{get, header, method, port_info, put, trap, Forwarding, Refusal, Request, VERSION};
+use crate::port::Role;
 use crate::{Mad, MadOrigin, Node, Port, Unanswered};
 use bytes::BufMut;
 use std::time::{Duration, Instant};
@@ -12,14 +13,16 @@ const DATA_SIZE: usize = 64;
 
 const NODE_DESCRIPTION: u16 = 0x10;
 const NODE_INFO: u16 = 0x11;
+const SWITCH_INFO: u16 = 0x12;
 const GUID_INFO: u16 = 0x14;
 const PORT_INFO: u16 = 0x15;
 const PKEY_TABLE: u16 = 0x16;
 const SL_TO_VL_TABLE: u16 = 0x17;
 const VL_ARBITRATION_TABLE: u16 = 0x18;
+const LINEAR_FORWARDING_TABLE: u16 = 0x19;
+const MULTICAST_FORWARDING_TABLE: u16 = 0x1b;
 const LED_INFO: u16 = 0x31;
 
-const CHANNEL_ADAPTER: u8 = 1;
 const MELLANOX_OUI: u64 = 0x0002c9;
 const LED_ON: u8 = 1 << 7;
 
@@ -63,23 +66,28 @@ pub(super) fn authenticate(
 
 pub(super) fn answer(
     node: &mut Node,
+    forwarding: Option<&mut Forwarding>,
     request: &Request<'_>,
     reveal_m_key: bool,
     data: &mut [u8],
 ) -> Result<(), Refusal> {
     let out = &mut data[..DATA_SIZE];
     out.fill(0);
-    match request.attribute {
-        NODE_DESCRIPTION if !request.set => {
+    match (request.attribute, forwarding) {
+        (NODE_DESCRIPTION, _) if !request.set => {
             let text = node.config.description.as_bytes();
             put(out, 0, &text[..text.len().min(DATA_SIZE)]);
             Ok(())
         }
-        NODE_INFO if !request.set => node_info(node, request.port, out),
-        PORT_INFO => {
+        (NODE_INFO, _) if !request.set => node_info(node, request.port, out),
+        (SWITCH_INFO, Some(tables)) => tables.switch_info(node.config.limits.pkeys, request, out),
+        (LINEAR_FORWARDING_TABLE, Some(tables)) => tables.linear_block(request, out),
+        (MULTICAST_FORWARDING_TABLE, Some(tables)) => tables.multicast_block(request, out),
+        (SL_TO_VL_TABLE, Some(tables)) => tables.lane_table(request, out),
+        (PORT_INFO, _) => {
             // The high bits of the modifier announce abilities of the manager.
             let number = match request.modifier as u8 {
-                0 => request.port,
+                0 => node.end_port(request.port),
                 number => number,
             };
             let port = node.port_mut(number).ok_or(Refusal::Value)?;
@@ -90,17 +98,29 @@ pub(super) fn answer(
             port_info::describe(port, request.port, reveal_m_key, out);
             result
         }
-        _ => table(
-            node.port_mut(request.port).ok_or(Refusal::Value)?,
-            request,
-            out,
-        ),
+        _ => {
+            let number = match request.attribute {
+                PKEY_TABLE if node.is_switch => request.modifier >> 16,
+                VL_ARBITRATION_TABLE if node.is_switch => request.modifier & 0xffff,
+                _ => node.end_port(request.port).into(),
+            };
+            let port = u8::try_from(number).ok().and_then(|it| node.port_mut(it));
+            table(port.ok_or(Refusal::Value)?, request, out)
+        }
+    }
+}
+
+/// The kind of a port's node, as NodeInfo and notices number it.
+pub(super) fn node_type(port: &Port) -> u8 {
+    match port.role {
+        Role::Adapter => 1,
+        Role::Management | Role::External => 2,
     }
 }
 
 fn node_info(node: &Node, number: u8, mut out: &mut [u8]) -> Result<(), Refusal> {
     let port = node.port(number).ok_or(Refusal::Value)?;
-    out.put_slice(&[VERSION, VERSION, CHANNEL_ADAPTER, node.config.ports]);
+    out.put_slice(&[VERSION, VERSION, node_type(port), node.config.ports]);
     out.put_u64(node.system_image_guid);
     out.put_u64(node.config.node_guid);
     out.put_u64(port.guids[0]);
@@ -112,7 +132,7 @@ fn node_info(node: &Node, number: u8, mut out: &mut [u8]) -> Result<(), Refusal>
     Ok(())
 }
 
-/// Serves the attributes that are tables of the port that the request came through.
+/// Serves the attributes that are tables of one port.
 fn table(port: &mut Port, request: &Request<'_>, out: &mut [u8]) -> Result<(), Refusal> {
     match request.attribute {
         GUID_INFO => {
@@ -127,12 +147,8 @@ fn table(port: &mut Port, request: &Request<'_>, out: &mut [u8]) -> Result<(), R
             store(entries, out, u64::to_be_bytes);
         }
         PKEY_TABLE => {
-            // The high half of the modifier is a port number, which only switches heed.
             let entries = block(&mut port.pkeys, request.modifier & 0xffff)?;
-            if request.set {
-                load(entries, request.data, u16::from_be_bytes);
-            }
-            store(entries, out, u16::to_be_bytes);
+            exchange_halves(entries, request, out);
         }
         SL_TO_VL_TABLE => exchange(&mut port.settings.sl_to_vl, request, out),
         VL_ARBITRATION_TABLE => match request.modifier >> 16 {
@@ -152,7 +168,7 @@ fn table(port: &mut Port, request: &Request<'_>, out: &mut [u8]) -> Result<(), R
 }
 
 /// The entries of `table` that one attribute holds.
-fn block<T>(table: &mut [T], index: u32) -> Result<&mut [T], Refusal> {
+pub(super) fn block<T>(table: &mut [T], index: u32) -> Result<&mut [T], Refusal> {
     let mut blocks = table.chunks_mut(DATA_SIZE / size_of::<T>());
     blocks.nth(index as usize).ok_or(Refusal::Value)
 }
@@ -169,10 +185,18 @@ fn store<T: Copy, const N: usize>(entries: &[T], out: &mut [u8], encode: fn(T) -
     }
 }
 
-/// Serves a table that is kept as it is on the wire.
-fn exchange<const N: usize>(table: &mut [u8; N], request: &Request<'_>, out: &mut [u8]) {
+/// Serves a block of 16-bit entries.
+pub(super) fn exchange_halves(entries: &mut [u16], request: &Request<'_>, out: &mut [u8]) {
     if request.set {
-        *table = get(request.data, 0);
+        load(entries, request.data, u16::from_be_bytes);
+    }
+    store(entries, out, u16::to_be_bytes);
+}
+
+/// Serves a table that is kept as it is on the wire.
+pub(super) fn exchange(table: &mut [u8], request: &Request<'_>, out: &mut [u8]) {
+    if request.set {
+        table.copy_from_slice(&request.data[..table.len()]);
     }
     put(out, 0, table);
 }

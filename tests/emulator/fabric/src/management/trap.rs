@@ -3,19 +3,19 @@
 //! Traps of the subnet management agent.
 //!
 //! The agent has no send queue. It gives a trap to its own QP0 with a source LID of 0, and the
-//! driver sends it on to the subnet manager.
+//! driver, or the switch, sends it on to the subnet manager.
 
-use super::{class, header, method, put, Mad, MAD_SIZE, VERSION};
-use crate::packet::{BaseHeader, Body, Headers, LocalHeader, Packet, Transport, MANAGEMENT_LANE};
-use crate::port::DEFAULT_PKEY;
+use super::{class, header, method, put, subnet, Mad, MAD_SIZE, VERSION};
+use crate::packet::{Headers, Packet};
 use crate::{LinkState, Port};
 use bytes::BufMut;
 
 const NOTICE: u16 = 0x02;
 const GENERIC: u8 = 1 << 7;
+const TYPE_URGENT: u8 = 1;
 const TYPE_SECURITY: u8 = 2;
 const TYPE_INFORMATIONAL: u8 = 4;
-const PRODUCER_CHANNEL_ADAPTER: u64 = 1;
+const TRAP_LINK_CHANGE: u16 = 128;
 const TRAP_LOCAL_CHANGE: u16 = 144;
 const TRAP_BAD_M_KEY: u16 = 256;
 
@@ -42,10 +42,25 @@ pub(super) fn report_bad_m_key(port: &mut Port, request: &Mad, source_lid: u16) 
     raise(port, TYPE_SECURITY, TRAP_BAD_M_KEY, &details);
 }
 
+/// The trap that says that a link of a switch has come or gone. `port` is its port 0.
+pub(crate) fn link_change_notice(port: &mut Port) -> Option<Mad> {
+    let details = port.lid().to_be_bytes();
+    notice(port, TYPE_URGENT, TRAP_LINK_CHANGE, &details)
+}
+
 fn raise(port: &mut Port, kind: u8, number: u16, details: &[u8]) {
-    if port.settings.sm_lid == 0 || port.state() == LinkState::Down {
-        return;
+    if let Some(mad) = notice(port, kind, number, details) {
+        let headers = Headers::subnet_management(0, port.lid(), port.settings.sm_service_level);
+        port.deliver(Packet::new(headers, &mad));
     }
+}
+
+/// Makes a trap, if there is a manager to tell.
+fn notice(port: &mut Port, kind: u8, number: u16, details: &[u8]) -> Option<Mad> {
+    if port.settings.sm_lid == 0 || port.state() == LinkState::Down {
+        return None;
+    }
+    let producer = subnet::node_type(port);
     let settings = &mut port.settings;
     settings.traps_sent += 1;
 
@@ -62,34 +77,11 @@ fn raise(port: &mut Port, kind: u8, number: u16, details: &[u8]) {
     let mut notice = &mut mad[header::DATA..];
     let queued_notices = 0;
     notice.put_u8(GENERIC | kind);
-    notice.put_uint(PRODUCER_CHANNEL_ADAPTER, 3);
+    notice.put_uint(producer.into(), 3);
     notice.put_u16(number);
     notice.put_u16(settings.lid);
     notice.put_u16(queued_notices);
     notice.put_slice(details);
 
-    let headers = Headers {
-        local: LocalHeader {
-            lane: MANAGEMENT_LANE,
-            service_level: settings.sm_service_level,
-            dlid: settings.lid,
-            slid: 0,
-        },
-        global: None,
-        base: BaseHeader {
-            transport: Transport::Ud,
-            solicited: false,
-            migrated: false,
-            pkey: DEFAULT_PKEY,
-            qpn: 0,
-            ack_request: false,
-            psn: 0,
-        },
-        body: Body::Datagram {
-            qkey: 0,
-            source_qpn: 0,
-            immediate: None,
-        },
-    };
-    port.deliver(Packet::new(headers, &mad));
+    Some(mad)
 }

@@ -7,6 +7,7 @@ mod checksum;
 
 pub use body::{Acknowledgement, Body, Position, Syndrome, Transport};
 
+use crate::port::DEFAULT_PKEY;
 use bytes::{Buf, BufMut, TryGetError};
 use checksum::{ICRC_SIZE, VCRC_SIZE};
 use std::ops::Range;
@@ -22,6 +23,8 @@ pub const MULTICAST_LIDS: Range<u16> = 0xc000..PERMISSIVE_LID;
 pub const MULTICAST_QPN: u32 = 0xff_ffff;
 /// The virtual lane of subnet management packets.
 pub const MANAGEMENT_LANE: u8 = 15;
+/// The Q_Key of every QP1.
+pub const GSI_QKEY: u32 = 0x8001_0000;
 /// The size of a global route header.
 pub const GRH_SIZE: usize = 40;
 /// PSNs, MSNs and QP numbers have 24 bits.
@@ -182,6 +185,15 @@ impl Packet {
         })
     }
 
+    /// Moves the packet to a virtual lane, which changes the VCRC but not the ICRC.
+    pub(crate) fn set_lane(&mut self, lane: u8) {
+        if std::mem::replace(&mut self.headers.local.lane, lane) != lane {
+            self.bytes[0] = lane << 4;
+            self.bytes.truncate(self.bytes.len() - VCRC_SIZE);
+            checksum::seal(&mut self.bytes, self.headers.global.is_some());
+        }
+    }
+
     /// The headers.
     pub fn headers(&self) -> &Headers {
         &self.headers
@@ -211,6 +223,33 @@ impl Packet {
 }
 
 impl Headers {
+    /// The headers of a subnet management packet, from QP0 to QP0.
+    pub fn subnet_management(slid: u16, dlid: u16, service_level: u8) -> Self {
+        Self {
+            local: LocalHeader {
+                lane: MANAGEMENT_LANE,
+                service_level,
+                dlid,
+                slid,
+            },
+            global: None,
+            base: BaseHeader {
+                transport: Transport::Ud,
+                solicited: false,
+                migrated: false,
+                pkey: DEFAULT_PKEY,
+                qpn: 0,
+                ack_request: false,
+                psn: 0,
+            },
+            body: Body::Datagram {
+                qkey: 0,
+                source_qpn: 0,
+                immediate: None,
+            },
+        }
+    }
+
     /// The BTH opcode.
     pub fn opcode(&self) -> u8 {
         self.body.opcode(self.base.transport)

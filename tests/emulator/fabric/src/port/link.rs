@@ -134,6 +134,11 @@ impl Link {
         self.set_state(LinkState::Init);
     }
 
+    /// Gives the far end time to notice that the link was lost, before it trains again.
+    pub fn fall_silent(&mut self) {
+        self.dropped = true;
+    }
+
     /// Notes that a data packet has arrived, and says whether it may enter.
     pub fn admit_data(&mut self) -> bool {
         if self.state == LinkState::Armed {

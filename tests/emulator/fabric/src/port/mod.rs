@@ -3,27 +3,41 @@
 //! A port: its tables, and the rules for what may leave and enter it.
 
 mod link;
+mod partition;
 
 pub(crate) use link::Link;
 pub use link::{LinkState, PhysicalState, Signal};
 
+use crate::frame::Trail;
 use crate::management::{self, Settings};
 use crate::packet::{
     GlobalHeader, Headers, LocalHeader, Packet, Transport, MANAGEMENT_LANE, MULTICAST_LIDS,
     MULTICAST_QPN, PERMISSIVE_LID,
 };
-use crate::{Address, Delivery, Gid, NodeConfig, PortEvent};
+use crate::{Address, Delivery, Frame, Gid, NodeConfig, PortEvent};
 use std::collections::VecDeque;
 
 pub(crate) const DEFAULT_GID_PREFIX: u64 = 0xfe80 << 48;
 pub(crate) const DEFAULT_PKEY: u16 = 0xffff;
-const FULL_MEMBER: u16 = 1 << 15;
 const MULTICAST_GID_PREFIX: u8 = 0xff;
 
 /// What real cards report, less the bit that the kernel's connection manager sets: traps, path
 /// migration, SL mapping, LED, system image GUID, vendor class, capability mask notice and client
 /// reregistration.
 const INITIAL_CAPABILITIES: u32 = 0x0250_0a68;
+/// Traps, SL mapping, LED and system image GUID.
+const SWITCH_CAPABILITIES: u32 = 0x0a48;
+
+/// What a port is to its node.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Role {
+    /// A port of a channel adapter.
+    Adapter,
+    /// Port 0 of a switch, which has an address and no link.
+    Management,
+    /// Any other port of a switch, which has a link and no address.
+    External,
+}
 
 /// The capacities of a port.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -47,6 +61,12 @@ pub struct Counters {
     pub link_downed: u64,
     /// Malformed packets received.
     pub receive_errors: u64,
+    /// Packets received for which a switch had no way out.
+    pub relay_errors: u64,
+    /// Packets that a switch did not let in because of their P_Key.
+    pub receive_constraint_errors: u64,
+    /// Packets that a switch did not let out because of their P_Key.
+    pub transmit_constraint_errors: u64,
     /// Packets not sent because of the link's state, its MTU or the SL mapping.
     pub transmit_discards: u64,
     /// Subnet management packets for which QP0 had no receive request.
@@ -65,6 +85,7 @@ pub struct Counters {
 #[derive(Debug)]
 pub struct Port {
     pub(crate) number: u8,
+    pub(crate) role: Role,
     pub(crate) limits: PortLimits,
     pub(crate) link: Link,
     pub(crate) settings: Settings,
@@ -72,21 +93,30 @@ pub struct Port {
     pub(crate) guids: Vec<u64>,
     pub(crate) pkeys: Vec<u16>,
     pub(crate) counters: Counters,
-    outgoing: VecDeque<Vec<u8>>,
-    incoming: VecDeque<Packet>,
+    /// The link has come or gone by itself since a switch last looked.
+    pub(crate) link_changed: bool,
+    outgoing: VecDeque<Frame>,
+    incoming: VecDeque<(Packet, Trail)>,
 }
 
 impl Port {
-    pub(crate) fn new(number: u8, config: &NodeConfig) -> Self {
+    pub(crate) fn new(number: u8, role: Role, config: &NodeConfig) -> Self {
+        let (capabilities, guid) = match role {
+            Role::Adapter => (INITIAL_CAPABILITIES, config.node_guid + u64::from(number)),
+            Role::Management => (SWITCH_CAPABILITIES, config.node_guid),
+            Role::External => (0, config.node_guid),
+        };
         let mut port = Self {
             number,
+            role,
             limits: config.limits,
             link: Link::new(config.limits.widths, config.speeds),
             settings: Settings::new(config.limits),
-            capabilities: INITIAL_CAPABILITIES,
-            guids: vec![config.node_guid + u64::from(number)],
+            capabilities,
+            guids: vec![guid],
             pkeys: vec![DEFAULT_PKEY],
             counters: Counters::default(),
+            link_changed: false,
             outgoing: VecDeque::new(),
             incoming: VecDeque::new(),
         };
@@ -164,19 +194,21 @@ impl Port {
     pub fn sense(&mut self, peer: Option<Signal>) -> bool {
         let was_up = self.state() != LinkState::Down;
         let changed = self.link.sense(peer);
-        if was_up && self.state() == LinkState::Down {
-            self.counters.link_downed += 1;
+        if was_up != (self.state() != LinkState::Down) {
+            self.link_changed = true;
+            self.counters.link_downed += u64::from(was_up);
         }
         changed
     }
 
     /// Takes the next packet for the cable.
-    pub fn take_outgoing(&mut self) -> Option<Vec<u8>> {
+    pub fn take_outgoing(&mut self) -> Option<Frame> {
         self.outgoing.pop_front()
     }
 
     /// Takes a packet from the cable.
-    pub fn accept(&mut self, bytes: Vec<u8>) {
+    pub fn accept(&mut self, frame: impl Into<Frame>) {
+        let Frame { bytes, trail } = frame.into();
         if self.state() == LinkState::Down {
             return;
         }
@@ -187,7 +219,10 @@ impl Port {
         self.counters.receive_packets += 1;
         self.counters.receive_words += packet.words();
         if packet.headers().local.lane == MANAGEMENT_LANE || self.link.admit_data() {
-            self.filter(packet);
+            match self.role {
+                Role::External => self.incoming.push_back((packet, trail)),
+                _ => self.filter(packet),
+            }
         }
     }
 
@@ -200,9 +235,13 @@ impl Port {
         if MULTICAST_LIDS.contains(&local.dlid) {
             self.filter(packet.clone());
         }
+        self.transmit(packet, Trail::default());
+    }
 
+    /// Sends a packet to the cable, if the link can carry it.
+    pub(crate) fn transmit(&mut self, packet: Packet, trail: Trail) {
         // A data packet is on VL15 only if its service level is mapped there, which discards it.
-        let passes = if local.lane == MANAGEMENT_LANE {
+        let passes = if packet.headers().local.lane == MANAGEMENT_LANE {
             self.state() != LinkState::Down && packet.headers().base.qpn == 0
         } else {
             self.state() == LinkState::Active && packet.payload().len() <= self.settings.mtu()
@@ -210,7 +249,8 @@ impl Port {
         if passes {
             self.counters.transmit_packets += 1;
             self.counters.transmit_words += packet.words();
-            self.outgoing.push_back(packet.into_bytes());
+            let bytes = packet.into_bytes();
+            self.outgoing.push_back(Frame { bytes, trail });
         } else {
             self.counters.transmit_discards += 1;
         }
@@ -218,7 +258,7 @@ impl Port {
 
     /// Hands a packet to the node's QPs as it is.
     pub(crate) fn deliver(&mut self, packet: Packet) {
-        self.incoming.push_back(packet);
+        self.incoming.push_back((packet, Trail::default()));
     }
 
     fn filter(&mut self, packet: Packet) {
@@ -227,7 +267,7 @@ impl Port {
         }
     }
 
-    fn is_addressed_by(&self, headers: &Headers) -> bool {
+    pub(crate) fn is_addressed_by(&self, headers: &Headers) -> bool {
         let Headers { local, base, .. } = headers;
         let gid = headers.global.map(|global| global.destination);
         if local.lane == MANAGEMENT_LANE || base.qpn == 0 {
@@ -244,11 +284,14 @@ impl Port {
         }
     }
 
+    pub(crate) fn take_arrival(&mut self) -> Option<(Packet, Trail)> {
+        self.incoming.pop_front()
+    }
+
     pub(crate) fn take_delivery(&mut self) -> Option<Delivery> {
         let port = self.number;
-        self.incoming
-            .pop_front()
-            .map(|packet| Delivery { port, packet })
+        self.take_arrival()
+            .map(|(packet, _)| Delivery { port, packet })
     }
 
     pub(crate) fn take_event(&mut self) -> Option<PortEvent> {
@@ -287,30 +330,6 @@ impl Port {
     fn gid(&self, index: u8) -> Gid {
         let guid = self.guids.get(usize::from(index)).copied().unwrap_or(0);
         ((u128::from(self.settings.gid_prefix) << 64) | u128::from(guid)).to_be_bytes()
-    }
-
-    /// The P_Key at `index`, or the invalid one if the table is shorter.
-    pub(crate) fn pkey(&self, index: u16) -> u16 {
-        self.pkeys.get(usize::from(index)).copied().unwrap_or(0)
-    }
-
-    /// Checks a packet's P_Key against one entry of the table or against all, and counts a
-    /// violation. Returns the entry that matched.
-    pub(crate) fn match_pkey(&mut self, pkey: u16, only: Option<u16>) -> Option<u16> {
-        let matches = |&index: &u16| {
-            let own = self.pkey(index);
-            own & !FULL_MEMBER != 0
-                && (own ^ pkey) & !FULL_MEMBER == 0
-                && (own | pkey) & FULL_MEMBER != 0
-        };
-        let found = match only {
-            Some(_) => only.filter(matches),
-            None => (0..self.limits.pkeys).find(matches),
-        };
-        if found.is_none() {
-            self.settings.pkey_violations = self.settings.pkey_violations.saturating_add(1);
-        }
-        found
     }
 
     /// The route headers for a data packet from this port to `address`.

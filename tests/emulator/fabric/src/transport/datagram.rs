@@ -6,11 +6,8 @@ use super::attributes::Service;
 use super::context::Context;
 use super::memory::scatter;
 use super::work::Queue;
-use crate::packet::{Body, GRH_SIZE};
+use crate::packet::{Body, GRH_SIZE, GSI_QKEY};
 use crate::{Delivery, MAD_SIZE};
-
-/// The Q_Key of every QP1.
-const GSI_QKEY: u32 = 0x8001_0000;
 
 pub(super) fn receive(context: &mut Context<'_>, delivery: &Delivery) {
     let Some(pkey_index) = admit(context, delivery) else {

@@ -8,4 +8,7 @@ mod errors;
 mod lossy;
 mod management;
 mod packets;
+mod switch_agent;
+mod switch_bench;
+mod switch_relay;
 mod transfers;

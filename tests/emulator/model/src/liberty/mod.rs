@@ -88,7 +88,10 @@ pub struct Liberties {
 impl Liberties {
     /// Also gives a worst-case card its limits. Each card of a bench has its own.
     pub fn new(index: usize, variant: &mut Variant) -> Self {
-        let mut dice = Rng::with_seed((u64::from(variant.seed) << 1) | index as u64).fork();
+        // The seed's 32 bits lie between the lowest bit of the index and its others.
+        let index = index as u64;
+        let seed = ((index >> 1) << 33) | (u64::from(variant.seed) << 1) | (index & 1);
+        let mut dice = Rng::with_seed(seed).fork();
         if variant.worst_case && !variant.replayed {
             limits::vary(variant, &mut dice);
         }

@@ -30,4 +30,5 @@ mod rig;
 mod rules;
 mod timing;
 mod traffic;
+mod wiring;
 mod worst_case;

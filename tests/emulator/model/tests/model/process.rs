@@ -135,6 +135,30 @@ fn a_host_may_return_while_the_other_stays() {
 }
 
 #[test]
+fn it_takes_many_cards_switches_and_cables() {
+    let folder = TempDir::new().unwrap();
+    let child = model(&folder, "sinai=0")
+        .args((1..8).map(|card| format!("--card=tavor={card}")))
+        .args([
+            "--switch=4",
+            "--switch=254",
+            "--cable=switch0:4=switch1:254",
+        ])
+        .arg("--cable=card7:2=switch1:1")
+        .stdout(Stdio::piped())
+        .spawn();
+    let mut running = Running(child.unwrap());
+    assert_eq!(first_line(running.0.stdout.take().unwrap()), "ready");
+    let ask = |request: &str| -> serde_json::Value {
+        let mut control = UnixStream::connect(folder.as_path().join("control")).unwrap();
+        writeln!(control, "{request}").unwrap();
+        serde_json::from_str(&first_line(control)).unwrap()
+    };
+    assert_eq!(ask("cable status card7:2")["ok"], true);
+    assert_eq!(ask("switch 1 status")["ports"][254]["state"], "Init");
+}
+
+#[test]
 fn it_refuses_a_card_that_does_not_exist() {
     let folder = TempDir::new().unwrap();
     for (card, mistake) in [

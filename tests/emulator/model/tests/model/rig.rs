@@ -10,7 +10,7 @@ use std::{
 
 use card_model::{
     layout::{self, hcr},
-    Bench, Outputs, Space, Variant,
+    Bench, Outputs, Space, Variant, Wiring,
 };
 use serde_json::Value;
 use vmm_sys_util::tempfile::TempFile;
@@ -116,6 +116,11 @@ impl Rig {
     }
 
     pub fn with_cards(cards: Vec<Variant>, base: u64) -> Self {
+        Self::wired(cards, Wiring::back_to_back(), base)
+    }
+
+    /// The methods serve the first two cards only.
+    pub fn wired(cards: Vec<Variant>, wiring: Wiring, base: u64) -> Self {
         let (memfree, offload) = (cards[0].memfree(), cards[0].has_checksums());
         let [memory, violations, transcript] = [(); 3].map(|()| TempFile::new().unwrap());
         let handle = |file: &TempFile| file.as_file().try_clone().unwrap();
@@ -128,7 +133,7 @@ impl Rig {
             transcript: Some(handle(&transcript)),
             start: now,
         };
-        let mut bench = Bench::new(cards, outputs, None);
+        let mut bench = Bench::new(cards, wiring, outputs, None);
         for card in 0..2 {
             bench
                 .memory(card)
