@@ -59,6 +59,10 @@ name_of() {
 	echo "${folder##*/}"
 }
 
+lid_of() {
+	echo $(($(<"$(sysfs_of "$1")/ports/1/lid")))
+}
+
 is_registered() {
 	device_at "$(address_of "$1")" >/dev/null
 }

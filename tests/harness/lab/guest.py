@@ -109,7 +109,8 @@ class Guest:
 
     def _plug_in(self, stack: ExitStack) -> None:
         cards = [self.machine.card] * 2
-        self.model = self.model or stack.enter_context(Model(cards, self.logs, self.model_options))
+        options = [*self.machine.wiring(), *self.model_options]
+        self.model = self.model or stack.enter_context(Model(cards, self.logs, options))
         for name in (CONTROL_SOCKET, *map(card_socket, self.machine.slots)):
             (self.work / name).symlink_to(self.model.sockets / name)
 

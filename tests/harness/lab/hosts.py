@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Two guests with a card each, on one cable."""
+"""Two guests with a card each, on one cable or one switch."""
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -26,7 +26,8 @@ class Hosts:
         self.shared = logs / SHARED
         # Exists once a job has failed, which ends the other host's wait in `meet`.
         self.failure_mark = self.shared / "failed"
-        self.model = Model([machine.card for machine in machines], logs, model_options)
+        options = [*machines[0].wiring(), *model_options]
+        self.model = Model([machine.card for machine in machines], logs, options)
         self.guests: dict[int, Guest] = {}
         self.cleanup = ExitStack()
 

@@ -46,6 +46,7 @@ INT3_GUARD = "int3-guard.so"
 SHARED = "shared"
 CONTROL_SOCKET = "control.sock"
 SWAP_DISK = "swap"
+SWITCH_PORTS = 8
 # The guest's own drivers get hot-plug and error reporting only if ACPI does not claim the slots.
 NATIVE_HOT_PLUG = "ICH9-LPC.acpi-pci-hotplug-with-bridge-support=off"
 # QEMU would unplug the card of a slot whose power goes off, and aborts when it unplugs ours.
@@ -113,6 +114,8 @@ class Machine:
     layer: Path | None = None
     # Our driver counts which of its lines run.
     instrumented: bool = False
+    # The cards are cabled to a switch, not to each other.
+    switch: bool = False
 
     def __post_init__(self) -> None:
         if self.is_arm64 and self.iommu:
@@ -132,6 +135,7 @@ class Machine:
             "iommu": self.iommu,
             "root-ports": self.root_ports,
             "sleep": self.sleep,
+            "switch": self.switch,
             "threads": self.threads,
             "instrumented": self.instrumented,
         }
@@ -167,6 +171,10 @@ class Machine:
     def slots(self) -> dict[int, str]:
         """Where each card is, by the model's number for it."""
         return {n: slot for n, slot in enumerate(SLOTS) if self.card and self.host in (None, n)}
+
+    def wiring(self) -> list[str]:
+        """The model's options for what lies between the cards."""
+        return [f"--switch={SWITCH_PORTS}"] if self.switch else []
 
     def environment(self) -> dict[str, str]:
         """The variables that tell a script where it runs."""

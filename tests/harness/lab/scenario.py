@@ -24,6 +24,7 @@ DEFAULTS = {
     "iommu": "no",
     "root-ports": "no",
     "sleep": "no",
+    "switch": "no",
     "threads": "no",
     "loopback": "no",
     "start": "up",
@@ -145,9 +146,9 @@ def parse(path: Path, text: str) -> set[Case]:
     places = suites_by_place(value)
     if not re.fullmatch(r"[1-9][0-9]*", value["timeout"]):
         raise ValueError(f"'{value['timeout']}' is not a number of seconds")
-    iommu, root_ports, sleep, threads, loopback = (
+    iommu, root_ports, sleep, switch, threads, loopback = (
         one_of(("yes", "no"), value[key]) == "yes"
-        for key in ("iommu", "root-ports", "sleep", "threads", "loopback")
+        for key in ("iommu", "root-ports", "sleep", "switch", "threads", "loopback")
     )
     tables = TABLES[one_of(list(TABLES), value["tables"])].split()
     return {
@@ -159,6 +160,7 @@ def parse(path: Path, text: str) -> set[Case]:
                 iommu,
                 root_ports=root_ports,
                 sleep=sleep,
+                switch=switch,
                 threads=kernel != "arm64"
                 and suite != WORST_CASE
                 and (threads or suite in THREADED),

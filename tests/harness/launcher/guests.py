@@ -64,6 +64,7 @@ def add_guest_options(parser: argparse.ArgumentParser) -> None:
     add("--iommu", action="store_true", help="put the cards behind a strict IOMMU")
     add("--root-ports", action="store_true", help="give each card a hot-plug root port with AER")
     add("--sleep", action="store_true", help="let the guest suspend and hibernate")
+    add("--switch", action="store_true", help="put a switch between the cards")
     add("--no-bring-up", action="store_true", help="load no driver and start no OpenSM")
     add("--pcap", type=file, metavar="FILE", help="capture the cable's traffic")
     add("--transcript", type=file, metavar="FILE", help="record what the cards see")
@@ -168,6 +169,7 @@ def machines(options: argparse.Namespace) -> list[Machine]:
         iommu=options.iommu,
         root_ports=options.root_ports,
         sleep=options.sleep,
+        switch=options.switch,
         threads=options.threads,
         append=tuple(options.append),
         memory_mib=options.memory or MEMORY_MIB,

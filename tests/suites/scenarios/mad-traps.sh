@@ -5,10 +5,6 @@
 # shellcheck source=tests/guest/scenario.sh
 . /src/tests/guest/scenario.sh
 
-lid_of() {
-	echo $(($(<"$(sysfs_of "$1")/ports/1/lid")))
-}
-
 is_led_by() {
 	(($(<"$(sysfs_of $((1 - $1)))/ports/1/sm_lid") == $(lid_of "$1")))
 }

@@ -27,6 +27,11 @@ def test_also_adds_to_the_product():
     assert names(header) == ["x debug/sinai/c", "x stock/arbel/rs", "x stock/tavor,hidden-ddr/rs"]
 
 
+def test_a_switch_makes_a_machine_of_its_own() -> None:
+    (case,) = parse(Path("x.sh"), "# drivers: rs\n# switch: yes\n")
+    assert (str(case), case.machine.wiring()) == ("x stock/sinai/rs/switch", ["--switch=8"])
+
+
 def test_wide_places_are_a_suite_of_their_own():
     header = "# drivers: rs\n# wide: stock/tavor stock/sinai\n"
     assert {case.machine.card: case.suite for case in cases(header)} == {

@@ -199,3 +199,9 @@ def test_a_wrong_value_is_refused_before_any_work(words, cause, monkeypatch, cap
         sys.exit(main())
     assert end.value.code in (2, 125)
     assert cause in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("words", [["shell"], ["run", "s.sh"], ["run", "--hosts=2", "s.sh"]])
+def test_there_is_a_switch_only_on_request(words):
+    assert not any(it.wiring() for it in machines(*words))
+    assert {tuple(it.wiring()) for it in machines(*words, "--switch")} == {("--switch=8",)}

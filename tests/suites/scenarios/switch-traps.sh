@@ -1,0 +1,47 @@
+# SPDX-License-Identifier: GPL-2.0
+# A switch tells the subnet manager of a link that comes or goes, until that answers.
+# switch: yes
+# suite: wide
+# worst-case:
+# timeout: 300
+# shellcheck source=tests/guest/scenario.sh
+. /src/tests/guest/scenario.sh
+# shellcheck source=tests/guest/switch.sh
+. /src/tests/guest/switch.sh
+
+state_change() {
+	field_of StateChange smpquery -D switchinfo 0,1
+}
+
+nodes_are() {
+	(($(diag saquery NodeRecord | grep -c 'NodeRecord dump') == $1))
+}
+
+echo "a manager that sweeps only after a trap"
+SM_SWEEP=0 manage_anew
+wait_for 60 "OpenSM to know all nodes" nodes_are 3
+repressed=$(switch_says .traps.repressed)
+model cable down card1:1
+wait_for 60 "the trap to be repressed" switch_has ".traps.repressed > $repressed"
+wait_for 60 "OpenSM to miss card 1" nodes_are 2
+expect "PortStateChange after the sweep" "$(state_change)" 0
+expect "the links lost" "$(switch_counter 2 LinkDownedCounter)" "$(switch_says '.ports[2].link_downed')"
+expect "card 0's state" "$(<"$(sysfs_of 0)/ports/1/state")" "4: ACTIVE"
+model cable up switch0:2
+wait_active
+
+echo "no manager"
+stop_sm
+sent=$(switch_says .traps.sent)
+model cable down card1:1
+expect "PortStateChange" "$(state_change)" 1
+wait_for 60 "the trap to be repeated" switch_has ".traps.sent >= $sent + 3"
+model cable up
+start_sm
+wait_active
+wait_for 60 "the new manager to repress the trap" switch_has '.traps.pending | not'
+
+echo "a reboot under a manager"
+model switch 0 reboot
+wait_active
+expect "the node behind the switch" "$(field_of Lid smpquery portinfo "$(lid_of 1)" 1)" "$(lid_of 1)"
