@@ -11,7 +11,7 @@ from lab.machine import Machine
 from lab.results import Result
 from runner.fixtures import Verdicts
 
-from . import hosts, ipxe, wire
+from . import hosts, ipxe, switch, wire
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,7 @@ class Witness:
 WITNESSES = (
     Witness("witness-wire", wire.test, (Machine("stock", "mixed", "sinai"),)),
     Witness("witness-wire", wire.test, (Machine("stock", "mixed", "tavor"),)),
+    Witness("witness-switch", switch.test, (Machine("stock", "mixed", "sinai", switch=True),)),
     # The first host is the one that survives.
     Witness(
         "witness-hosts",

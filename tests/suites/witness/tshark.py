@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """Has Wireshark's dissectors read a capture."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from lab.build import output_of
@@ -30,7 +30,7 @@ OPTIONS = (
     *(f"--disable-protocol={protocol}" for protocol in GUESSED),
     "-dtcp.port==5001,data",
     *(f"-o{protocol}.check_checksum:TRUE" for protocol in ("ip", "tcp", "udp")),
-    *("-n", "-Tfields", "-Eoccurrence=a", *(f"-e{field}" for field in FIELDS)),
+    *("-n", "-Tfields", "-Eoccurrence=a"),
 )
 
 
@@ -41,16 +41,18 @@ def value(text: str) -> int | str:
         return text
 
 
-def dissect(capture: Path) -> list[Packet]:
+def dissect(capture: Path, more: Sequence[str] = ()) -> list[Packet]:
+    """`more` names further fields of InfiniBand's."""
+    fields = [*FIELDS, *(f"infiniband.{field}" for field in more)]
     folder = prepare("tshark")
     output = output_of(
-        [folder / "usr/bin/tshark", "-r", capture, *OPTIONS],
+        [folder / "usr/bin/tshark", "-r", capture, *OPTIONS, *(f"-e{it}" for it in fields)],
         env={
             "LD_LIBRARY_PATH": str(folder / "usr/lib/x86_64-linux-gnu"),
             "WIRESHARK_DATA_DIR": str(folder / "usr/share/wireshark"),
         },
     )
-    names = [field.removeprefix("infiniband.") for field in FIELDS]
+    names = [field.removeprefix("infiniband.") for field in fields]
     return [
         {name: value(text) for name, text in zip(names, line.split("\t"), strict=True) if text}
         for line in output.splitlines()

@@ -140,6 +140,11 @@ def missing(packets: Sequence[Packet]) -> Iterator[str]:
                 yield f"card {end} sent no {name}"
 
 
+def verdict(name: str, complaints: Iterable[str]) -> Result:
+    shown = list(islice(complaints, SHOWN_COMPLAINTS))
+    return Result(name, not shown, "\n".join(shown))
+
+
 def judge(packets: Sequence[Packet], probes: Sequence[Probe]) -> Iterator[Result]:
     mads = list(filter(headers.is_management, packets))
     for name, complaints in (
@@ -148,8 +153,7 @@ def judge(packets: Sequence[Packet], probes: Sequence[Probe]) -> Iterator[Result
         (f"{len(mads)} MADs have the right headers", headers.wrong_headers(mads, probes)),
         ("QP0 and QP1 count their packets", headers.wrong_sequence(mads, probes)),
     ):
-        shown = list(islice(complaints, SHOWN_COMPLAINTS))
-        yield Result(name, not shown, "\n".join(shown))
+        yield verdict(name, complaints)
 
 
 def test(logs: Path, machine: Machine) -> Iterator[Result]:
