@@ -116,6 +116,8 @@ fn local_buffers<'a, A>(request: &SendRequest<'a, A>) -> Result<(&'a [Sge], u32)
 /// The provider checks the remote key. This checks that the responder's PD has a region which opens
 /// all memory to such an access, as that of a kernel consumer does if it opens any. Both QPs must
 /// be of one module: the provider could otherwise tell another to use an address of its choosing.
+///
+/// A write with immediate data can be reported no longer than the longest that this has made.
 pub fn access<A>(request: &SendRequest<'_, A>, responder: &QpHandle) -> Result<u32, Failure> {
     let (local, length) = local_buffers(request)?;
     let check = |right| {
