@@ -204,9 +204,17 @@ static void begin_count(struct bench *bench, const char *unused)
 	meter_begin();
 }
 
+static void step_calls(struct bench *bench, const char *unused)
+{
+	forget_steps();
+	if (expect_ok(bench->rig, meter_step_calls(bench->rig)))
+		meter_begin();
+}
+
 static void end_count(struct bench *bench, const char *unused)
 {
 	note(bench->rig, "%llu", meter_end().instructions);
+	meter_leave_calls(bench->rig);
 }
 
 static const struct {
@@ -225,6 +233,7 @@ static const struct {
 	{ "ping", count_pings },
 	{ "refresh", refresh_caches },
 	{ "begin", begin_count },
+	{ "step-calls", step_calls },
 	{ "end", end_count },
 };
 

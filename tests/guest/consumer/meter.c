@@ -10,6 +10,7 @@
 #include <linux/pci.h>
 #include <linux/timex.h>
 #include <linux/tracepoint.h>
+#include <linux/unistd.h>
 
 #include "bench.h"
 
@@ -103,6 +104,9 @@ static void on_switch(void *rig, bool preempt, struct task_struct *prev, struct 
 	if (prev == owner) {
 		total.sleeps++;
 		admit_interrupts(ADMIT_ALL);
+		/* No later interrupt is for a task that has exited. */
+		if (prev_state & TASK_DEAD)
+			owner = NULL;
 	} else if (next == owner) {
 		admit_interrupts(ADMIT_NONE);
 	}
@@ -142,6 +146,19 @@ static void after_transmit(void *rig, struct sk_buff *skb, int result, struct ne
 		settle_cards(rig);
 }
 
+/* The trap flag does not outlast a system call.  Requests to the bench come by pwrite(). */
+static void on_call(void *rig, struct pt_regs *regs, long number)
+{
+	if (current == owner && number != __NR_pwrite64)
+		set_stepping(true);
+}
+
+static void after_call(void *rig, struct pt_regs *regs, long result)
+{
+	if (current == owner)
+		set_stepping(false);
+}
+
 static struct probe {
 	const char *name;
 	void *function;
@@ -155,7 +172,15 @@ static struct probe {
 	{ "irq_handler_entry", on_interrupt },
 	{ "irq_handler_exit", after_interrupt },
 	{ "net_dev_xmit", after_transmit },
+	/* These make every system call longer, so they are attached only for stepping. */
+	{ "sys_exit", after_call },
+	{ "sys_enter", on_call },
 };
+
+#define CLOCK_PROBES (ARRAY_SIZE(probes) - 2)
+
+/* So many of the first probes are attached. */
+static int attached;
 
 /* Most tracepoints are not exported, so they have to be found by name. */
 static void recognize(struct tracepoint *point, void *unused)
@@ -165,35 +190,58 @@ static void recognize(struct tracepoint *point, void *unused)
 			probes[i].point = point;
 }
 
-static void detach(struct rig *rig, int count)
+static void detach(struct rig *rig, int kept)
 {
-	if (!IS_ENABLED(CONFIG_TRACEPOINTS))
+	if (!IS_ENABLED(CONFIG_TRACEPOINTS) || attached <= kept)
 		return;
-	while (count--)
-		tracepoint_probe_unregister(probes[count].point, probes[count].function, rig);
+	while (attached > kept) {
+		attached--;
+		tracepoint_probe_unregister(probes[attached].point, probes[attached].function, rig);
+	}
 	tracepoint_synchronize_unregister();
 }
 
-int meter_attach(struct rig *rig)
+static int attach(struct rig *rig, int count)
 {
+	int before = attached;
+
 	if (!IS_ENABLED(CONFIG_TRACEPOINTS))
 		return -EOPNOTSUPP;
 	for_each_kernel_tracepoint(recognize, NULL);
-	for (int i = 0; i < ARRAY_SIZE(probes); i++) {
+	for (; attached < count; attached++) {
+		struct probe *probe = &probes[attached];
 		int err = -ENOENT;
 
-		if (probes[i].point)
-			err = tracepoint_probe_register(probes[i].point, probes[i].function, rig);
+		if (probe->point)
+			err = tracepoint_probe_register(probe->point, probe->function, rig);
 		if (err) {
-			detach(rig, i);
+			detach(rig, before);
 			return err;
 		}
 	}
 	return 0;
 }
 
+int meter_attach(struct rig *rig)
+{
+	return attach(rig, CLOCK_PROBES);
+}
+
+/* Has the system calls of the metered task single-stepped, until meter_leave_calls(). */
+int meter_step_calls(struct rig *rig)
+{
+	return attach(rig, ARRAY_SIZE(probes));
+}
+
+void meter_leave_calls(struct rig *rig)
+{
+	set_stepping(false);
+	detach(rig, CLOCK_PROBES);
+}
+
 void meter_detach(struct rig *rig)
 {
 	meter_end();
-	detach(rig, ARRAY_SIZE(probes));
+	set_stepping(false);
+	detach(rig, 0);
 }

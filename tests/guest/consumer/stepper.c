@@ -92,6 +92,12 @@ void stepper_resume(void)
 		set_trap_flag();
 }
 
+void set_stepping(bool on)
+{
+	WRITE_ONCE(stepping, on);
+	stepper_resume();
+}
+
 /* Steps through all that the meter counts of a call. */
 noinline int step_through(measured_fn run, struct bench *bench)
 {

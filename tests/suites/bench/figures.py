@@ -83,7 +83,7 @@ def combine(
 
 def repeatability(figures: Sequence[Figure]) -> list[Figure]:
     """How far the repeats of one card's instruction counts differ at most, if there are any."""
-    counts = [it for it in figures if it.unit == "instructions" and it.group != "datapath-mean"]
+    counts = [it for it in figures if it.unit == "instructions" and "mean" not in it.group]
     if not counts:
         return []
     worst = {

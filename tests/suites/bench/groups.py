@@ -29,6 +29,15 @@ OPERATIONS = {
 }
 # Only the clock has an empty call subtracted, and it averages over more turns of the rings.
 STEP_SLACK, STEP_TOLERANCE = 5, 0.02
+# By their arguments for job/main.c.
+WORKS = {
+    "context": "open and close a context",
+    f"region {4 << 10}": "register and release 4 KiB",
+    f"region {1 << 20}": "register and release 1 MiB",
+    f"region {64 << 20}": "register and release 64 MiB",
+    "qp": "an RC QP, to RTS and destroyed",
+    "exit 1000": "exit with 1,000 RC QPs",
+}
 KINDS = {"qp": "QP", "cq": "CQ", "mr": "DMA MR"}
 CROWDS = (5_000, 50_000)
 RAW_VERBS = [
@@ -38,6 +47,7 @@ PARITY = ratio_at_most(1.0)
 NEAR_PARITY = ratio_at_most(1.1)
 # The geometric mean of the data path, by kernel.
 MEANS = {"stock": ratio_at_most(0.8), "inline": ratio_at_most(0.75)}
+JOB_MEAN = ratio_at_most(0.85)
 
 
 def pick(answers: Mapping[str, Any], key: str) -> dict[str, Any]:
@@ -108,6 +118,32 @@ def refresh(session: Session) -> Iterator[Figure]:
     yield Figure(session.card, "commands", name, "commands", counts, ratio_at_most(0.5))
 
 
+def job_figures(card: str, answers: Mapping[str, Any]) -> Iterator[Figure]:
+    counts = []
+    for work, title in WORKS.items():
+        answer = pick(answers, work)
+        samples = pick(answer, "instructions")
+        counts.append(Figure(card, "job", title, "instructions", samples, PARITY))
+        yield counts[-1]
+        for group, unit in (("job-commands", "commands"), ("job-mmio", "accesses")):
+            yield Figure(card, group, title, unit, pick(answer, unit), PARITY)
+    mean = combine(counts, statistics.geometric_mean)
+    yield Figure(card, "job-mean", "geometric mean", "instructions", mean, JOB_MEAN)
+
+
+def job(session: Session) -> Iterator[Figure]:
+    session.bring_up()
+    session.install(build.guest_program("job", paths.SOURCE / "tests/suites/bench/job"))
+    answers = session.ask("job", "costs", *WORKS)
+    for work, title in WORKS.items():
+        for driver, it in pick(answers, work).items():
+            if "steps" in it:
+                keep_profile(session, driver, title, read_steps(it))
+    yield from job_figures(session.card, answers)
+    # The later groups are to find the numbers and tables of a new device.
+    session.together(Contestant.unload)
+
+
 def registration(session: Session) -> Iterator[Figure]:
     session.bring_up()
     with session.setting("large_pages", "1"):
@@ -153,5 +189,5 @@ def scale(session: Session) -> Iterator[Figure]:
 
 # In the order in which they must run: the last leaves the guests full.
 GROUPS: dict[str, Callable[[Session], Iterator[Figure]]] = {
-    group.__name__: group for group in (probe, datapath, refresh, registration, ipoib, scale)
+    group.__name__: group for group in (probe, job, datapath, refresh, registration, ipoib, scale)
 }

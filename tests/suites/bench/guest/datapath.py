@@ -3,17 +3,11 @@
 
 import statistics
 
-from .instruments import CONSUMER, await_silence, card_status, open_bench, quiet_subnet, request
+from .instruments import CONSUMER, accesses_so_far, await_silence, open_bench, quiet_subnet, request
 
 PASSES = 3
 COUNTED_ROUNDS = 32
 STEPPED_ROUNDS = 8
-BARS = ("bar0", "bar2", "bar4")
-
-
-def accesses_so_far() -> list[int]:
-    status = card_status()
-    return [sum(status[direction][bar] for bar in BARS) for direction in ("reads", "writes")]
 
 
 def stepped_round() -> list[int]:

@@ -14,6 +14,7 @@ from typing import Any
 CONSUMER = Path("/sys/kernel/debug/ib_consumer")
 SUBNET_MANAGER = Path("/sys/fs/cgroup/sm/cgroup.freeze")
 ANSWER_BYTES = 65536
+BARS = ("bar0", "bar2", "bar4")
 # Longer than the second for which ib_sa waits, and shorter than the time between sweeps.
 SILENT_SECONDS = 1.5
 
@@ -42,6 +43,11 @@ def card_status() -> Any:
 
 def commands_so_far() -> int:
     return sum(card_status()["commands"]["by_name"].values())
+
+
+def accesses_so_far() -> list[int]:
+    status = card_status()
+    return [sum(status[direction][bar] for bar in BARS) for direction in ("reads", "writes")]
 
 
 def request(text: str) -> list[int]:

@@ -8,7 +8,8 @@ import pytest
 
 from bench import figures, table
 from bench.figures import Figure
-from bench.groups import OPERATIONS
+from bench.groups import OPERATIONS, WORKS, job_figures
+from bench.guest.job import LONG
 
 
 def figure(c, rs, target=None, card="sinai", group="datapath", name="poll"):
@@ -94,3 +95,26 @@ def test_the_twelve_operations_are_those_of_the_consumer():
     source = (Path(__file__).parents[3] / "guest/consumer/datapath.c").read_text()
     assert re.findall(r'^\t\{ "([\w-]+)"', source, re.MULTILINE) == list(OPERATIONS)
     assert len(set(OPERATIONS.values())) == 12
+
+
+def job_misses(usual, **first):
+    """What misses if our instructions are `usual` to C's 100, but for the `first` work."""
+    c = {"instructions": [100], "commands": [2], "accesses": [0]}
+    ours = {work: c | {"instructions": [usual]} for work in WORKS}
+    ours[next(iter(WORKS))] |= {unit: [value] for unit, value in first.items()}
+    all_figures = list(job_figures("sinai", {"c": dict.fromkeys(WORKS, c), "rs": ours}))
+    assert len(all_figures) == 3 * 6 + 1 and all(it.group in table.TITLES for it in all_figures)
+    return [it.group for it in all_figures if not it.met]
+
+
+def test_a_job_is_held_to_c_in_each_count_and_to_less_in_the_mean():
+    assert job_misses(85) == []
+    assert job_misses(86) == ["job-mean"]
+    assert job_misses(50, instructions=100) == []
+    assert job_misses(50, instructions=101) == ["job"]
+    assert job_misses(50, commands=3) == ["job-commands"]
+    assert job_misses(50, accesses=1) == ["job-mmio"]
+
+
+def test_the_long_works_are_among_those_of_a_job():
+    assert set(LONG) < set(WORKS)
