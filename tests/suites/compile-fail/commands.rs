@@ -6,7 +6,6 @@
 
 use super::{
     Commands,
-    Delta,
     Hcr,
     Request,
     Stall, //
@@ -14,7 +13,7 @@ use super::{
 
 fn control(commands: &Commands<'_>, request: &Request) -> Result<(), Stall> {
     let hcr = Hcr::new(&commands.transport, &commands.slots);
-    let idle = hcr.idle(request.header.opcode, Delta::ZERO)?;
+    let idle = hcr.idle(request)?;
     idle.load(request, None).order().go();
     Ok(())
 }
@@ -22,7 +21,7 @@ fn control(commands: &Commands<'_>, request: &Request) -> Result<(), Stall> {
 #[cfg(wrong)]
 fn go_needs_the_barrier(commands: &Commands<'_>, request: &Request) -> Result<(), Stall> {
     let hcr = Hcr::new(&commands.transport, &commands.slots);
-    let idle = hcr.idle(request.header.opcode, Delta::ZERO)?;
+    let idle = hcr.idle(request)?;
     idle.load(request, None).go(); // E0599
     Ok(())
 }

@@ -53,7 +53,7 @@ impl Answers {
     }
 
     /// Keeps the output of a command that has succeeded, if it is one of the queries.
-    #[inline]
+    #[inline(never)]
     pub(super) fn keep(&self, opcode: Opcode, mailbox: &[Be32]) {
         if let Some(index) = QUERIES.iter().position(|query| *query == opcode) {
             let mut kept = self.kept.lock();

@@ -19,12 +19,21 @@ macro_rules! statuses {
 
         impl Status {
             /// Decodes the status byte of a finished command.
+            #[inline]
             pub(super) fn check(code: u8) -> Result<(), CommandError> {
-                Err(CommandError::Status(match code {
-                    0 => return Ok(()),
+                match code {
+                    0 => Ok(()),
+                    _ => Err(CommandError::Status(Self::decode(code))),
+                }
+            }
+
+            #[cold]
+            #[inline(never)]
+            fn decode(code: u8) -> Self {
+                match code {
                     $($code => Self::$variant,)+
                     _ => Self::Unknown(code),
-                }))
+                }
             }
 
             fn errno(self) -> Error {

@@ -31,8 +31,8 @@ use super::{
         Status, //
     },
     history::{
-        History,
-        Snapshot, //
+        Ended,
+        History, //
     },
     opcode::Opcode,
     post::{
@@ -77,8 +77,6 @@ pub(crate) struct Commands<'a, T: Transport = PciTransport<'a>> {
     #[pin]
     slots: Slots,
     #[pin]
-    history: History,
-    #[pin]
     answers: Answers,
     /// Outlives the firmware's guard, which leaves the card either stopped or dead.
     #[pin]
@@ -94,7 +92,6 @@ impl<'a, T: Transport> Commands<'a, T> {
             transport,
             posting <- new_mutex!(()),
             slots <- Slots::new(),
-            history <- History::new(),
             answers <- Answers::new(),
             set_aside <- SetAside::new(),
         });
@@ -112,9 +109,13 @@ impl<'a, T: Transport> Commands<'a, T> {
             OutputKind::Unread => Some(&self.sink),
             _ => mailbox.as_ref(),
         };
+        let target = target.map_or(0, |mailbox| mailbox.range().address());
         let immediate = C::Output::KIND == OutputKind::Immediate;
         let output = self.execute(&call, target, immediate, C::TIMEOUT)?;
         let words = mailbox.as_ref().map_or(&[][..], Mailbox::words);
+        if C::Output::KIND == OutputKind::Mailbox {
+            self.answers.keep(call.header.opcode, words);
+        }
         Ok(C::Output::decode(output, words))
     }
 
@@ -127,6 +128,7 @@ impl<'a, T: Transport> Commands<'a, T> {
     }
 
     /// Takes a command's completion event, in any context. Returns whether anyone awaited it.
+    #[inline]
     pub(crate) fn complete(&self, token: u16, status: u8, output: u64) -> bool {
         self.slots.complete(token, Reply { status, output })
     }
@@ -158,8 +160,8 @@ impl<'a, T: Transport> Commands<'a, T> {
     }
 
     /// Returns the last commands.
-    pub(crate) fn history(&self) -> Snapshot {
-        self.history.snapshot()
+    pub(crate) fn history(&self) -> History {
+        self.slots.history()
     }
 
     /// Returns what the card has said of itself.
@@ -175,91 +177,111 @@ impl<'a, T: Transport> Commands<'a, T> {
     }
 
     /// The part of [`Commands::run`] that does not depend on the command's type.
+    #[inline(never)]
     fn execute(
         &self,
         call: &Call<'_>,
-        output: Option<&T::Mailbox>,
+        output: u64,
         immediate: bool,
         timeout: Delta,
     ) -> Result<u64, CommandError> {
-        let mut sent = None;
-        let input = match call.input {
-            Input::Immediate(value) => value,
+        let transact = |input| {
+            let request = Request {
+                header: call.header,
+                input,
+                output,
+                immediate,
+                timeout,
+            };
+            self.transact(call, &request)
+        };
+        match call.input {
+            Input::Immediate(value) => transact(value),
             Input::Mailbox(payload) => {
                 let mailbox = self.mailbox()?;
                 let used = payload.store(mailbox.words());
-                sent.insert((mailbox, used)).0.range().address()
+                let outcome = transact(mailbox.range().address());
+                self.transport.recycle(mailbox, used);
+                outcome
             }
-        };
-        let request = Request {
-            header: call.header,
-            input,
-            output: output.map_or(0, |mailbox| mailbox.range().address()),
-        };
-
-        let ticket = self.slots.acquire().ok_or(CommandError::Dead)?;
-        let entry = self.history.begin(call.header);
-        let reply = self
-            .exchange(&ticket, &request, immediate, timeout)
-            .map_err(|stall| self.give_up(call.header.opcode, stall));
-        drop(ticket);
-        if let Some((mailbox, used)) = sent {
-            self.transport.recycle(mailbox, used);
         }
-
-        let outcome = reply.and_then(|reply| Status::check(reply.status));
-        let expected = matches!(outcome, Err(CommandError::Status(s)) if call.expected == Some(s));
-        let ended = self.history.end(entry, outcome, expected);
-        self.transport.account(&ended);
-        if let (Ok(()), Some(mailbox)) = (outcome, output) {
-            self.answers.keep(call.header.opcode, mailbox.words());
-        }
-        let output = reply.map_or(0, |reply| reply.output);
-        match outcome {
-            Err(error) if !expected => self.report(call, error, output),
-            _ => (),
-        }
-        outcome.map(|()| output)
     }
 
-    /// Posts `request`, and from then on gives the firmware `timeout` to reply.
-    fn exchange(
-        &self,
-        ticket: &Ticket<'_>,
-        request: &Request,
-        immediate: bool,
-        timeout: Delta,
-    ) -> Result<Reply, Stall> {
-        let hcr = Hcr::new(&self.transport, &self.slots);
-        let idle = || hcr.idle(request.header.opcode, timeout);
-        let posting = self.posting.lock();
-        let Some(token) = ticket.token() else {
-            idle()?.load(request, None).order().go();
-            return hcr.poll(immediate, timeout);
+    /// Runs `request` in a slot, and accounts for it.
+    #[inline(never)]
+    fn transact(&self, call: &Call<'_>, request: &Request) -> Result<u64, CommandError> {
+        let run = |ticket: Ticket<'_>| {
+            let start = Instant::<Monotonic>::now();
+            let (outcome, output) = match self.exchange(&ticket, request) {
+                Ok(reply) => (Status::check(reply.status), reply.output),
+                Err(stall) => (Err(self.give_up(call.header.opcode, stall)), 0),
+            };
+            let expected = call.expected.map(CommandError::Status);
+            let ended = Ended {
+                header: call.header,
+                outcome,
+                failed: outcome.is_err_and(|error| Some(error) != expected),
+                took: start.elapsed(),
+            };
+            (ended, output)
         };
-        if self.transport.wants_doorbell() {
-            post::ring(&self.transport, request, token);
-        } else {
-            idle()?.load(request, Some(token)).order().go();
+        let ended = self.slots.with_slot(call.header, run);
+        let (ended, output) = ended.ok_or(CommandError::Dead)?;
+
+        self.transport.account(&ended);
+        match ended.outcome {
+            Err(error) if ended.failed => self.report(call, error, output),
+            _ => (),
+        }
+        ended.outcome.map(|()| output)
+    }
+
+    /// Posts `request`, and from then on gives the firmware its time to reply.
+    #[inline]
+    fn exchange(&self, ticket: &Ticket<'_>, request: &Request) -> Result<Reply, Stall> {
+        let hcr = Hcr::new(&self.transport, &self.slots);
+        let posting = self.posting.lock();
+        match ticket.token() {
+            Some(token) if self.transport.wants_doorbell() => {
+                post::ring(&self.transport, request, token)
+            }
+            token => hcr.idle(request)?.load(request, token).order().go(),
+        }
+        if ticket.token().is_none() {
+            return hcr.poll(request);
         }
         drop(posting);
 
-        let posted = Instant::<Monotonic>::now();
+        let reply = ticket.wait(request.timeout.min(PRESENCE_INTERVAL));
+        reply.or_else(|waited| self.await_late(ticket, request.timeout, waited))
+    }
+
+    /// Goes on waiting for a command that has had `waited` of its `timeout`.
+    #[cold]
+    #[inline(never)]
+    fn await_late(
+        &self,
+        ticket: &Ticket<'_>,
+        timeout: Delta,
+        waited: Delta,
+    ) -> Result<Reply, Stall> {
+        let since = Instant::<Monotonic>::now();
         let mut left = timeout;
         loop {
-            if let Some(reply) = ticket.wait(left.min(PRESENCE_INTERVAL)) {
-                return Ok(reply);
-            }
-            hcr.control()?;
+            Hcr::new(&self.transport, &self.slots).control()?;
             // The last look comes after the deadline, so being preempted cannot condemn the card.
             if left <= Delta::ZERO {
                 return Err(Stall::TimedOut);
             }
-            left = self.transport.patience(timeout) - posted.elapsed();
+            left = self.transport.patience(timeout) - waited - since.elapsed();
+            if let Ok(reply) = ticket.wait(left.min(PRESENCE_INTERVAL)) {
+                return Ok(reply);
+            }
         }
     }
 
     /// Draws the consequence of a command that got no reply.
+    #[cold]
     fn give_up(&self, opcode: Opcode, stall: Stall) -> CommandError {
         match stall {
             Stall::Dead => CommandError::Dead,
@@ -277,6 +299,8 @@ impl<'a, T: Transport> Commands<'a, T> {
         }
     }
 
+    #[cold]
+    #[inline(never)]
     fn report(&self, call: &Call<'_>, error: CommandError, output: u64) {
         // Recovery tells of a death once; it is not news for each command that it fails.
         if error == CommandError::Dead {

@@ -15,10 +15,7 @@ use kernel::{
 };
 
 use super::{
-    opcode::{
-        Header,
-        Opcode, //
-    },
+    opcode::Header,
     slots::{
         Reply,
         Slots, //
@@ -49,6 +46,9 @@ pub(super) struct Request {
     pub(super) header: Header,
     pub(super) input: u64,
     pub(super) output: u64,
+    /// Its answer comes in the register or the event.
+    pub(super) immediate: bool,
+    pub(super) timeout: Delta,
 }
 
 impl Request {
@@ -103,6 +103,7 @@ impl<'a, T: Transport> Hcr<'a, T> {
     /// Reads the control word of a card that is alive and present.
     ///
     /// A read that fails gives all ones. While the card is still there, that counts as busy.
+    #[inline]
     pub(super) fn control(&self) -> Result<HCR_CONTROL, Stall> {
         if self.slots.is_closed() {
             return Err(Stall::Dead);
@@ -114,9 +115,10 @@ impl<'a, T: Transport> Hcr<'a, T> {
     }
 
     /// Waits for the firmware to clear `go`, and returns the control word, or else `stall`.
+    #[cold]
+    #[inline(never)]
     fn settle(&self, timeout: Delta, stall: Stall) -> Result<HCR_CONTROL, Stall> {
-        // The register is usually free at once, and then the clock is not read.
-        let mut start = None;
+        let start = Instant::<Monotonic>::now();
         let mut late = false;
         let mut nap = SHORTEST_NAP;
         loop {
@@ -127,7 +129,6 @@ impl<'a, T: Transport> Hcr<'a, T> {
             if late {
                 return Err(stall);
             }
-            let start = *start.get_or_insert_with(Instant::<Monotonic>::now);
             fsleep(nap);
             // The time is taken before the look, so that being preempted cannot condemn the card.
             late = start.elapsed() > self.transport.patience(timeout);
@@ -136,21 +137,25 @@ impl<'a, T: Transport> Hcr<'a, T> {
     }
 
     /// Waits until the register may be written. An owed command waits as long as for its answer.
-    pub(super) fn idle(&self, opcode: Opcode, timeout: Delta) -> Result<Idle<'a, T>, Stall> {
-        match opcode.is_owed() {
-            true => self.settle(timeout, Stall::TimedOut)?,
-            false => self.settle(T::BUSY_TIMEOUT, Stall::Busy)?,
-        };
+    #[inline]
+    pub(super) fn idle(&self, request: &Request) -> Result<Idle<'a, T>, Stall> {
+        if self.control()?.go() {
+            match request.header.opcode.is_owed() {
+                true => self.settle(request.timeout, Stall::TimedOut)?,
+                false => self.settle(T::BUSY_TIMEOUT, Stall::Busy)?,
+            };
+        }
         Ok(Idle(self.transport))
     }
 
-    /// Waits for the end of a polled command, and fetches its output if it is `immediate`.
-    pub(super) fn poll(&self, immediate: bool, timeout: Delta) -> Result<Reply, Stall> {
-        let control = self.settle(timeout, Stall::TimedOut)?;
+    /// Waits for the end of a polled command, and fetches its output if that is immediate.
+    #[cold]
+    pub(super) fn poll(&self, request: &Request) -> Result<Reply, Stall> {
+        let control = self.settle(request.timeout, Stall::TimedOut)?;
         let half = |word| u64::from(self.transport.read_hcr(word));
         Ok(Reply {
             status: control.status().get() as u8,
-            output: if immediate {
+            output: if request.immediate {
                 (half(OUTPUT_HIGH) << 32) | half(OUTPUT_LOW)
             } else {
                 0
@@ -197,6 +202,7 @@ impl<T: Transport> Ordered<'_, T> {
 ///
 /// The firmware may give every word the same address, and tell them apart by their order alone. So
 /// none may pass another, or be merged with it.
+#[inline(never)]
 pub(super) fn ring(transport: &impl Transport, request: &Request, token: u16) {
     let words = Iterator::chain(request.words(Some(token)).into_iter(), [0]);
     for (word, value) in words.enumerate() {

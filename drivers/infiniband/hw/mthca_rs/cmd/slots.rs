@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The commands in flight, and the tokens that match events to them.
-
-use core::convert::Infallible;
+//! The commands in flight, the tokens that match events to them, and their history.
 
 use kernel::{
     new_condvar,
@@ -12,6 +10,7 @@ use kernel::{
         atomic::{
             Acquire,
             Atomic,
+            Relaxed,
             Release, //
         },
         CondVar,
@@ -20,12 +19,16 @@ use kernel::{
     },
     time::Delta, //
 };
-use pin_init::{
-    init_array_from_fn,
-    pin_init_array_from_fn, //
-};
+use pin_init::pin_init_array_from_fn;
 
-use super::error::Cause;
+use super::{
+    error::Cause,
+    history::{
+        Ended,
+        History, //
+    },
+    opcode::Header, //
+};
 use crate::sys::completion::Completion;
 
 /// Log2 of the most commands in flight, which is the most that any firmware is known to allow.
@@ -40,27 +43,32 @@ pub(super) struct Reply {
     pub(super) output: u64,
 }
 
-#[derive(Clone, Copy, PartialEq)]
-enum Phase {
-    Free,
-    Waiting,
-    Answered(Reply),
+/// Stands in for the status of the command with `token`, until that is answered.
+fn pending(token: u16) -> u32 {
+    (u32::from(token) << u16::BITS) | (1 << u8::BITS)
 }
 
-#[derive(Clone, Copy)]
-struct Slot {
-    /// The slot's index, under a count of its uses that tells a late event from a timely one.
-    token: u16,
-    phase: Phase,
+/// Where a slot's event is left, without the lock.
+#[pin_data]
+struct Answer {
+    #[pin]
+    arrived: Completion,
+    /// [`pending`] only while a command waits. The status that replaces that releases `output`.
+    status: Atomic<u32>,
+    output: Atomic<u64>,
 }
 
 struct State {
-    slots: KBox<[Slot; SLOTS]>,
+    /// A bit for each slot that is in use.
+    busy: u64,
+    /// Each slot's index, under a count of its uses that tells a late event from a timely one.
+    tokens: [u16; SLOTS],
     /// How many slots may be used while commands end by events. A polled command runs alone.
-    events: Option<usize>,
+    events: Option<u32>,
     dead: Option<Cause>,
     /// Somebody may be waiting for a slot to be freed.
     awaited: bool,
+    history: History,
 }
 
 /// The table of commands in flight.
@@ -73,64 +81,88 @@ pub(super) struct Slots {
     #[pin]
     freed: CondVar,
     #[pin]
-    answered: [Completion; SLOTS],
+    answers: [Answer; SLOTS],
 }
 
 impl Slots {
-    pub(super) fn new() -> impl PinInit<Self, Error> {
-        let free = |index| Slot {
-            token: index as u16,
-            phase: Phase::Free,
-        };
-        try_pin_init!(Self {
+    pub(super) fn new() -> impl PinInit<Self> {
+        pin_init!(Self {
             state <- new_spinlock_irq!(State {
-                slots: KBox::init::<Infallible>(init_array_from_fn(free), GFP_KERNEL)?,
+                busy: 0,
+                tokens: core::array::from_fn(|index| index as u16),
                 events: None,
                 dead: None,
                 awaited: false,
+                history: History::default(),
             }),
             closed: Atomic::new(0),
             freed <- new_condvar!(),
-            answered <- pin_init_array_from_fn(|_| Completion::new()),
+            answers <- pin_init_array_from_fn(|_| pin_init!(Answer {
+                arrived <- Completion::new(),
+                status: Atomic::new(0),
+                output: Atomic::new(0),
+            })),
         })
     }
 
-    /// Waits for a free slot. There is none once the card is dead.
-    pub(super) fn acquire(&self) -> Option<Ticket<'_>> {
+    /// Waits for a free slot, and holds it while `run` runs the command. There is none once the card
+    /// is dead.
+    #[inline]
+    pub(super) fn with_slot<R>(
+        &self,
+        header: Header,
+        run: impl FnOnce(Ticket<'_>) -> (Ended, R),
+    ) -> Option<(Ended, R)> {
         let mut state = self.state.lock();
-        while state.dead.is_none() {
-            let events = state.events;
-            let mut usable = state.slots.iter_mut().take(events.unwrap_or(1)).enumerate();
-            if let Some((index, slot)) = usable.find(|(_, slot)| slot.phase == Phase::Free) {
-                slot.token = slot.token.wrapping_add(1 << LOG_SLOTS);
-                slot.phase = Phase::Waiting;
-                return Some(Ticket {
-                    slots: self,
-                    index,
-                    token: events.map(|_| slot.token),
-                });
+        let index = loop {
+            let lowest_free = state.busy.trailing_ones();
+            if state.dead.is_some() {
+                return None;
+            } else if lowest_free < state.events.unwrap_or(1) {
+                break lowest_free as usize % SLOTS;
             }
             self.await_freed(&mut state);
+        };
+        state.busy |= 1 << index;
+        state.tokens[index] = state.tokens[index].wrapping_add(1 << LOG_SLOTS);
+        let (answer, token) = (&self.answers[index], state.tokens[index]);
+        answer.status.store(pending(token), Relaxed);
+        let token = state.events.map(|_| token);
+        let sequence = state.history.begin(header);
+        drop(state);
+
+        let (ended, result) = run(Ticket { answer, token });
+
+        answer.status.store(0, Relaxed);
+        let mut state = self.state.lock();
+        state.history.end(sequence, &ended);
+        state.busy &= !(1 << index);
+        if core::mem::take(&mut state.awaited) {
+            self.freed.notify_all();
         }
-        None
+        Some((ended, result))
     }
 
+    #[cold]
+    #[inline(never)]
     fn await_freed(&self, state: &mut SpinLockIrqGuard<'_, State>) {
         state.awaited = true;
         self.freed.wait(state);
     }
 
     /// Hands `reply` to the command that waits with `token`, and returns whether there is one.
+    ///
+    /// Only one CPU at a time serves the command EQ, so an event that comes as its command gives up
+    /// cannot overwrite the output of the slot's next one.
+    #[inline]
     pub(super) fn complete(&self, token: u16, reply: Reply) -> bool {
-        let index = usize::from(token) % SLOTS;
-        let mut state = self.state.lock();
-        let slot = &mut state.slots[index];
-        let awaited = slot.token == token && slot.phase == Phase::Waiting;
-        if awaited {
-            slot.phase = Phase::Answered(reply);
-            self.answered[index].complete();
+        let (answer, pending) = (&self.answers[usize::from(token) % SLOTS], pending(token));
+        if answer.status.load(Relaxed) != pending {
+            return false;
         }
-        awaited
+        answer.output.store(reply.output, Relaxed);
+        let answered = answer.status.cmpxchg(pending, reply.status.into(), Release);
+        answered.inspect(|_| answer.arrived.complete()).is_ok()
     }
 
     pub(super) fn use_events(&self, log_max_commands: u8) {
@@ -141,9 +173,9 @@ impl Slots {
         self.switch(None);
     }
 
-    fn switch(&self, events: Option<usize>) {
+    fn switch(&self, events: Option<u32>) {
         let mut state = self.state.lock();
-        while state.slots.iter().any(|slot| slot.phase != Phase::Free) {
+        while state.busy != 0 {
             self.await_freed(&mut state);
         }
         state.events = events;
@@ -159,7 +191,7 @@ impl Slots {
         cut_off();
         state.dead = Some(cause);
         self.closed.store(1, Release);
-        self.answered.iter().for_each(Completion::complete);
+        self.answers.iter().for_each(|it| it.arrived.complete());
         self.freed.notify_all();
         true
     }
@@ -172,12 +204,15 @@ impl Slots {
     pub(super) fn cause(&self) -> Option<Cause> {
         self.state.lock().dead
     }
+
+    pub(super) fn history(&self) -> History {
+        self.state.lock().history.clone()
+    }
 }
 
 /// The right to have one command in flight.
 pub(super) struct Ticket<'a> {
-    slots: &'a Slots,
-    index: usize,
+    answer: &'a Answer,
     token: Option<u16>,
 }
 
@@ -187,23 +222,15 @@ impl Ticket<'_> {
         self.token
     }
 
-    /// Waits at most `timeout` for the event. May give up early, and does when the card dies.
-    pub(super) fn wait(&self, timeout: Delta) -> Option<Reply> {
-        self.slots.answered[self.index].wait(timeout);
-        match self.slots.state.lock().slots[self.index].phase {
-            Phase::Answered(reply) => Some(reply),
-            _ => None,
-        }
-    }
-}
-
-impl Drop for Ticket<'_> {
+    /// Waits at most `timeout` for the event, or else gives a time that has surely passed. May give
+    /// up early, and does when the card dies.
     #[inline]
-    fn drop(&mut self) {
-        let mut state = self.slots.state.lock();
-        state.slots[self.index].phase = Phase::Free;
-        if core::mem::take(&mut state.awaited) {
-            self.slots.freed.notify_all();
-        }
+    pub(super) fn wait(&self, timeout: Delta) -> Result<Reply, Delta> {
+        let waited = self.answer.arrived.wait(timeout);
+        let status = self.answer.status.load(Acquire);
+        Ok(Reply {
+            status: status.try_into().map_err(|_| waited)?,
+            output: self.answer.output.load(Relaxed),
+        })
     }
 }

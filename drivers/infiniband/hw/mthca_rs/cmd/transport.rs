@@ -9,7 +9,7 @@ use kernel::{
     },
     fmt,
     io::Io,
-    new_spinlock_irq,
+    new_spinlock,
     page::PAGE_SIZE,
     prelude::*,
     sync::{
@@ -20,7 +20,7 @@ use kernel::{
         },
         Arc,
         SetOnce,
-        SpinLockIrq, //
+        SpinLock, //
     },
     time::Delta, //
 };
@@ -151,12 +151,12 @@ pub(super) fn doorbell_place(firmware: &FirmwareInfo, bar_size: u64) -> Option<(
 /// The transport to a real card.
 pub(crate) struct PciTransport<'a> {
     pub(super) pci: Pci<'a>,
-    hcr: KVec<Register<'a>>,
+    hcr: [Register<'a>; HCR_WORDS],
     /// The words of a UAR page that take commands.
     doorbell: SetOnce<KVec<Register<'a>>>,
     mailboxes: Arc<DmaPool<'a>>,
     /// Clearing the few words of a used mailbox costs far less than clearing a new one.
-    spare: Pin<KBox<SpinLockIrq<Option<PoolBlock<'a>>>>>,
+    spare: Pin<KBox<SpinLock<Option<PoolBlock<'a>>>>>,
     watchdog: Arc<DelayedWork<'a>>,
     warnings: Pin<KBox<RateLimit>>,
     details: Pin<KBox<RateLimit>>,
@@ -165,20 +165,47 @@ pub(crate) struct PciTransport<'a> {
 impl<'a> PciTransport<'a> {
     /// `watchdog` is scheduled when the card is marked dead.
     pub(crate) fn new(pci: Pci<'a>, watchdog: &Arc<DelayedWork<'a>>) -> Result<Self> {
-        let mut hcr = KVec::with_capacity(HCR_WORDS, GFP_KERNEL)?;
-        for word in 0..HCR_WORDS {
-            hcr.push_within_capacity(pci.register_at(regs::HCR, word)?)?;
+        let mut hcr = [pci.register_at(regs::HCR, 0)?; HCR_WORDS];
+        for (word, register) in hcr.iter_mut().enumerate() {
+            *register = pci.register_at(regs::HCR, word)?;
         }
         Ok(Self {
             pci,
             hcr,
             doorbell: SetOnce::new(),
             mailboxes: DmaPool::new(pci.function, c"mthca_cmd", MAILBOX_SIZE)?,
-            spare: KBox::pin_init(new_spinlock_irq!(None, "PciTransport::spare"), GFP_KERNEL)?,
+            spare: KBox::pin_init(new_spinlock!(None, "PciTransport::spare"), GFP_KERNEL)?,
             watchdog: watchdog.clone(),
             warnings: KBox::pin(RateLimit::new(), GFP_KERNEL)?,
             details: KBox::pin(RateLimit::new(), GFP_KERNEL)?,
         })
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn account_in_full(&self, command: Ended) {
+        if command.failed {
+            self.pci.counters.count(Counter::CommandErrors);
+        }
+        if let Err(CommandError::TimedOut | CommandError::Busy) = command.outcome {
+            self.pci.counters.count(Counter::CommandTimeouts);
+        }
+
+        if trace::Command::enabled() {
+            let status: &dyn fmt::Display = match &command.outcome {
+                Ok(()) => &"ok",
+                Err(error) => error,
+            };
+            trace::Command {
+                dev: self.pci.dev(),
+                name: fmt!("{}", command.header.opcode.name()),
+                op_modifier: command.header.variant,
+                in_modifier: command.header.modifier,
+                duration_us: command.took.as_micros_ceil().try_into().unwrap_or(u32::MAX),
+                status: fmt!("{}", status),
+            }
+            .emit();
+        }
     }
 
     fn map_doorbell(&self, firmware: &FirmwareInfo) -> Result<KVec<Register<'a>>> {
@@ -219,7 +246,7 @@ impl<'a> Transport for PciTransport<'a> {
             .iter()
             .take(used)
             .for_each(|word| word.set(0));
-        *self.spare.lock() = Some(mailbox);
+        let _surplus = self.spare.lock().replace(mailbox);
     }
 
     #[inline]
@@ -284,29 +311,11 @@ impl<'a> Transport for PciTransport<'a> {
         self.watchdog.schedule_now();
     }
 
+    #[inline]
     fn account(&self, command: &Ended) {
         self.pci.counters.count(Counter::Commands);
-        if command.failed {
-            self.pci.counters.count(Counter::CommandErrors);
-        }
-        if let Err(CommandError::TimedOut | CommandError::Busy) = command.outcome {
-            self.pci.counters.count(Counter::CommandTimeouts);
-        }
-
-        if trace::Command::enabled() {
-            let status: &dyn fmt::Display = match &command.outcome {
-                Ok(()) => &"ok",
-                Err(error) => error,
-            };
-            trace::Command {
-                dev: self.pci.dev(),
-                name: fmt!("{}", command.header.opcode.name()),
-                op_modifier: command.header.variant,
-                in_modifier: command.header.modifier,
-                duration_us: command.micros,
-                status: fmt!("{}", status),
-            }
-            .emit();
+        if command.outcome.is_err() || trace::Command::enabled() {
+            self.account_in_full(*command);
         }
     }
 

@@ -186,18 +186,24 @@ impl<'a> EventQueue<'a> {
     #[cold]
     #[inline(never)]
     fn dispatch(&self, entry: &Entry) {
+        let complete = |(token, status, output)| self.hca.cmd.complete(token, status, output);
+        if !Eqe::command(entry).is_some_and(complete) {
+            self.dispatch_rare(entry);
+        }
+    }
+
+    /// Handles what is not the end of an awaited command either.
+    #[cold]
+    #[inline(never)]
+    fn dispatch_rare(&self, entry: &Entry) {
         let (cmd, dev, eqn) = (&self.hca.cmd, self.hca.dev(), self.eqn);
 
         let event = Eqe::decode(entry);
         self.hca.counters().count_event(event);
 
         match event {
-            Eqe::Command {
-                token,
-                status,
-                output,
-            } => {
-                if !cmd.complete(token, status, output) && !cmd.is_dead() {
+            Eqe::Command { token, .. } => {
+                if !cmd.is_dead() {
                     warn_limited!(dev, "no command awaits token {:#x}\n", token);
                 }
             }

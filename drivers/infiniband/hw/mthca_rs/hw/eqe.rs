@@ -158,9 +158,23 @@ impl Eqe {
         (kind == kind::COMPLETION).then(|| subject.get() & NUMBER_MASK)
     }
 
+    /// The fields of [`Self::Command`], if `entry` is such an event.
+    #[inline]
+    pub(crate) fn command(entry: &[Be32; EQE_WORDS]) -> Option<(u16, u8, u64)> {
+        let [_, kind, ..] = entry[0].get().to_be_bytes();
+        (kind == kind::COMMAND).then(|| Self::command_fields(entry))
+    }
+
+    #[inline]
+    fn command_fields([_, token, _, status, high, low, ..]: &[Be32; EQE_WORDS]) -> (u16, u8, u64) {
+        let output = (u64::from(high.get()) << 32) | u64::from(low.get());
+        // CAST: The narrow fields are the low bits of their words.
+        (token.get() as u16, status.get() as u8, output)
+    }
+
     /// Decodes `entry`, whatever it holds.
     pub(crate) fn decode(entry: &[Be32; EQE_WORDS]) -> Self {
-        let [head, subject, _, detail, output_high, output_low, ..] = entry;
+        let [head, subject, _, detail, ..] = entry;
         let [_, kind, _, subtype] = head.get().to_be_bytes();
         let number = subject.get() & NUMBER_MASK;
         let qp = |event| Self::Event(Event::Qp { qpn: number, event });
@@ -174,11 +188,14 @@ impl Eqe {
         // CAST: The narrow fields are the low bits of their words.
         match kind {
             kind::COMPLETION => Self::Completion { cqn: number },
-            kind::COMMAND => Self::Command {
-                token: number as u16,
-                status: detail.get() as u8,
-                output: (u64::from(output_high.get()) << 32) | u64::from(output_low.get()),
-            },
+            kind::COMMAND => {
+                let (token, status, output) = Self::command_fields(entry);
+                Self::Command {
+                    token,
+                    status,
+                    output,
+                }
+            }
             kind::PATH_MIGRATED => qp(QpEvent::PathMigrated),
             kind::ESTABLISHED => qp(QpEvent::Established),
             kind::SQ_DRAINED => qp(QpEvent::SqDrained),

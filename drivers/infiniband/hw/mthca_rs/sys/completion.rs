@@ -6,16 +6,20 @@ use kernel::{
     bindings,
     prelude::*,
     time::{
-        msecs_to_jiffies,
         Delta,
-        Jiffies, //
+        Jiffies,
+        NSEC_PER_SEC, //
     },
     types::Opaque, //
 };
 
+const JIFFY: Delta = Delta::from_nanos(NSEC_PER_SEC / bindings::CONFIG_HZ as i64);
+
 /// Converts `delta`, rounding up. A negative one is no time at all.
+#[inline]
 pub(super) fn jiffies(delta: Delta) -> Jiffies {
-    msecs_to_jiffies(delta.as_millis_ceil().max(0).try_into().unwrap_or(u32::MAX))
+    // CAST: Neither is negative, and a `Jiffies` has 64 bits.
+    (delta.as_nanos().max(0) as Jiffies).div_ceil(JIFFY.as_nanos() as Jiffies)
 }
 
 /// Counts signals; each wait consumes one.
@@ -45,9 +49,15 @@ impl Completion {
         unsafe { bindings::complete(self.inner.get()) };
     }
 
-    /// Sleeps, uninterruptibly, until there is a signal or `timeout` has passed.
-    pub(crate) fn wait(&self, timeout: Delta) {
+    /// Sleeps, uninterruptibly, until there is a signal or `timeout` has passed. Returns a time that
+    /// has surely passed meanwhile, which saves the caller a look at the clock.
+    #[inline]
+    pub(crate) fn wait(&self, timeout: Delta) -> Delta {
         // SAFETY: The completion is initialised.
-        unsafe { bindings::wait_for_completion_timeout(self.inner.get(), jiffies(timeout)) };
+        match unsafe { bindings::wait_for_completion_timeout(self.inner.get(), jiffies(timeout)) } {
+            // The first jiffy may have been all but over.
+            0 => timeout.max(JIFFY) - JIFFY,
+            _ => Delta::ZERO,
+        }
     }
 }

@@ -45,6 +45,15 @@ unsafe extern "C" fn rust_helper_writel(value: u32, address: *mut c_void) {
 
 /// # Safety
 ///
+/// `address` must be an aligned word of an I/O mapping.
+#[no_mangle]
+unsafe extern "C" fn rust_helper_writel_relaxed(value: u32, address: *mut c_void) {
+    // SAFETY: The requirements are the same.
+    unsafe { rust_helper_writel(value, address) }
+}
+
+/// # Safety
+///
 /// `address` must be eight aligned bytes of an I/O mapping.
 #[no_mangle]
 unsafe extern "C" fn rust_helper_writeq(value: u64, address: *mut c_void) {
