@@ -4,6 +4,7 @@
 
 pub(crate) mod buddy;
 mod free_set;
+pub(crate) mod index_map;
 
 use kernel::{
     id_pool::IdPool,

@@ -58,6 +58,7 @@ use self::overrun::{
     Overruns, //
 };
 use crate::{
+    allocator::index_map::IndexMap,
     counters::Counter,
     hca::Hca,
     hw::eqe::{
@@ -141,7 +142,7 @@ pub(crate) struct Events<'a> {
     #[pin]
     cq_errors: Table<CqErrorNotifier>,
     #[pin]
-    qps: Table<QpEntry>,
+    qps: SpinLockIrq<IndexMap<QpEntry>>,
     #[pin]
     srqs: Table<SrqNotifier>,
     #[pin]
@@ -175,7 +176,7 @@ impl<'a> Events<'a> {
         let events = try_pin_init!(Self {
             cqs,
             cq_errors <- new_spinlock_irq!(RBTree::new(), "Events::cq_errors"),
-            qps <- new_spinlock_irq!(RBTree::new(), "Events::qps"),
+            qps <- new_spinlock_irq!(IndexMap::new(hca.profile.qps.count)?, "Events::qps"),
             srqs <- new_spinlock_irq!(RBTree::new(), "Events::srqs"),
             overruns <- Overruns::new(),
             device: DeviceNotifier::new()?,
@@ -268,32 +269,29 @@ impl<'a> Events<'a> {
     }
 
     pub(crate) fn add_qp(&self, qpn: u32, handle: QpHandle) -> Result {
-        insert(
-            &self.qps,
-            qpn,
-            QpEntry {
-                handle,
-                migrated: false,
-                awaits_last_wqe: None,
-            },
-        )
+        let entry = QpEntry {
+            handle,
+            migrated: false,
+            awaits_last_wqe: None,
+        };
+        IndexMap::insert(|| self.qps.lock(), qpn, entry)
     }
 
     pub(crate) fn remove_qp(&self, qpn: u32) {
-        self.qps.lock().remove(&qpn);
+        self.qps.lock().remove(qpn);
     }
 
     /// Whether a QP has moved to its alternate path since the last call.
     pub(crate) fn take_migration(&self, qpn: u32) -> bool {
         let mut qps = self.qps.lock();
-        qps.get_mut(&qpn)
+        qps.get_mut(qpn)
             .is_some_and(|qp| core::mem::take(&mut qp.migrated))
     }
 
     /// Notes the new state of a kernel QP with an SRQ. In the error state it is owed one event,
     /// even if the card dies. `rdma` passes on no second one.
     pub(crate) fn note_state(&self, qpn: u32, state: QpState) {
-        if let Some(qp) = self.qps.lock().get_mut(&qpn) {
+        if let Some(qp) = self.qps.lock().get_mut(qpn) {
             qp.awaits_last_wqe = (state == QpState::Err).then(Instant::now);
         }
         if state == QpState::Err {
@@ -316,25 +314,22 @@ impl<'a> Events<'a> {
     /// Raises the events that the kernel's QPs with an SRQ have awaited for `patience`, and that
     /// may never come.
     fn report_last_wqes(&self, patience: Delta) {
-        let mut next = self.last_wqes_owed.xchg(false, Acquire).then_some(0);
-        while let Some(first) = next {
+        if !self.last_wqes_owed.xchg(false, Acquire) {
+            return;
+        }
+        let indices = self.qps.lock().indices();
+        for index in indices {
             kernel::task::might_sleep();
-            next = self
-                .qps
-                .lock()
-                .cursor_lower_bound_mut(&first)
-                .map(|mut cursor| {
-                    let (qpn, qp) = cursor.current_mut();
-                    match qp.awaits_last_wqe.map(|since| patience - since.elapsed()) {
-                        Some(left) if left > Delta::ZERO => {
-                            self.last_wqes_owed.store(true, Release);
-                            self.overrun_work.schedule(left);
-                        }
-                        Some(_) => qp.notify(QpEvent::LastWqeReached),
-                        None => {}
+            if let Some(qp) = self.qps.lock().at_index(index) {
+                match qp.awaits_last_wqe.map(|since| patience - since.elapsed()) {
+                    Some(left) if left > Delta::ZERO => {
+                        self.last_wqes_owed.store(true, Release);
+                        self.overrun_work.schedule(left);
                     }
-                    qpn + 1
-                });
+                    Some(_) => qp.notify(QpEvent::LastWqeReached),
+                    None => {}
+                }
+            }
         }
     }
 
@@ -381,7 +376,7 @@ impl<'a> Events<'a> {
                     None => self.unclaimed("CQ", cqn),
                 }
             }
-            Event::Qp { qpn, event } => match self.qps.lock().get_mut(&qpn) {
+            Event::Qp { qpn, event } => match self.qps.lock().get_mut(qpn) {
                 Some(qp) => qp.notify(qp_event(event)),
                 None => self.unclaimed("QP", qpn),
             },

@@ -41,7 +41,8 @@ use rdma::{
 use self::{
     device::Node,
     multicast::Memberships,
-    port::Ports, //
+    port::Ports,
+    resources::Resources, //
 };
 use crate::{
     events::Events,
@@ -51,7 +52,10 @@ use crate::{
     },
     hca::Hca,
     mcg::Multicast,
-    mr::MrTable,
+    mr::{
+        MrTable,
+        Pd, //
+    },
     profile::MAX_PORTS, //
 };
 
@@ -68,6 +72,7 @@ pub(crate) struct Verbs<'a> {
     ports: Ports,
     port_rates: [Atomic<u32>; MAX_PORTS as usize],
     memberships: Memberships,
+    resources: Resources<Arc<Pd<'a>>>,
     completion_vectors: u16,
     pub(crate) avs: Option<Arc<AvTable<'a>>>,
     pub(crate) multicast: Arc<Multicast<'a>>,
@@ -103,6 +108,7 @@ pub(crate) fn register<'a>(
             node: Node::query(hca, config.map(|config| config.description))?,
             ports: Ports::new(hca.limits.num_ports)?,
             memberships: Memberships::new()?,
+            resources: Resources::new(hca.profile.num_pds, hca.profile.mpts.count, hca.key_format)?,
             completion_vectors: completion_vectors.try_into()?,
             events: events.clone(),
             port_rates: [const { Atomic::new(0) }; MAX_PORTS as usize],

@@ -37,6 +37,14 @@ impl KeyFormat {
             Self::Rotated | Self::Sinai => self.entry_key(number).rotate_left(ROTATION),
         }
     }
+
+    /// The key field of the MPT entry that `key` names. Its low bits are the entry's index.
+    pub(crate) fn entry_key_of(self, key: u32) -> u32 {
+        match self {
+            Self::Plain => key,
+            Self::Rotated | Self::Sinai => key.rotate_right(ROTATION),
+        }
+    }
 }
 
 #[cfg(mthca_kunit)]

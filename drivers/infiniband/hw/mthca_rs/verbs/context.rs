@@ -19,7 +19,7 @@ use rdma::{
 
 use super::{
     abi::ContextResponse,
-    resources::Resources,
+    resources::Owner,
     Verbs, //
 };
 use crate::{
@@ -31,13 +31,12 @@ use crate::{
         Number,
         Resource, //
     },
-    hw::regs::bar,
-    mr::Pd, //
+    hw::regs::bar, //
 };
 
 /// One opening of the device by a process.
 pub(crate) struct Context<'a> {
-    pub(super) resources: Resources<Arc<Pd<'a>>>,
+    pub(super) owner: Owner,
     /// The process's doorbell records. They belong to the UAR, so they go first.
     records: Option<Arc<UserRecords<'a>>>,
     /// Its page of the UAR BAR.
@@ -74,7 +73,7 @@ impl<'a> ContextOps for Verbs<'a> {
         }
         let uar = Number::alloc(&self.hca, Resource::Uar)?;
         let context = Context {
-            resources: Resources::new()?,
+            owner: self.resources.new_owner(),
             records: self.hal.user_records(uar.number())?,
             uar,
             warned: AtomicFlag::new(false),

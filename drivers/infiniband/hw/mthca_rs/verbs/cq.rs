@@ -135,14 +135,15 @@ impl<'a> Verbs<'a> {
     }
 
     fn user_ring(
+        &self,
         user: &User<'_, Context<'a>>,
         size: u32,
         context: &mut CqContext,
     ) -> Result<Ring<'a>> {
         let request: abi::CreateCq = user.data.read()?;
         let process = user.context;
-        let pd = process.resources.pd(request.pdn)?;
-        process.resources.check_key(request.pdn, request.lkey)?;
+        let pd = self.resources.pd(process.owner, request.pdn)?;
+        self.resources.check_key(request.pdn, request.lkey)?;
         let records = [
             process.map_record(&user.data, request.set_db_index, request.set_db_page)?,
             process.map_record(&user.data, request.arm_db_index, request.arm_db_page)?,
@@ -182,7 +183,7 @@ impl<'a> CqOps for Verbs<'a> {
         };
         let ring = match &request.user {
             None => self.kernel_ring(size, &mut context)?,
-            Some(user) => Self::user_ring(user, size, &mut context)?,
+            Some(user) => self.user_ring(user, size, &mut context)?,
         };
         let ring = self
             .events
@@ -210,7 +211,7 @@ impl<'a> CqOps for Verbs<'a> {
         let mut size = ring.size.lock();
         if wanted != *size {
             let abi::ResizeCq { lkey, .. } = user.data.read()?;
-            user.context.resources.check_key(ring.pd.number(), lkey)?;
+            self.resources.check_key(ring.pd.number(), lkey)?;
             self.hca.cmd.run(ResizeCq {
                 cqn: cq.number(),
                 ring: CqResize {

@@ -37,7 +37,7 @@ use crate::{
 
 /// A region of the kernel or of a process.
 pub(crate) struct Mr<'a> {
-    // The context must forget the key before another region can have it, so the order matters.
+    // The key must be forgotten before another region can have it, so the order matters.
     _entry: Option<Entry<u32>>,
     region: mr::Mr<'a>,
 }
@@ -112,7 +112,7 @@ impl<'a> MrOps for Verbs<'a> {
             pages: blocks.len(),
         };
         let region = mr::Mr::translated(&self.mrs, pd, rights(request.access), extent, blocks)?;
-        let entry = request.user.context.resources.add_key(pd, region.key())?;
+        let entry = self.resources.add_key(pd, region.key())?;
         Ok(Mr::publish(region, Some(entry)))
     }
 

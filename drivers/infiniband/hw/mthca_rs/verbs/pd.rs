@@ -16,14 +16,17 @@ use rdma::{
 use super::{
     abi::NumberResponse,
     context::Context,
-    resources::Entry,
+    resources::{
+        Entry,
+        Owner, //
+    },
     Verbs, //
 };
 use crate::mr;
 
 /// A PD of the kernel or of a process.
 pub(crate) struct Pd<'a> {
-    _entry: Option<Entry<Arc<mr::Pd<'a>>>>,
+    _entry: Option<Entry<(Owner, Arc<mr::Pd<'a>>)>>,
     /// Shared, because a process's CQs keep the number after the process has given it up.
     domain: Arc<mr::Pd<'a>>,
 }
@@ -48,10 +51,10 @@ impl<'a> PdOps for Verbs<'a> {
             });
         };
         let domain = Arc::new(mr::Pd::user(&self.hca)?, GFP_KERNEL)?;
-        let number = domain.number();
+        let (owner, number) = (user.context.owner, domain.number());
         user.data.respond(&NumberResponse::new(number))?;
         Ok(Pd {
-            _entry: Some(user.context.resources.add_pd(number, domain.clone())?),
+            _entry: Some(self.resources.add_pd(owner, number, domain.clone())?),
             domain,
         })
     }

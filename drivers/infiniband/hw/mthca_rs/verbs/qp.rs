@@ -192,10 +192,14 @@ impl<'a> Verbs<'a> {
         Ok(Rings::Kernel(qp))
     }
 
-    fn user_rings(user: &User<'_, Context<'a>>, context: &mut QpContext) -> Result<Rings<'a>> {
+    fn user_rings(
+        &self,
+        user: &User<'_, Context<'a>>,
+        context: &mut QpContext,
+    ) -> Result<Rings<'a>> {
         let request: abi::CreateQp = user.data.read()?;
         let process = user.context;
-        process.resources.check_key(context.pd, request.lkey)?;
+        self.resources.check_key(context.pd, request.lkey)?;
         let _records = [
             process.map_record(&user.data, request.sq_db_index, request.sq_db_page)?,
             process.map_record(&user.data, request.rq_db_index, request.rq_db_page)?,
@@ -253,7 +257,7 @@ impl<'a> QpOps for Verbs<'a> {
         self.hal.describe_rings(fixed, &shape);
         let rings = match &request.user {
             None => self.kernel_rings(&request, &shape, fixed)?,
-            Some(user) => Self::user_rings(user, fixed)?,
+            Some(user) => self.user_rings(user, fixed)?,
         };
         let capacity = shape.capacity();
         let data = Qp {

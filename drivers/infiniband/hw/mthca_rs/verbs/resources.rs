@@ -1,25 +1,30 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The PD numbers and keys that belong to one user context.
+//! The PD numbers and keys that belong to user contexts.
 //!
 //! A process names the memory of its rings by PD number and key. Unchecked, those could make the
 //! card write completions into the memory of another process, or of the kernel.
 
 use kernel::{
-    new_mutex,
+    new_spinlock,
     prelude::*,
-    rbtree::{
-        RBTree,
-        RBTreeNode, //
-    },
     sync::{
+        atomic::{
+            Atomic,
+            Relaxed, //
+        },
         Arc,
-        Mutex, //
+        SpinLock, //
     },
 };
 
-/// Values by number, each for as long as its [`Entry`] lives.
-struct Table<V: Unpin>(Arc<Mutex<RBTree<u32, V>>>);
+use crate::{
+    allocator::index_map::IndexMap,
+    hw::key::KeyFormat, //
+};
+
+/// Values by number, each for as long as its [`Entry`] lives. The lock is a leaf.
+struct Table<V: Unpin>(Arc<SpinLock<IndexMap<V>>>);
 
 /// Keeps a number in its table. Drop it before the number is freed.
 pub(super) struct Entry<V: Unpin> {
@@ -28,13 +33,12 @@ pub(super) struct Entry<V: Unpin> {
 }
 
 impl<V: Clone + Unpin> Table<V> {
-    fn new() -> Result<Self> {
-        Arc::pin_init(new_mutex!(RBTree::new()), GFP_KERNEL).map(Self)
+    fn new(count: u32) -> Result<Self> {
+        Arc::pin_init(new_spinlock!(IndexMap::new(count)?), GFP_KERNEL).map(Self)
     }
 
     fn insert(&self, number: u32, value: V) -> Result<Entry<V>> {
-        let node = RBTreeNode::new(number, value, GFP_KERNEL)?;
-        self.0.lock().insert(node);
+        IndexMap::insert(|| self.0.lock(), number, value)?;
         Ok(Entry {
             table: Self(self.0.clone()),
             number,
@@ -42,50 +46,66 @@ impl<V: Clone + Unpin> Table<V> {
     }
 
     fn get(&self, number: u32) -> Option<V> {
-        self.0.lock().get(&number).cloned()
+        self.0.lock().get_mut(number).cloned()
     }
 }
 
 impl<V: Unpin> Drop for Entry<V> {
     fn drop(&mut self) {
-        self.table.0.lock().remove(&self.number);
+        // Dropping a PD may sleep, so that comes after the unlocking.
+        let _value = self.table.0.lock().remove(self.number);
     }
 }
 
-/// What one context owns. `P` is a PD.
+/// Stands for one context, and never for another.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct Owner(u64);
+
+/// What the contexts of one card own. `P` is a PD.
 pub(super) struct Resources<P: Unpin> {
-    pds: Table<P>,
-    /// The PD number of each region, by key.
+    owners: Atomic<u64>,
+    pds: Table<(Owner, P)>,
+    /// The PD number of each region, by the key in its MPT entry.
     keys: Table<u32>,
+    format: KeyFormat,
 }
 
 impl<P: Clone + Unpin> Resources<P> {
-    pub(super) fn new() -> Result<Self> {
+    /// Starts empty, for tables of so many `pds` and `mpts`.
+    pub(super) fn new(pds: u32, mpts: u32, format: KeyFormat) -> Result<Self> {
         Ok(Self {
-            pds: Table::new()?,
-            keys: Table::new()?,
+            owners: Atomic::new(0),
+            pds: Table::new(pds)?,
+            keys: Table::new(mpts)?,
+            format,
         })
     }
 
-    pub(super) fn add_pd(&self, number: u32, pd: P) -> Result<Entry<P>> {
-        self.pds.insert(number, pd)
+    pub(super) fn new_owner(&self) -> Owner {
+        Owner(self.owners.fetch_add(1, Relaxed))
+    }
+
+    pub(super) fn add_pd(&self, owner: Owner, number: u32, pd: P) -> Result<Entry<(Owner, P)>> {
+        self.pds.insert(number, (owner, pd))
     }
 
     pub(super) fn add_key(&self, pd_number: u32, key: u32) -> Result<Entry<u32>> {
-        self.keys.insert(key, pd_number)
+        self.keys.insert(self.format.entry_key_of(key), pd_number)
     }
 
-    /// Finds a PD of this context, or fails with `EINVAL`.
+    /// Finds a PD of `owner`, or fails with `EINVAL`.
     ///
     /// An object whose context names the PD must keep the result. The card compares PD numbers on
     /// each access, which protects other processes for as long as none of them gets this number.
-    pub(super) fn pd(&self, number: u32) -> Result<P> {
-        self.pds.get(number).ok_or(EINVAL)
+    pub(super) fn pd(&self, owner: Owner, number: u32) -> Result<P> {
+        let found = self.pds.get(number).filter(|(its, _)| *its == owner);
+        found.map(|(_, pd)| pd).ok_or(EINVAL)
     }
 
-    /// Fails with `EINVAL` unless `key` names a region of this context in that PD.
+    /// Fails with `EINVAL` unless `key` names a process's region in that PD, which must be one that
+    /// the caller's context holds.
     pub(super) fn check_key(&self, pd_number: u32, key: u32) -> Result {
-        if self.keys.get(key) != Some(pd_number) {
+        if self.keys.get(self.format.entry_key_of(key)) != Some(pd_number) {
             return Err(EINVAL);
         }
         Ok(())
@@ -103,13 +123,14 @@ mod tests {
 
     #[test]
     fn a_pd_is_known_only_to_its_context_and_while_it_lives() -> Result {
-        let (ours, theirs) = (Resources::new()?, Resources::<char>::new()?);
-        let entry = ours.add_pd(7, 'a')?;
-        assert_eq!(ours.pd(7), Ok('a'));
-        assert_eq!(ours.pd(8), Err(EINVAL));
-        assert_eq!(theirs.pd(7), Err(EINVAL));
+        let all = Resources::new(16, 16, KeyFormat::Plain)?;
+        let (ours, theirs) = (all.new_owner(), all.new_owner());
+        let entry = all.add_pd(ours, 7, 'a')?;
+        assert_eq!(all.pd(ours, 7), Ok('a'));
+        assert_eq!(all.pd(ours, 8), Err(EINVAL));
+        assert_eq!(all.pd(theirs, 7), Err(EINVAL));
         drop(entry);
-        assert_eq!(ours.pd(7), Err(EINVAL));
+        assert_eq!(all.pd(ours, 7), Err(EINVAL));
         Ok(())
     }
 
@@ -119,15 +140,18 @@ mod tests {
         const PDS: u32 = 3;
 
         let mut random = Random::new(1);
-        let holdings = Resources::<()>::new()?;
-        let mut regions: [Option<(u32, Entry<u32>)>; KEYS as usize] = Default::default();
-        for _ in 0..rounds(500) {
-            let (key, pd) = (random.below(KEYS), random.below(PDS));
-            let region = &mut regions[key as usize];
-            let owned = region.as_ref().is_some_and(|(owner, _)| *owner == pd);
-            assert_eq!(holdings.check_key(pd, key).is_ok(), owned);
-            if region.take().is_none() {
-                *region = Some((pd, holdings.add_key(pd, key)?));
+        for format in [KeyFormat::Plain, KeyFormat::Rotated, KeyFormat::Sinai] {
+            let all = Resources::<()>::new(4, KEYS, format)?;
+            let mut regions: [Option<(u32, Entry<u32>)>; KEYS as usize] = Default::default();
+            for _ in 0..rounds(500) {
+                let (index, pd) = (random.below(KEYS), random.below(PDS));
+                let (key, region) = (format.key(index), &mut regions[index as usize]);
+                let owned = region.as_ref().is_some_and(|(owner, _)| *owner == pd);
+                assert_eq!(all.check_key(pd, key).is_ok(), owned);
+                assert_eq!(all.check_key(pd, format.key(index + KEYS)), Err(EINVAL));
+                if region.take().is_none() {
+                    *region = Some((pd, all.add_key(pd, key)?));
+                }
             }
         }
         Ok(())

@@ -103,7 +103,7 @@ impl<'a> SrqOps for Verbs<'a> {
             }
             Some(user) => {
                 let (wanted, process): (abi::CreateSrq, _) = (user.data.read()?, user.context);
-                process.resources.check_key(pd, wanted.lkey)?;
+                self.resources.check_key(pd, wanted.lkey)?;
                 let _record = process.map_record(&user.data, wanted.db_index, wanted.db_page)?;
                 let index = record_index(&_record);
                 (
