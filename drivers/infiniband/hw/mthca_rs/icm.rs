@@ -38,6 +38,7 @@ use crate::{
         Profile,
         Table, //
     },
+    sys::dma::Be64, //
 };
 
 pub(crate) use self::blocks::DmaBlocks;
@@ -185,16 +186,20 @@ impl<'a> Icm<'a> {
     }
 
     /// The card reads no entry before the command that registers its region.
-    pub(crate) fn write_mtt(&self, offset: u64, pages: &[u64]) -> Result {
-        self.tables
-            .mtts
-            .write(offset, pages, |chunk, offset, pages| {
-                let cells = chunk.memory()?.cells_from(offset).ok_or(EINVAL)?;
-                for (cell, &page) in cells.iter().zip(pages) {
-                    cell.set(mtt_entry(page));
-                }
-                Ok(pages.len().min(cells.len()))
-            })
+    pub(crate) fn write_mtt(
+        &self,
+        offset: u64,
+        count: usize,
+        mut pages: impl Iterator<Item = u64>,
+    ) -> Result {
+        let mtts = &self.tables.mtts;
+        mtts.write::<Be64>(offset, count, |chunk, offset, left| {
+            let cells = chunk.memory()?.cells_from(offset).ok_or(EINVAL)?;
+            for cell in cells.iter().take(left) {
+                cell.set(mtt_entry(pages.next().ok_or(EINVAL)?));
+            }
+            Ok(left.min(cells.len()))
+        })
     }
 
     /// The host memory that backs the tables now.

@@ -68,17 +68,24 @@ impl<'a> ContextMemory<'a> {
         self.icm().inspect(|icm| icm.release(table, entries));
     }
 
-    /// Enters `pages` at byte `at` of the MTT, in segments that have been acquired.
-    pub(crate) fn write_mtt(&self, at: u64, pages: &[u64]) -> Result {
+    /// Enters `count` of `pages` at byte `at` of the MTT, in segments that have been acquired.
+    #[inline(never)]
+    pub(crate) fn write_mtt(
+        &self,
+        at: u64,
+        count: usize,
+        pages: impl Iterator<Item = u64>,
+    ) -> Result {
         match self {
-            Self::Icm(icm) => icm.write_mtt(at, pages),
+            Self::Icm(icm) => icm.write_mtt(at, count, pages),
             Self::Ddr {
                 mtt: MttAccess::Direct { ddr, offset },
                 ..
             } => {
+                let (ddr, mut pages) = (*ddr, pages);
                 let mut next = (offset + at) as usize;
-                for &page in pages {
-                    ddr.try_write64(mtt_entry(page).swap_bytes(), next)?;
+                for _ in 0..count {
+                    ddr.try_write64(mtt_entry(pages.next().ok_or(EINVAL)?).swap_bytes(), next)?;
                     next += MTT_ENTRY_SIZE;
                 }
                 Ok(())
@@ -86,7 +93,26 @@ impl<'a> ContextMemory<'a> {
             Self::Ddr {
                 mtt: MttAccess::Command { cmd, base },
                 ..
-            } => Ok(WriteMtt::batches(base + at, pages).try_for_each(|batch| cmd.run(batch))?),
+            } => send_mtt(cmd, base + at, count, &mut { pages }),
         }
     }
+}
+
+/// Has the firmware enter `count` of `pages` at `address`, a mailbox at a time.
+fn send_mtt(
+    cmd: &Commands<'_>,
+    address: u64,
+    count: usize,
+    pages: &mut dyn Iterator<Item = u64>,
+) -> Result {
+    let mut room = KVec::from_elem(0, count.min(WriteMtt::CAPACITY), GFP_KERNEL)?;
+    for first in (0..count).step_by(WriteMtt::CAPACITY) {
+        let batch = &mut room[..WriteMtt::CAPACITY.min(count - first)];
+        for entry in batch.iter_mut() {
+            *entry = pages.next().ok_or(EINVAL)?;
+        }
+        let address = address + (first * MTT_ENTRY_SIZE) as u64;
+        WriteMtt::batches(address, batch).try_for_each(|batch| cmd.run(batch))?;
+    }
+    Ok(())
 }

@@ -214,6 +214,7 @@ impl<'a> Number<'a> {
         Ok(this)
     }
 
+    #[inline]
     fn entries(&self, table: Table) -> Range<u32> {
         let profile = &self.hca.profile;
         if let Table::Rdb = table {

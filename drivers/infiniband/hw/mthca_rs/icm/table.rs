@@ -8,7 +8,14 @@ use kernel::{
     new_mutex,
     page::PAGE_SIZE,
     prelude::*,
-    sync::Mutex, //
+    sync::{
+        atomic::{
+            Atomic,
+            Full,
+            Relaxed, //
+        },
+        Mutex, //
+    },
 };
 
 use crate::profile::Region;
@@ -24,18 +31,15 @@ pub(crate) trait Mapper {
     fn map(&self, address: u64, bytes: usize) -> Result<Self::Mapping>;
 }
 
-struct Chunk<T> {
-    mapping: T,
-    users: usize,
-}
-
 /// A table whose chunks are mapped while any of their entries is in use.
 #[pin_data]
 pub(crate) struct IcmTable<M: Mapper> {
     mapper: M,
     region: Region,
+    /// For each chunk. A count leaves or reaches zero only under the lock, with its mapping.
+    users: KVVec<Atomic<i32>>,
     #[pin]
-    chunks: Mutex<KVVec<Option<Chunk<M::Mapping>>>>,
+    chunks: Mutex<KVVec<Option<M::Mapping>>>,
 }
 
 impl<M: Mapper> IcmTable<M> {
@@ -43,14 +47,17 @@ impl<M: Mapper> IcmTable<M> {
     pub(crate) fn new(mapper: M, region: Region, reserved: u32) -> Result<Pin<KBox<Self>>> {
         let count = region.size().div_ceil(CHUNK_SIZE) as usize;
         let mut chunks = KVVec::with_capacity(count, GFP_KERNEL)?;
+        let mut users = KVVec::with_capacity(count, GFP_KERNEL)?;
         for _ in 0..count {
             chunks.push_within_capacity(None)?;
+            users.push_within_capacity(Atomic::new(0))?;
         }
 
         let table = KBox::pin_init(
             pin_init!(Self {
                 mapper,
                 region,
+                users,
                 chunks <- new_mutex!(chunks),
             }),
             GFP_KERNEL,
@@ -70,66 +77,84 @@ impl<M: Mapper> IcmTable<M> {
         (self.region.size().min(CHUNK_SIZE) as usize).next_multiple_of(PAGE_SIZE)
     }
 
+    /// Changes the count of a lone chunk without the lock, if the chunk is mapped and stays so.
+    #[inline]
+    fn try_count(&self, range: Range<usize>, change: i32) -> bool {
+        let Some([users]) = self.users.get(range) else {
+            return false;
+        };
+        let old = users.load(Relaxed);
+        let new = old.wrapping_add(change);
+        old > 0 && new > 0 && users.cmpxchg(old, new, Full).is_ok()
+    }
+
     /// Keeps `entries` mapped until the matching [`Self::release`].
+    #[inline]
     pub(crate) fn acquire(&self, entries: Range<u32>) -> Result {
         let range = self.chunks_of(entries);
-        let mut chunks = self.chunks.lock();
-        let slots = chunks.get_mut(range.clone()).ok_or(EINVAL)?;
+        if self.try_count(range.clone(), 1) {
+            return Ok(());
+        }
+        self.enter(range)
+    }
 
-        for (done, index) in range.enumerate() {
-            if let Some(chunk) = &mut slots[done] {
-                chunk.users += 1;
-                continue;
-            }
+    #[inline]
+    pub(crate) fn release(&self, entries: Range<u32>) {
+        let range = self.chunks_of(entries);
+        if !self.try_count(range.clone(), -1) {
+            self.leave(range);
+        }
+    }
 
-            let address = self.region.base + index as u64 * CHUNK_SIZE;
-            match self.mapper.map(address, self.chunk_size()) {
-                Ok(mapping) => slots[done] = Some(Chunk { mapping, users: 1 }),
-                Err(error) => {
-                    Self::leave(&mut slots[..done]);
-                    return Err(error);
+    #[inline(never)]
+    fn enter(&self, range: Range<usize>) -> Result {
+        let users = self.users.get(range.clone()).ok_or(EINVAL)?;
+        for (index, users) in range.clone().zip(users) {
+            let mut chunks = self.chunks.lock();
+            if chunks[index].is_none() {
+                let address = self.region.base + index as u64 * CHUNK_SIZE;
+                match self.mapper.map(address, self.chunk_size()) {
+                    Ok(mapping) => chunks[index] = Some(mapping),
+                    Err(error) => {
+                        drop(chunks);
+                        self.leave(range.start..index);
+                        return Err(error);
+                    }
                 }
             }
+            users.fetch_add(1, Full);
         }
         Ok(())
     }
 
-    pub(crate) fn release(&self, entries: Range<u32>) {
-        if let Some(slots) = self.chunks.lock().get_mut(self.chunks_of(entries)) {
-            Self::leave(slots);
+    #[inline(never)]
+    fn leave(&self, range: Range<usize>) {
+        let mut chunks = self.chunks.lock();
+        let all = chunks.iter_mut().zip(&self.users);
+        for (chunk, users) in all.take(range.end).skip(range.start) {
+            chunk.take_if(|_| users.fetch_sub(1, Full) == 1);
         }
     }
 
-    fn leave(slots: &mut [Option<Chunk<M::Mapping>>]) {
-        for slot in slots {
-            match slot {
-                Some(chunk) if chunk.users > 1 => chunk.users -= 1,
-                _ => *slot = None,
-            }
-        }
-    }
-
-    /// Stores `values` from byte `offset` of the table on.
+    /// Has `count` values of type `T` stored from byte `offset` of the table on.
     ///
-    /// `write` is given a chunk, an offset in it and the values that remain. It returns how many of
-    /// them it stored, which must not take it past the chunk's end.
+    /// `write` is given a chunk, an offset in it and the number of values that remain. It returns
+    /// how many of them it stored, which must not take it past the chunk's end.
+    #[inline]
     pub(crate) fn write<T>(
         &self,
         mut offset: u64,
-        mut values: &[T],
-        write: impl Fn(&M::Mapping, usize, &[T]) -> Result<usize>,
+        mut count: usize,
+        mut write: impl FnMut(&M::Mapping, usize, usize) -> Result<usize>,
     ) -> Result {
-        let chunks = self.chunks.lock();
-
-        while !values.is_empty() {
+        while count > 0 {
+            let chunks = self.chunks.lock();
             let slot = chunks.get((offset / CHUNK_SIZE) as usize);
             let chunk = slot.and_then(Option::as_ref).ok_or(EINVAL)?;
-            let written = write(&chunk.mapping, (offset % CHUNK_SIZE) as usize, values)?;
+            let written = write(chunk, (offset % CHUNK_SIZE) as usize, count)?;
 
-            values = values
-                .get(written..)
-                .filter(|_| written > 0)
-                .ok_or(EINVAL)?;
+            let left = count.checked_sub(written).filter(|_| written > 0);
+            count = left.ok_or(EINVAL)?;
             offset += (written * size_of::<T>()) as u64;
         }
         Ok(())
@@ -249,14 +274,14 @@ mod tests {
         let table = table(&card, 2 * PER_CHUNK)?;
         let calls = [const { Cell::new((0, 0, 0)) }; 2];
 
-        table.write(CHUNK_SIZE - 8, &[7u64, 8, 9], |mapping, offset, values| {
-            let count = values.len().min((CHUNK - offset) / 8);
-            calls[mapping.1.ilog2() as usize].set((offset, values[0], count));
+        table.write::<u64>(CHUNK_SIZE - 8, 3, |mapping, offset, left| {
+            let count = left.min((CHUNK - offset) / 8);
+            calls[mapping.1.ilog2() as usize].set((offset, left, count));
             Ok(count)
         })?;
-        assert_eq!(calls[0].get(), (CHUNK - 8, 7, 1));
-        assert_eq!(calls[1].get(), (0, 8, 2));
-        assert!(table.write(2 * CHUNK_SIZE, &[0u64], |_, _, _| Ok(1)) == Err(EINVAL));
+        assert_eq!(calls[0].get(), (CHUNK - 8, 3, 1));
+        assert_eq!(calls[1].get(), (0, 2, 2));
+        assert!(table.write::<u64>(2 * CHUNK_SIZE, 1, |_, _, _| Ok(1)) == Err(EINVAL));
         Ok(())
     }
 

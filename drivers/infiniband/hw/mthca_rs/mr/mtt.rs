@@ -10,18 +10,12 @@ use kernel::{
 use super::table::MrTable;
 use crate::{
     allocator::buddy::Block,
-    cmd::WriteMtt,
     log::warn_limited,
     profile::{
         sizing::MTT_ENTRY_SIZE,
         Table, //
     },
 };
-
-/// Pages are gathered this many at a time, which fills a command where one is needed.
-const BATCH: usize = WriteMtt::CAPACITY;
-/// This many are gathered on the stack.
-const FEW: usize = 4;
 
 /// The translations of one memory region.
 pub(super) struct Mtt<'a> {
@@ -34,27 +28,10 @@ impl<'a> Mtt<'a> {
     pub(super) fn new(
         mrs: &Arc<MrTable<'a>>,
         count: usize,
-        mut pages: impl Iterator<Item = u64>,
+        pages: impl Iterator<Item = u64>,
     ) -> Result<Self> {
         let mtt = Self::alloc(mrs, count)?;
-        let (mut few, mut many);
-        let batch = if count <= FEW {
-            few = [0; FEW];
-            &mut few[..]
-        } else {
-            many = KVec::from_elem(0, count.min(BATCH), GFP_KERNEL)?;
-            &mut many[..]
-        };
-
-        for first in (0..count).step_by(BATCH) {
-            let batch = &mut batch[..BATCH.min(count - first)];
-            for entry in batch.iter_mut() {
-                *entry = pages.next().ok_or(EINVAL)?;
-            }
-
-            let offset = mtt.offset() + first as u64 * u64::from(MTT_ENTRY_SIZE);
-            mrs.hca.memory.write_mtt(offset, batch)?;
-        }
+        mrs.hca.memory.write_mtt(mtt.offset(), count, pages)?;
         Ok(mtt)
     }
 
