@@ -11,6 +11,10 @@ use kernel::{
     new_mutex,
     prelude::*,
     sync::{
+        atomic::{
+            Atomic,
+            Relaxed, //
+        },
         barrier::{
             dma_mb,
             Write, //
@@ -91,7 +95,7 @@ impl<'a> Array<'a> {
     fn unmapped<T>(&self) -> Result<KVec<Option<T>>> {
         let mut pages = KVec::with_capacity(self.pages, GFP_KERNEL)?;
         for _ in 0..self.pages {
-            pages.push(None, GFP_KERNEL)?;
+            pages.push_within_capacity(None)?;
         }
         Ok(pages)
     }
@@ -265,7 +269,8 @@ impl Drop for DbRecord<'_> {
 struct PinnedPage<'a> {
     _memory: IcmMapping<'a, UserPage<'a>>,
     user_address: u64,
-    records: usize,
+    /// Raised only under the lock of the pages.
+    records: Atomic<usize>,
 }
 
 /// The records of one user context.
@@ -275,7 +280,7 @@ struct PinnedPage<'a> {
 #[pin_data]
 pub(crate) struct UserRecords<'a> {
     #[pin]
-    pages: Mutex<KVec<Option<PinnedPage<'a>>>>,
+    pages: Mutex<KVec<Option<Arc<PinnedPage<'a>>>>>,
     array: Array<'a>,
 }
 
@@ -283,7 +288,7 @@ impl<'a> UserRecords<'a> {
     /// Lets the card read the record numbered `index`, whose page the calling process has at
     /// `user_address`. Neither is trusted.
     pub(crate) fn map(
-        self: &Arc<Self>,
+        &self,
         user: &UserData<'_>,
         index: u32,
         user_address: u64,
@@ -299,20 +304,21 @@ impl<'a> UserRecords<'a> {
             unmapped => {
                 let (hca, address) = (&self.array.hca, self.array.page_address(page_index));
                 let memory = UserPage::pin(hca.pci.function, user, user_address, ICM_PAGE_SIZE)?;
-                unmapped.insert(PinnedPage {
+                let page = PinnedPage {
                     _memory: hca.cmd.map_icm(address, memory)?,
                     user_address,
-                    records: 0,
-                })
+                    records: Atomic::new(0),
+                };
+                unmapped.insert(Arc::new(page, GFP_KERNEL)?)
             }
         };
-        if page.user_address != user_address || page.records == RECORDS_PER_PAGE {
+        if page.user_address != user_address || page.records.load(Relaxed) == RECORDS_PER_PAGE {
             return Err(EINVAL);
         }
-        page.records += 1;
+        page.records.add(1, Relaxed);
         Ok(UserRecord {
             index,
-            records: self.clone(),
+            page: page.clone(),
         })
     }
 }
@@ -320,7 +326,7 @@ impl<'a> UserRecords<'a> {
 /// The record of one user queue. Its drop may sleep.
 pub(crate) struct UserRecord<'a> {
     index: u32,
-    records: Arc<UserRecords<'a>>,
+    page: Arc<PinnedPage<'a>>,
 }
 
 impl UserRecord<'_> {
@@ -332,9 +338,6 @@ impl UserRecord<'_> {
 
 impl Drop for UserRecord<'_> {
     fn drop(&mut self) {
-        let mut pages = self.records.pages.lock();
-        if let Some(page) = &mut pages[self.index as usize / RECORDS_PER_PAGE] {
-            page.records -= 1;
-        }
+        self.page.records.fetch_sub(1, Relaxed);
     }
 }
