@@ -381,8 +381,9 @@ unsafe extern "C" fn modify<P: QpOps>(
         let (provider, qp) = unsafe { Qp::<P>::parts::<P>(raw) };
         // SAFETY: `create` has set up the state of the QP, which is alive.
         let extra = unsafe { handle::extra(raw) };
+        let mut change = QpChange::default();
         // SAFETY: The core passes the attributes that the mask names, and holds their GIDs.
-        let change = unsafe { QpChange::from_raw(attr, mask as u32) }?;
+        unsafe { change.read(attr, mask as u32) }?;
         let modify = || provider.modify_qp(qp, &change);
         let Some(to) = change.state else {
             return modify();

@@ -64,8 +64,7 @@ pub(super) trait Payload: fmt::Display {
 
 impl<L: Layout> Payload for L {
     fn store(&self, mailbox: &[Be32]) -> usize {
-        Layout::store(self, mailbox);
-        size_of::<L::Words>() / size_of::<u32>()
+        Layout::store(self, mailbox)
     }
 }
 

@@ -96,6 +96,8 @@ pub(crate) trait Field: PartialEq + Sized {
     const BITS: usize;
     /// Width in bits of the whole words that the field is cut from.
     const SPAN: usize;
+    /// The same without the reserved words at their end.
+    const USED: usize = Self::SPAN;
 
     /// Reads the field.
     fn get(words: &[u32], range: BitRange) -> Self;
@@ -222,12 +224,15 @@ pub(crate) trait Layout: Field + fmt::Display {
         Self::from_words(&words)
     }
 
-    /// Encodes into the start of `memory`.
+    /// Encodes into the start of `memory`, but for the reserved words at the end. Returns the number
+    /// of the others.
     #[inline]
-    fn store(&self, memory: &[Be32]) {
-        for (word, cell) in self.to_words().as_ref().iter().zip(memory) {
+    fn store(&self, memory: &[Be32]) -> usize {
+        let (words, used) = (self.to_words(), Self::USED / u32::BITS as usize);
+        for (word, cell) in words.as_ref()[..used].iter().zip(memory) {
             cell.set(*word);
         }
+        used
     }
 }
 
@@ -322,6 +327,7 @@ macro_rules! layout {
                 };
                 const BITS: usize = $bytes * 8;
                 const SPAN: usize = $bytes * 8;
+                const USED: usize = *[$($offset * 8 + <$type>::USED),+].last().unwrap();
 
                 #[inline]
                 fn get(words: &[u32], range: BitRange) -> Self {

@@ -50,6 +50,7 @@ use crate::{
         },
         qp::{
             QpContext,
+            QpParameters,
             Service, //
         },
     },
@@ -80,8 +81,8 @@ pub(crate) struct Qp<'a> {
 struct Settings {
     #[pin]
     state: Mutex<State>,
-    /// The fields that are the same in every transition.
-    fixed: QpContext,
+    /// What each transition's input starts as: the fields that are the same in all, and no option.
+    blank: QpParameters,
 }
 
 enum Rings<'a> {
@@ -246,13 +247,16 @@ impl<'a> QpOps for Verbs<'a> {
             hw_owned: false,
             qpn,
         };
-        let fixed = self.fixed_context(&request, qpn);
+        let blank = QpParameters {
+            options: Default::default(),
+            context: self.fixed_context(&request, qpn),
+        };
         let settings = pin_init!(Settings {
             state <- new_mutex!(state, "Qp::state"),
-            fixed,
+            blank,
         });
         let mut settings = KBox::pin_init(settings, GFP_KERNEL)?;
-        let fixed = settings.as_mut().project().fixed;
+        let fixed = &mut settings.as_mut().project().blank.context;
         fixed.primary.port = port;
         self.hal.describe_rings(fixed, &shape);
         let rings = match &request.user {
@@ -300,7 +304,7 @@ impl<'a> QpOps for Verbs<'a> {
     }
 
     fn describe_qp(&self, qp: &Qp<'a>, details: &Details) -> Result {
-        let (context, capacity) = (&qp.settings.fixed, &qp.capacity);
+        let (context, capacity) = (&qp.settings.blank.context, &qp.capacity);
         details.hex(c"qpn", context.qpn)?;
         details.hex(c"send_cqn", context.send_cqn)?;
         details.hex(c"recv_cqn", context.receive_cqn)?;

@@ -180,66 +180,62 @@ pub struct QpChange {
 }
 
 impl QpChange {
+    /// Takes the attributes that `mask` names into an empty change. Done in place, that costs little
+    /// for those that it does not.
+    ///
     /// # Safety
     ///
     /// `raw` must be valid, with the fields that `mask` names initialised. The entry of the source
     /// GID of each such path must be held, as `_ib_modify_qp()` does.
-    pub(super) unsafe fn from_raw(raw: *const bindings::ib_qp_attr, mask: u32) -> Result<Self> {
+    pub(super) unsafe fn read(&mut self, raw: *const bindings::ib_qp_attr, mask: u32) -> Result {
         if mask & !bindings::IB_QP_ATTR_STANDARD_BITS != 0 {
             return Err(EOPNOTSUPP);
         }
-        let has = |bit| mask & bit != 0;
-        macro_rules! field {
-            ($bit:ident, $field:ident) => {
-                // SAFETY: `raw` is valid, and the field is read only if the mask names it.
-                has(bindings::$bit).then(|| unsafe { (*raw).$field })
-            };
+        self.mask = mask;
+        macro_rules! fields {
+            ($($bit:ident: $ours:ident = |$($theirs:ident),+| $value:expr;)+) => {$(
+                if mask & bindings::$bit != 0 {
+                    // SAFETY: `raw` is valid, and the mask names these fields.
+                    $(let $theirs = unsafe { &(*raw).$theirs };)+
+                    self.$ours = Some($value);
+                }
+            )+};
         }
         // SAFETY: It is called only for a path that the mask names, whose source GID's entry is
         // held.
-        let path = |path: *const bindings::rdma_ah_attr| unsafe { Path::from_raw(&*path) };
-        // SAFETY: `raw` is valid, so both fields are in bounds.
-        let (primary, alternate) =
-            unsafe { (&raw const (*raw).ah_attr, &raw const (*raw).alt_ah_attr) };
-        Ok(Self {
-            mask,
-            state: parse(field!(IB_QP_STATE, qp_state))?,
-            current_state: parse(field!(IB_QP_CUR_STATE, cur_qp_state))?,
-            notify_drained: field!(IB_QP_EN_SQD_ASYNC_NOTIFY, en_sqd_async_notify)
-                .map(|enable| enable != 0),
-            access: field!(IB_QP_ACCESS_FLAGS, qp_access_flags).map(AccessFlags::from_raw),
-            pkey_index: field!(IB_QP_PKEY_INDEX, pkey_index),
-            port: field!(IB_QP_PORT, port_num).map(port_number),
-            qkey: field!(IB_QP_QKEY, qkey),
-            path: has(bindings::IB_QP_AV).then(|| path(primary)),
-            mtu: parse(field!(IB_QP_PATH_MTU, path_mtu))?,
-            timeout: field!(IB_QP_TIMEOUT, timeout),
-            retry_count: field!(IB_QP_RETRY_CNT, retry_cnt),
-            rnr_retry: field!(IB_QP_RNR_RETRY, rnr_retry),
-            receive_psn: field!(IB_QP_RQ_PSN, rq_psn),
-            initiator_depth: field!(IB_QP_MAX_QP_RD_ATOMIC, max_rd_atomic),
-            alternate: has(bindings::IB_QP_ALT_PATH).then(|| {
-                // SAFETY: `raw` is valid, and this bit of the mask stands for these fields too.
-                let (port, pkey_index, timeout) = unsafe {
-                    (
-                        (*raw).alt_port_num,
-                        (*raw).alt_pkey_index,
-                        (*raw).alt_timeout,
-                    )
-                };
+        let path = |path: &bindings::rdma_ah_attr| unsafe { Path::from_raw(path) };
+        fields! {
+            IB_QP_STATE: state = |qp_state| (*qp_state).try_into()?;
+            IB_QP_CUR_STATE: current_state = |cur_qp_state| (*cur_qp_state).try_into()?;
+            IB_QP_EN_SQD_ASYNC_NOTIFY: notify_drained = |en_sqd_async_notify| {
+                *en_sqd_async_notify != 0
+            };
+            IB_QP_ACCESS_FLAGS: access = |qp_access_flags| AccessFlags::from_raw(*qp_access_flags);
+            IB_QP_PKEY_INDEX: pkey_index = |pkey_index| *pkey_index;
+            IB_QP_PORT: port = |port_num| port_number(*port_num);
+            IB_QP_QKEY: qkey = |qkey| *qkey;
+            IB_QP_AV: path = |ah_attr| path(ah_attr);
+            IB_QP_PATH_MTU: mtu = |path_mtu| (*path_mtu).try_into()?;
+            IB_QP_TIMEOUT: timeout = |timeout| *timeout;
+            IB_QP_RETRY_CNT: retry_count = |retry_cnt| *retry_cnt;
+            IB_QP_RNR_RETRY: rnr_retry = |rnr_retry| *rnr_retry;
+            IB_QP_RQ_PSN: receive_psn = |rq_psn| *rq_psn;
+            IB_QP_MAX_QP_RD_ATOMIC: initiator_depth = |max_rd_atomic| *max_rd_atomic;
+            IB_QP_ALT_PATH: alternate = |alt_ah_attr, alt_port_num, alt_pkey_index, alt_timeout| {
                 AlternatePath {
-                    path: path(alternate),
-                    port: port_number(port),
-                    pkey_index,
-                    timeout,
+                    path: path(alt_ah_attr),
+                    port: port_number(*alt_port_num),
+                    pkey_index: *alt_pkey_index,
+                    timeout: *alt_timeout,
                 }
-            }),
-            min_rnr_timer: field!(IB_QP_MIN_RNR_TIMER, min_rnr_timer),
-            send_psn: field!(IB_QP_SQ_PSN, sq_psn),
-            responder_depth: field!(IB_QP_MAX_DEST_RD_ATOMIC, max_dest_rd_atomic),
-            migration: parse(field!(IB_QP_PATH_MIG_STATE, path_mig_state))?,
-            destination_qpn: field!(IB_QP_DEST_QPN, dest_qp_num),
-        })
+            };
+            IB_QP_MIN_RNR_TIMER: min_rnr_timer = |min_rnr_timer| *min_rnr_timer;
+            IB_QP_SQ_PSN: send_psn = |sq_psn| *sq_psn;
+            IB_QP_MAX_DEST_RD_ATOMIC: responder_depth = |max_dest_rd_atomic| *max_dest_rd_atomic;
+            IB_QP_PATH_MIG_STATE: migration = |path_mig_state| (*path_mig_state).try_into()?;
+            IB_QP_DEST_QPN: destination_qpn = |dest_qp_num| *dest_qp_num;
+        }
+        Ok(())
     }
 
     /// Whether the specification has this transition, with the attributes that the consumer gave.
@@ -247,10 +243,6 @@ impl QpChange {
         // SAFETY: The enums keep the callee's table indices in bounds.
         unsafe { bindings::ib_modify_qp_is_ok(from as u32, to as u32, kind as u32, self.mask) }
     }
-}
-
-fn parse<T: TryFrom<u32, Error = Error>>(raw: Option<u32>) -> Result<Option<T>> {
-    raw.map(T::try_from).transpose()
 }
 
 /// The answer to a query of a QP. Fields are as in [`QpChange`].
@@ -352,9 +344,10 @@ mod tests {
         let mut raw = core::mem::MaybeUninit::<bindings::ib_qp_attr>::uninit();
         // SAFETY: The room is ours.
         unsafe { raw.as_mut_ptr().write_bytes(0xfe, 1) };
+        let mut change = QpChange::default();
         // SAFETY: Any bytes are valid for the structure, and without a global route no pointer in
         // it is followed.
-        unsafe { QpChange::from_raw(raw.as_ptr(), mask) }
+        unsafe { change.read(raw.as_ptr(), mask) }.map(|()| change)
     }
 
     #[test]

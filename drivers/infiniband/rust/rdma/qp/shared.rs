@@ -63,7 +63,7 @@ impl SharedReceives {
     }
 
     fn earn(&self, last_wqe: &mut LastWqe) {
-        if self.srq != 0 && !core::mem::replace(&mut last_wqe.earned, true) {
+        if !core::mem::replace(&mut last_wqe.earned, true) {
             last_wqe.owed += 1;
             self.open_cq.store(self.cq, Relaxed);
         }
@@ -71,6 +71,9 @@ impl SharedReceives {
 
     /// The consumer asks for the state `to`.
     pub(super) fn begin_move(&self, to: QpState) {
+        if self.srq == 0 {
+            return;
+        }
         let mut last_wqe = self.last_wqe.lock();
         last_wqe.early = false;
         if to == QpState::Err {
@@ -80,6 +83,9 @@ impl SharedReceives {
 
     /// The move has succeeded. Tells whether an event that came during it is now due.
     pub(super) fn end_move(&self, to: QpState) -> bool {
+        if self.srq == 0 {
+            return false;
+        }
         let mut last_wqe = self.last_wqe.lock();
         match to {
             QpState::Reset => {

@@ -87,7 +87,7 @@ impl<'a> Verbs<'a> {
             return reset_rings();
         }
 
-        if self.events.take_migration(qpn) {
+        if state.remembered.has_alternate() && self.events.take_migration(qpn) {
             state.remembered.migrate();
         }
 
@@ -102,7 +102,7 @@ impl<'a> Verbs<'a> {
         state.hw_owned = to != QpState::Reset;
         state.remembered.update(change);
 
-        if kernel.is_some() && qp.settings.fixed.use_srq {
+        if kernel.is_some() && qp.settings.blank.context.use_srq {
             self.events.note_state(qpn, to);
         }
         if let Some(raw) = kernel.and_then(|rings| rings.raw.as_ref()) {
@@ -113,7 +113,7 @@ impl<'a> Verbs<'a> {
         }
         // A link is of use exactly while its QP0 can receive. Failures are logged, and leave the
         // QP as it is.
-        let port = qp.settings.fixed.primary.port;
+        let port = qp.settings.blank.context.primary.port;
         if qp.kind == QpType::Smi && to == QpState::Rtr && from != to {
             let setup = self.port_setup();
             let _ = self.hca.cmd.run(InitIb { port, setup });
@@ -141,46 +141,31 @@ impl<'a> Verbs<'a> {
             index.is_some_and(|index| index >= limits.gid_table_len)
         };
         let above = |depth: Option<u8>, most: u32| u32::from(depth.unwrap_or(0)) > most;
-        let alternate = change.alternate;
+        let alternate = change.alternate.as_ref();
 
-        [
-            (
-                !change.is_allowed(kind, from, to),
-                "no such transition, or wrong attributes for it",
-            ),
-            (change.port.is_some_and(bad_port), "no such port"),
-            (
-                change.pkey_index.is_some_and(bad_pkey),
-                "no such P_Key index",
-            ),
-            (change.path.is_some_and(bad_gid), "no such source GID index"),
-            (
-                alternate.is_some_and(|alt| bad_port(alt.port)),
-                "no such alternate port",
-            ),
-            (
-                alternate.is_some_and(|alt| bad_pkey(alt.pkey_index)),
-                "no such alternate P_Key index",
-            ),
-            (
-                alternate.is_some_and(|alt| bad_gid(alt.path)),
-                "no such alternate source GID index",
-            ),
-            (
-                change.mtu == Some(Mtu::Bytes4096),
-                "the path MTU is above 2048",
-            ),
-            (
-                above(change.initiator_depth, limits.max_qp_init_rdma),
-                "max_rd_atomic is too large",
-            ),
-            (
-                above(change.responder_depth, self.hca.profile.rdb_per_qp),
-                "max_dest_rd_atomic is above rdb_per_qp",
-            ),
-        ]
-        .into_iter()
-        .find_map(|(wrong, why)| wrong.then_some(why))
+        Some(if !change.is_allowed(kind, from, to) {
+            "no such transition, or wrong attributes for it"
+        } else if change.port.is_some_and(bad_port) {
+            "no such port"
+        } else if change.pkey_index.is_some_and(bad_pkey) {
+            "no such P_Key index"
+        } else if change.path.is_some_and(bad_gid) {
+            "no such source GID index"
+        } else if alternate.is_some_and(|alt| bad_port(alt.port)) {
+            "no such alternate port"
+        } else if alternate.is_some_and(|alt| bad_pkey(alt.pkey_index)) {
+            "no such alternate P_Key index"
+        } else if alternate.is_some_and(|alt| bad_gid(alt.path)) {
+            "no such alternate source GID index"
+        } else if change.mtu == Some(Mtu::Bytes4096) {
+            "the path MTU is above 2048"
+        } else if above(change.initiator_depth, limits.max_qp_init_rdma) {
+            "max_rd_atomic is too large"
+        } else if above(change.responder_depth, self.hca.profile.rdb_per_qp) {
+            "max_dest_rd_atomic is above rdb_per_qp"
+        } else {
+            return None;
+        })
     }
 
     fn send_transition(
@@ -198,9 +183,15 @@ impl<'a> Verbs<'a> {
         }
 
         let rate = |port, rate| self.encode_rate(port, rate);
-        let fixed = &qp.settings.fixed;
-        let mut parameters =
-            transition::parameters(qp.kind, fixed, &state.remembered, change, to, rate);
+        let mut parameters = qp.settings.blank;
+        transition::fill(
+            &mut parameters,
+            qp.kind,
+            &state.remembered,
+            change,
+            to,
+            rate,
+        );
         if (qp.kind, from, to) == (QpType::Rc, QpState::Init, QpState::Rtr) {
             let queue = qp.kernel().map_or(USER_RC_QUEUE, |_| KERNEL_RC_QUEUE);
             self.hal.schedule(&mut parameters.context, queue);

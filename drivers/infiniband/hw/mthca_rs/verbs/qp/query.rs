@@ -42,7 +42,7 @@ impl<'a> Verbs<'a> {
     pub(super) fn query(&self, qp: &Qp<'a>) -> Result<QpStatus> {
         let mut status = QpStatus {
             capacity: qp.capacity,
-            signal_all: qp.settings.fixed.signal_all_sends,
+            signal_all: qp.settings.blank.context.signal_all_sends,
             ..Default::default()
         };
 

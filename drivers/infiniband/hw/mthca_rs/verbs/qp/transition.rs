@@ -23,8 +23,6 @@ use rdma::{
 use crate::hw::qp::{
     self as card,
     Migration,
-    QpContext,
-    QpOptions,
     QpParameters,
     QpPath, //
 };
@@ -64,6 +62,11 @@ impl Remembered {
         };
     }
 
+    /// Whether the QP has ever had an alternate path, without which it cannot migrate.
+    pub(super) fn has_alternate(&self) -> bool {
+        self.alternate_port != 0
+    }
+
     /// Takes in that the alternate path has become the primary one.
     pub(super) fn migrate(&mut self) {
         self.port = self.alternate_port;
@@ -84,123 +87,111 @@ pub(super) fn card_state(state: QpState) -> card::QpState {
 }
 
 /// The card takes a depth as a logarithm, rounded up.
-fn log_depth(depth: Option<u8>) -> u8 {
-    u32::from(depth.unwrap_or(0)).next_power_of_two().ilog2() as u8
+fn log_depth(depth: u8) -> u8 {
+    u32::from(depth).next_power_of_two().ilog2() as u8
 }
 
-fn address(path: Option<Path>, static_rate: impl FnOnce(Path) -> u8) -> QpPath {
-    let Some(path) = path else {
-        return QpPath::default();
-    };
-    let grh = path.grh.unwrap_or_default();
-    QpPath {
-        grh: path.grh.is_some(),
-        path_bits: path.path_bits,
-        dlid: path.dlid,
-        gid_index: grh.sgid_index,
-        static_rate: static_rate(path),
-        hop_limit: grh.hop_limit,
-        sl: path.sl,
-        traffic_class: grh.traffic_class,
-        flow_label: grh.flow_label,
-        dgid: grh.dgid,
-        ..Default::default()
+fn set_address(card: &mut QpPath, path: &Path, static_rate: u8) {
+    card.path_bits = path.path_bits;
+    card.dlid = path.dlid;
+    card.static_rate = static_rate;
+    card.sl = path.sl;
+    if let Some(grh) = &path.grh {
+        card.grh = true;
+        card.gid_index = grh.sgid_index;
+        card.hop_limit = grh.hop_limit;
+        card.traffic_class = grh.traffic_class;
+        card.flow_label = grh.flow_label;
+        card.dgid = grh.dgid;
     }
 }
 
-/// The input of the command that makes `change` and leads `to` a state.
+/// Completes the input of the command that makes `change` and leads `to` a state. It starts with
+/// the QP's fixed fields and no option.
 ///
-/// An attribute that the change leaves out is zero, and the card ignores it unless its option is
+/// An attribute that the change leaves out stays zero, and the card ignores it unless its option is
 /// set. `rate` encodes a static rate for a port.
-pub(super) fn parameters(
+pub(super) fn fill(
+    QpParameters { options, context }: &mut QpParameters,
     kind: QpType,
-    fixed: &QpContext,
     before: &Remembered,
     change: &QpChange,
     to: QpState,
     rate: impl Fn(u8, Rate) -> u8,
-) -> QpParameters {
+) {
     let special = matches!(kind, QpType::Smi | QpType::Gsi);
-    // QP0 and QP1 belong to one port for good.
-    let port = change.port.filter(|_| !special);
-    let rnr_retry = change.rnr_retry.unwrap_or(0);
-    let alternate = change.alternate.unwrap_or_default();
-
-    let (mtu, log_max_message) = match change.mtu {
+    context.state = card_state(to) as u8;
+    (context.mtu, context.log_max_message) = match change.mtu {
         _ if special || kind == QpType::Ud => (Mtu::Bytes2048 as u8, LOG_MAX_DATAGRAM),
         Some(mtu) => (mtu as u8, LOG_MAX_MESSAGE),
         None => (0, 0),
     };
-    let migration = match change.migration.unwrap_or(MigrationState::Migrated) {
+    options.migration = change.migration.is_some();
+    context.migration = match change.migration.unwrap_or(MigrationState::Migrated) {
         MigrationState::Migrated => Migration::Migrated,
         MigrationState::Rearm => Migration::Rearm,
         MigrationState::Armed => Migration::Armed,
-    };
+    } as u8;
+    context.remote_qpn = change.destination_qpn.unwrap_or(0);
+    context.send_psn = change.send_psn.unwrap_or(0);
+    context.receive_psn = change.receive_psn.unwrap_or(0);
+
+    // QP0 and QP1 belong to one port for good.
+    let port = change.port.filter(|_| !special);
+    if let Some(port) = port {
+        (context.primary.port, options.port) = (port, true);
+    }
+    if let Some(index) = change.pkey_index {
+        (context.primary.pkey_index, options.pkey_index) = (index, true);
+    }
+    if let Some(qkey) = change.qkey {
+        (context.qkey, options.qkey) = (qkey, true);
+    }
+    if let Some(timeout) = change.timeout {
+        (context.primary.ack_timeout, options.ack_timeout) = (timeout, true);
+    }
+    if let Some(count) = change.retry_count {
+        (context.retry_count, options.retry_count) = (count, true);
+    }
+    if let Some(count) = change.rnr_retry {
+        (context.primary.rnr_retry, options.rnr_retry) = (count, true);
+        (context.alternate.rnr_retry, options.alternate_rnr_retry) = (count, true);
+    }
+    if let Some(timer) = change.min_rnr_timer {
+        (context.min_rnr_timer, options.min_rnr_timer) = (timer, true);
+    }
+    if let Some(path) = &change.path {
+        let rate = rate(port.unwrap_or(before.port), path.rate);
+        set_address(&mut context.primary, path, rate);
+        options.primary_path = true;
+    }
+    if let Some(alternate) = &change.alternate {
+        let (card, path) = (&mut context.alternate, &alternate.path);
+        set_address(card, path, rate(path.port, path.rate));
+        card.port = alternate.port;
+        card.pkey_index = alternate.pkey_index;
+        card.ack_timeout = alternate.timeout;
+        options.alternate_path = true;
+    }
 
     // A depth is a logarithm and so cannot be zero. Withdrawing the rights says that instead.
-    let initiates = change.initiator_depth.is_some_and(|depth| depth > 0);
-    let responds = change.responder_depth.unwrap_or(before.responder_depth) > 0;
-    let sets_rights = change.access.is_some() || change.responder_depth.is_some();
-    let allows = |right| sets_rights && change.access.unwrap_or(before.access).contains(right);
-
-    let context = QpContext {
-        state: card_state(to) as u8,
-        migration: migration as u8,
-        mtu,
-        log_max_message,
-        remote_qpn: change.destination_qpn.unwrap_or(0),
-        primary: QpPath {
-            port: port.unwrap_or(fixed.primary.port),
-            pkey_index: change.pkey_index.unwrap_or(0),
-            rnr_retry,
-            ack_timeout: change.timeout.unwrap_or(0),
-            ..address(change.path, |path| {
-                rate(port.unwrap_or(before.port), path.rate)
-            })
-        },
-        alternate: QpPath {
-            port: alternate.port,
-            pkey_index: alternate.pkey_index,
-            rnr_retry,
-            ack_timeout: alternate.timeout,
-            ..address(change.alternate.map(|alt| alt.path), |path| {
-                rate(path.port, path.rate)
-            })
-        },
-        log_initiator_depth: log_depth(change.initiator_depth),
-        retry_count: change.retry_count.unwrap_or(0),
-        send_read: initiates,
-        send_atomic: initiates,
-        send_psn: change.send_psn.unwrap_or(0),
-        log_responder_depth: log_depth(change.responder_depth),
-        remote_read: responds && allows(Access::RemoteRead),
-        remote_write: allows(Access::RemoteWrite),
-        remote_atomic: responds && allows(Access::RemoteAtomic),
-        min_rnr_timer: change.min_rnr_timer.unwrap_or(0),
-        receive_psn: change.receive_psn.unwrap_or(0),
-        qkey: change.qkey.unwrap_or(0),
-        ..*fixed
-    };
-    let options = QpOptions {
-        sched_queue: false,
-        rnr_retry: change.rnr_retry.is_some(),
-        ack_timeout: change.timeout.is_some(),
-        alternate_rnr_retry: change.rnr_retry.is_some(),
-        retry_count: change.retry_count.is_some(),
-        port: port.is_some(),
-        migration: change.migration.is_some(),
-        responder_depth: change.responder_depth.is_some(),
-        initiator_depth: change.initiator_depth.is_some(),
-        primary_path: change.path.is_some(),
-        min_rnr_timer: change.min_rnr_timer.is_some(),
-        qkey: change.qkey.is_some(),
-        pkey_index: change.pkey_index.is_some(),
-        remote_write: sets_rights,
-        remote_atomic: sets_rights,
-        remote_read: sets_rights,
-        alternate_path: change.alternate.is_some(),
-    };
-    QpParameters { options, context }
+    if let Some(depth) = change.initiator_depth {
+        (context.log_initiator_depth, options.initiator_depth) = (log_depth(depth), true);
+        (context.send_read, context.send_atomic) = (depth > 0, depth > 0);
+    }
+    if let Some(depth) = change.responder_depth {
+        (context.log_responder_depth, options.responder_depth) = (log_depth(depth), true);
+    }
+    if change.access.is_some() || change.responder_depth.is_some() {
+        let access = change.access.unwrap_or(before.access);
+        let responds = change.responder_depth.unwrap_or(before.responder_depth) > 0;
+        context.remote_write = access.contains(Access::RemoteWrite);
+        context.remote_read = responds && access.contains(Access::RemoteRead);
+        context.remote_atomic = responds && access.contains(Access::RemoteAtomic);
+        options.remote_write = true;
+        options.remote_read = true;
+        options.remote_atomic = true;
+    }
 }
 
 #[cfg(mthca_kunit)]
@@ -213,7 +204,10 @@ mod tests {
 
     use super::*;
     use crate::{
-        hw::layout::Layout,
+        hw::{
+            layout::Layout,
+            qp::QpContext, //
+        },
         sys::random::{
             rounds,
             Random, //
@@ -275,14 +269,16 @@ mod tests {
     }
 
     fn rc(before: &Remembered, change: &QpChange) -> QpParameters {
-        parameters(
+        let mut asked = QpParameters::default();
+        fill(
+            &mut asked,
             QpType::Rc,
-            &QpContext::default(),
             before,
             change,
             QpState::Rts,
             |_, _| 0,
-        )
+        );
+        asked
     }
 
     #[test]
@@ -335,7 +331,9 @@ mod tests {
             let kind = random.pick(&[QpType::Rc, QpType::Uc, QpType::Ud, QpType::Smi]);
             let to = QpState::try_from(random.below(8)).unwrap_or_default();
 
-            let asked = parameters(kind, &fixed, &before, &change, to, |_, rate| rate.0);
+            let (options, context) = (Default::default(), fixed);
+            let mut asked = QpParameters { options, context };
+            fill(&mut asked, kind, &before, &change, to, |_, rate| rate.0);
             let seen = QpParameters::from_words(&asked.to_words()).context;
             assert_eq!(guarded(&seen), guarded(&fixed));
             assert_eq!(seen.state, card_state(to) as u8);
