@@ -87,7 +87,10 @@ impl<'a> Verbs<'a> {
             return reset_rings();
         }
 
-        if state.remembered.has_alternate() && self.events.take_migration(qpn) {
+        // An event from before the first alternate path is dropped, lest it count for that path.
+        let had_alternate = state.remembered.has_alternate();
+        let ask = had_alternate || change.alternate.is_some();
+        if ask && self.events.take_migration(qpn) && had_alternate {
             state.remembered.migrate();
         }
 
