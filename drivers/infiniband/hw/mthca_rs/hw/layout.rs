@@ -226,6 +226,8 @@ pub(crate) trait Layout: Field + fmt::Display {
 
     /// Encodes into the start of `memory`, but for the reserved words at the end. Returns the number
     /// of the others.
+    ///
+    /// `memory` must be zeroed, because those reserved words keep what it holds.
     #[inline]
     fn store(&self, memory: &[Be32]) -> usize {
         let (words, used) = (self.to_words(), Self::USED / u32::BITS as usize);
