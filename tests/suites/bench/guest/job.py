@@ -88,8 +88,10 @@ def long_page_lists() -> Iterator[None]:
     """Freed pages stay on the CPU's list. Merging them costs what the guest's past decides."""
     usual = PAGE_LISTS.read_text()
     PAGE_LISTS.write_text("8")
-    yield
-    PAGE_LISTS.write_text(usual)
+    try:
+        yield
+    finally:
+        PAGE_LISTS.write_text(usual)
 
 
 def costs(*works: str) -> dict[str, object]:
