@@ -15,7 +15,7 @@ pub mod work;
 
 use crate::packet::{Headers, MASK_24};
 use crate::{Delivery, Node};
-use attributes::{Attributes, Migration, Service, State};
+use attributes::{Attributes, Migration, Path, Service, State};
 use context::{Context, Mode};
 use requester::Requester;
 use responder::Responder;
@@ -153,7 +153,9 @@ impl Qp {
         if !matches!(context.mode.service, Service::Rc | Service::Uc) {
             return datagram::receive(&mut context, delivery);
         }
-        if !follow_migration(&mut context, delivery.port, headers) {
+        if !follow_migration(&mut context, delivery.port, headers)
+            || !is_on(&context.attributes.path, delivery.port, headers)
+        {
             return;
         }
         let index = Some(context.attributes.path.pkey_index);
@@ -173,6 +175,11 @@ impl Qp {
     }
 }
 
+/// Whether a packet has come from the other end of a path. Any node may send to a QP's number.
+fn is_on(path: &Path, port: u8, headers: &Headers) -> bool {
+    port == path.port && headers.local.slid == path.address.dlid
+}
+
 /// Acts on a packet's migration request bit. Returns whether the packet is acceptable.
 fn follow_migration(context: &mut Context<'_>, port: u8, headers: &Headers) -> bool {
     match (context.mode.migration, headers.base.migrated) {
@@ -182,8 +189,7 @@ fn follow_migration(context: &mut Context<'_>, port: u8, headers: &Headers) -> b
         (Migration::Armed, true) => {
             let path = context.attributes.alternate_path;
             let source = headers.global.map(|global| global.source);
-            if port != path.port
-                || headers.local.slid != path.address.dlid
+            if !is_on(&path, port, headers)
                 || source != path.address.global.map(|route| route.destination)
             {
                 context.backend.event(Event::PathMigrationFailed);

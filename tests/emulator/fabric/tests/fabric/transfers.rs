@@ -201,6 +201,21 @@ fn both_ends_migrate_on_a_pulled_cable_or_on_request() {
 }
 
 #[test]
+fn a_connection_takes_packets_only_from_its_peer_and_at_its_port() {
+    let changes: [fn(&mut Path); 2] = [|path| path.address.dlid += 1, |path| path.port = 2];
+    for (service, change) in [Service::Rc, Service::Uc].into_iter().zip(changes) {
+        let mut bench = Bench::new(service);
+        change(&mut bench.b.qp.attributes.path);
+        bench.a.post(request(1, Operation::Send, 0, 8));
+        let scatter = vec![segment(0, 100)];
+        (bench.b.host.receives).push_back(ReceiveRequest { id: 2, scatter });
+        bench.settle();
+        assert!(!bench.b.opcodes().is_empty());
+        assert!(bench.b.host.completions.is_empty());
+    }
+}
+
+#[test]
 fn migration_from_an_unexpected_lid_is_refused() {
     let mut bench = armed();
     (bench.a.qp.attributes.alternate_path.address).source_path_bits = 1;
