@@ -2,10 +2,22 @@
 # shellcheck shell=bash
 # What every script in the guest may use. Documentation/lab.rst lists the LAB_* variables.
 
+# shellcheck source=tests/guest/cluster.sh
+. "${BASH_SOURCE[0]%/*}/cluster.sh"
+
 # fail MESSAGE...: ends the script.
 fail() {
 	echo "FAIL: $*" >&2
 	exit 1
+}
+
+# A pause without a new process, whose start would take as long to emulate as the pause lasts.
+nap() {
+	if [[ -p /run/lab/silence ]]; then
+		read -rt 0.1 <>/run/lab/silence || true
+	else
+		sleep 0.1
+	fi
 }
 
 # wait_for SECONDS WHAT COMMAND...: repeats COMMAND until it succeeds, or fails the script.
@@ -14,20 +26,23 @@ wait_for() {
 	shift 2
 	until "$@"; do
 		((SECONDS - wait_start < wait_limit)) || fail "waited $wait_limit s for $wait_what"
-		sleep 0.1
+		nap
 	done
 }
 
-has_come() {
-	[[ ! -e /shared/$1.$((1 - LAB_HOST)) ]] || return 0
-	[[ ! -e /shared/failed ]] || fail "the other host has failed"
-	return 1
-}
-
-# meet NAME: on one of two hosts, waits until the other has called this with the same new name.
+# meet NAME: on one of several hosts, waits until all have called this with the same new name.
 meet() {
+	local host
+	[[ ${LAB_HOST-} ]] || fail "meet needs several hosts"
 	: >"/shared/$1.$LAB_HOST"
-	wait_for 300 "the other host at '$1'" has_come "$1"
+	for ((host = 0; host < LAB_HOSTS; host++)); do
+		until [[ -e /shared/$1.$host ]]; do
+			[[ ! -e /shared/.ended-$host || -e /shared/$1.$host ]] ||
+				fail "host $host has ended without coming to '$1'"
+			nap
+			nap
+		done
+	done
 }
 
 # join_group NAME: moves the calling shell, and so all that it starts, into a control group.
@@ -134,9 +149,19 @@ stop_sm() {
 	done
 }
 
+# How long the subnet manager may take. All hosts may have to share two cores.
+subnet_seconds() {
+	echo $((45 * ${LAB_HOSTS:-2}))
+}
+
 # wait_active [PORT]: waits until that port of both cards is ACTIVE.
 wait_active() {
-	wait_for 90 "port ${1:-1} of both cards to be ACTIVE" ports_are "${1:-1}" ACTIVE
+	wait_for "$(subnet_seconds)" "port ${1:-1} to be ACTIVE" ports_are "${1:-1}" ACTIVE
+}
+
+start_ipoib() {
+	modprobe ib_ipoib || fail "modprobe ib_ipoib failed"
+	[[ ! ${LAB_CLUSTER-} ]] || join_network
 }
 
 # bring_up [NAME=VALUE...]: from no driver to the state in which scripts start.
@@ -146,7 +171,7 @@ bring_up() {
 	for address in "$LAB_PCI0" "$LAB_PCI1"; do
 		device_at "$address" >/dev/null || fail "the driver did not take the card at $address"
 	done
-	[[ ${LAB_HOST-} == 1 ]] || start_sm 1
+	((${LAB_HOST:-0})) || start_sm 1
 	wait_active 1
-	modprobe ib_ipoib || fail "modprobe ib_ipoib failed"
+	start_ipoib
 }

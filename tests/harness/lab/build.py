@@ -191,7 +191,8 @@ def guest_program(name: str, source: Path, *borrowed: Path) -> Path:
     files = sorted([*source.glob("*.[ch]"), *library.glob("*.[ch]"), *borrowed])
     dialect = ["-std=gnu23", "-D_GNU_SOURCE", f"-I{library}"]
     warnings = ["-Wall", "-Wextra", "-Wno-missing-field-initializers", "-Wno-psabi", "-Werror"]
-    inputs = [*(str(file) for file in files if file.suffix == ".c"), "-libverbs", "-libumad"]
+    libraries = ["-libverbs", "-libumad", "-lrdmacm"]
+    inputs = [*(str(file) for file in files if file.suffix == ".c"), *libraries]
     command = ["gcc", *dialect, *warnings, *inputs]
     return STORE.get(
         Recipe(name, [paths.root_folder().name, *command], files),

@@ -37,7 +37,7 @@ __all__ = ["STEP_SECONDS", "Guest", "Outcome", "Problem"]
 class Guest:
     """Entering starts the model and QEMU, and leaving ends them. Call `boot` first.
 
-    One of two hosts is given the `model`, which outlasts it.
+    One of several hosts is given the `model`, which outlasts it.
     """
 
     def __init__(

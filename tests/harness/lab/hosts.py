@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Two guests with a card each, on one cable or one switch."""
+"""Guests with a card each: two on one cable, or a cluster."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import replace
@@ -16,17 +16,21 @@ from .watch import Outcome, Problem
 
 
 class Hosts:
-    """Entering starts the model and both guests, and leaving ends them."""
+    """Entering starts the model and all guests, and leaving ends them."""
 
     def __init__(
-        self, machines: Sequence[Machine], logs: Path, model_options: Sequence[str] = ()
+        self,
+        machines: Sequence[Machine],
+        logs: Path,
+        model_options: Sequence[str] = (),
+        terminal: bool = False,
     ) -> None:
-        self.machines = [replace(machine, host=n) for n, machine in enumerate(machines)]
+        """The `terminal` is host 0's."""
+        self.machines = [replace(it, host=n, cards=len(machines)) for n, it in enumerate(machines)]
         self.logs = logs
+        self.terminal = terminal
         self.shared = logs / SHARED
-        # Exists once a job has failed, which ends the other host's wait in `meet`.
-        self.failure_mark = self.shared / "failed"
-        options = [*machines[0].wiring(), *model_options]
+        options = [*self.machines[0].wiring(), *model_options]
         self.model = Model([machine.card for machine in machines], logs, options)
         self.guests: dict[int, Guest] = {}
         self.cleanup = ExitStack()
@@ -35,7 +39,7 @@ class Hosts:
         rmtree(self.shared, ignore_errors=True)
         with self.cleanup:
             # It is left last, when the end of the guests has ended its threads' waits.
-            self.threads = self.cleanup.enter_context(ThreadPoolExecutor())
+            self.threads = self.cleanup.enter_context(ThreadPoolExecutor(len(self.machines)))
             self.cleanup.enter_context(self.model)
             for host in range(len(self.machines)):
                 self.start(host, f"host{host}")
@@ -47,7 +51,9 @@ class Hosts:
 
     def start(self, host: int, folder: str) -> Guest:
         """Switches a host on. Its logs go into a folder of that name."""
-        guest = Guest(self.machines[host], self.logs / folder, model=self.model)
+        terminal = self.terminal and host == 0
+        guest = Guest(self.machines[host], self.logs / folder, terminal=terminal, model=self.model)
+        self.end_mark(host).unlink(missing_ok=True)
         self.guests[host] = self.cleanup.enter_context(guest)
         return guest
 
@@ -57,20 +63,25 @@ class Hosts:
         qemu.kill()
         qemu.wait()
 
-    def each(self, job: Callable[[Guest], Outcome]) -> list[Outcome]:
-        """Does a job on both hosts at once."""
+    def end_mark(self, host: int) -> Path:
+        """Exists once the host's part of a job has ended, so that `meet` need not wait for it."""
+        return self.shared / f".ended-{host}"
+
+    def each(self, job: Callable[[Guest], Outcome], among: Iterable[int] = ()) -> list[Outcome]:
+        """Does a job on all hosts at once, or on those that are named."""
+        chosen = list(among or self.guests)
+        for host in chosen:
+            self.end_mark(host).unlink(missing_ok=True)
 
         def work(host: int) -> Outcome:
-            outcome = Outcome()
             try:
                 outcome = job(self.guests[host])
             finally:
-                if not outcome.passed:
-                    self.failure_mark.touch()
+                self.end_mark(host).touch()
             named = [replace(it, summary=f"host {host}: {it.summary}") for it in outcome.problems]
             return replace(outcome, problems=named)
 
-        return list(self.threads.map(work, self.guests))
+        return list(self.threads.map(work, chosen))
 
     def shut_down(self) -> list[Problem]:
         return self.model.outlive(*(guest.qemu for guest in self.guests.values()))

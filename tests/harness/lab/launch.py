@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""`lab run` and `lab shell`: one job, in one guest or on two hosts."""
+"""`lab run` and `lab shell`: one job, in one guest or on several hosts."""
 
 import io
 import math
@@ -9,11 +9,12 @@ import sys
 from collections.abc import Buffer, Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
 from .build import say
-from .guest import Guest, Outcome, Problem
+from .guest import STEP_SECONDS, Guest, Outcome, Problem
 from .hosts import Hosts
 from .logs import Logs
 from .machine import Machine
@@ -43,9 +44,23 @@ class Labelled(io.BytesIO):
         super().close()
 
 
+def on_all(hosts: Hosts, job: Job) -> list[Outcome]:
+    """Does a job, and then looks for what befell each host while it waited for the others.
+
+    That comes first, since it may be why they failed.
+    """
+    outcomes = hosts.each(job)
+    if not (waiting := [host for host, it in enumerate(outcomes) if it.status is not None]):
+        return outcomes
+    later = hosts.each(
+        lambda guest: guest.run("true", "waiting for the other hosts", STEP_SECONDS), waiting
+    )
+    return [*later, *outcomes]
+
+
 @dataclass(frozen=True)
 class Launch:
-    # One with both cards, or two hosts.
+    # One with both cards, or a host for each card.
     machines: Sequence[Machine]
     parameters: Sequence[str]
     bring_up: bool
@@ -85,9 +100,13 @@ class Launch:
         variables = {**self.variables, "TERM": os.environ.get("TERM", "dumb")}
 
         def job(guest: Guest) -> Outcome:
-            return guest.run(command, "in the shell", math.inf, variables=variables, out="out")
+            own = command if guest.terminal else "true"
+            return guest.run(own, "in the shell", math.inf, variables=variables, out="out")
 
-        say(f"booting {self.machines[0]}; leave the shell to end the guest")
+        if len(self.machines) == 1:
+            say(f"booting {self.machines[0]}; leave the shell to end the guest")
+        else:
+            say(f"booting {len(self.machines)} hosts; leave the shell, on host 0, to end them")
         return self._launch(job, terminal=True)
 
     def _launch(self, job: Job, terminal: bool) -> int:
@@ -98,8 +117,8 @@ class Launch:
                 status, problems = self._steps(lambda step: [step(guest)], job)
                 problems += guest.shut_down()
         else:
-            with Hosts(self.machines, logs.folder, options) as hosts:
-                status, problems = self._steps(hosts.each, job)
+            with Hosts(self.machines, logs.folder, options, terminal) as hosts:
+                status, problems = self._steps(partial(on_all, hosts), job)
                 problems += hosts.shut_down()
         for problem in problems:
             say(f"FAILED: {problem}")

@@ -18,7 +18,7 @@ QEMU_CPUS = 255
 # The kernel silently cuts its command line at 2047 bytes. The rest is for the lab's arguments.
 APPEND_BYTES = 1400
 # By these the lab tells process 1 what to do.
-RESERVED = ("LAB_ROOT", "LAB_HOST", "LAB_LAYER", "LAB_SHARE", "LAB_RESUME")
+RESERVED = [f"LAB_{it}" for it in ("ROOT", "HOST", "HOSTS", "CLUSTER", "LAYER", "SHARE", "RESUME")]
 
 
 def mebibytes(size: str) -> int:

@@ -42,11 +42,12 @@ SECOND_CPU_ARGUMENTS = (
 )
 # The plugin without which CPUs in threads of their own may run code that has been patched away.
 INT3_GUARD = "int3-guard.so"
-# The folder that two hosts share, beside those of their logs.
+# The folder that the hosts share, beside those of their logs.
 SHARED = "shared"
 CONTROL_SOCKET = "control.sock"
 SWAP_DISK = "swap"
 SWITCH_PORTS = 8
+MOST_HOSTS = 8
 # The guest's own drivers get hot-plug and error reporting only if ACPI does not claim the slots.
 NATIVE_HOT_PLUG = "ICH9-LPC.acpi-pci-hotplug-with-bridge-support=off"
 # QEMU would unplug the card of a slot whose power goes off, and aborts when it unplugs ours.
@@ -57,12 +58,16 @@ def card_socket(card: int) -> str:
     return f"card{card}.sock"
 
 
+def slot_of(card: int) -> str:
+    return SLOTS[card % len(SLOTS)]
+
+
 def card_options(card: int, sockets: Path, root_port: bool = False) -> list[str]:
     """Makes QEMU plug in a card. A root port takes the card's place on the first bus."""
     socket = {"type": "unix", "path": str(sockets / card_socket(card))}
-    place = {"bus": f"port{card}"} if root_port else {"addr": SLOTS[card]}
+    place = {"bus": f"port{card}"} if root_port else {"addr": slot_of(card)}
     device = {"driver": "vfio-user-pci", **place, "socket": socket}
-    port = f"{ROOT_PORT},id=port{card},addr={SLOTS[card]},slot={card + 1}"
+    port = f"{ROOT_PORT},id=port{card},addr={slot_of(card)},slot={card + 1}"
     return [*(["-device", port] if root_port else []), "-device", json.dumps(device)]
 
 
@@ -76,6 +81,10 @@ def check_card(card: str) -> str:
     if card.split(",")[0] not in CARDS or not re.fullmatch(r"[\w-]+(,[\w.:-]+)*", card):
         raise ValueError(f"'{card}' is not one of {', '.join(CARDS)}, with optional ,OPTIONs")
     return card
+
+
+def ports_of(card: str) -> int:
+    return 1 if card.startswith("sinai") or "one-port" in card.split(",") else 2
 
 
 def check_parameter(parameter: str) -> str:
@@ -96,7 +105,7 @@ class Machine:
     kunit: bool = False
     # One CPU, whose clock advances by a nanosecond for each instruction.
     counting: bool = False
-    # One of two hosts has one CPU, and only the card with this number.
+    # One of several hosts has one CPU, and only the card with this number.
     host: int | None = None
     root_ports: bool = False
     # It has a swap disk, and the module that lets its files outlast a sleep.
@@ -106,7 +115,7 @@ class Machine:
     # Its CPUs must run at the very same time, each in a thread of its own.
     threads: bool = False
     memory_mib: int = MEMORY_MIB
-    # By default two, or one on each of two hosts.
+    # By default two, or one on each of several hosts.
     cpus: int | None = None
     # The guest's /share.
     share: Path | None = None
@@ -116,6 +125,10 @@ class Machine:
     instrumented: bool = False
     # The cards are cabled to a switch, not to each other.
     switch: bool = False
+    # How many cards the model has.
+    cards: int = 2
+    # The model's options for the switches and cables of a topology, in place of that one switch.
+    fabric: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if self.is_arm64 and self.iommu:
@@ -170,11 +183,18 @@ class Machine:
     @property
     def slots(self) -> dict[int, str]:
         """Where each card is, by the model's number for it."""
-        return {n: slot for n, slot in enumerate(SLOTS) if self.card and self.host in (None, n)}
+        own = range(self.cards) if self.host is None else [self.host]
+        return {card: slot_of(card) for card in own if self.card}
+
+    @property
+    def is_in_cluster(self) -> bool:
+        """Whether it has a name, an address and a remote shell."""
+        return self.host is not None and bool(self.wiring())
 
     def wiring(self) -> list[str]:
         """The model's options for what lies between the cards."""
-        return [f"--switch={SWITCH_PORTS}"] if self.switch else []
+        ports = max(SWITCH_PORTS, 2 * self.cards)
+        return [f"--switch={ports}"] if self.switch else list(self.fabric)
 
     def environment(self) -> dict[str, str]:
         """The variables that tell a script where it runs."""
@@ -217,7 +237,8 @@ class Machine:
             *(["pcie_ports=native"] if self.root_ports else []),
             *(["hibernate=nocompress", "no_console_suspend"] if self.sleep else []),
             f"LAB_ROOT={self.root}",
-            *([] if self.host is None else [f"LAB_HOST={self.host}"]),
+            *([] if self.host is None else [f"LAB_HOST={self.host}", f"LAB_HOSTS={self.cards}"]),
+            *(["LAB_CLUSTER=1"] if self.is_in_cluster else []),
             *([f"LAB_LAYER={self.layer}"] if self.layer else []),
             *(["LAB_SHARE=/share"] if self.share else []),
             *(["LAB_COUNTERS=1"] if self.instrumented else []),

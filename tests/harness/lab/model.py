@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""The running card model, which one guest has to itself or two share."""
+"""The running card model, which one guest has to itself or several share."""
 
 import select
 import subprocess

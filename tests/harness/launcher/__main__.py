@@ -29,13 +29,13 @@ def add_bench_options(parser: argparse.ArgumentParser) -> None:
 def make_parser() -> Parser:
     parser = Parser(
         prog="scripts/lab",
-        description="Runs the driver in QEMU against two modelled cards.",
+        description="Runs the driver in QEMU against modelled cards.",
         epilog="See Documentation/lab.rst.",
     )
     commands = parser.add_subparsers(dest="command", required=True)
 
     guests.add_run_options(commands.add_parser("run", help="run a bash script in a guest"))
-    guests.add_shell_options(commands.add_parser("shell", help="open a shell in a guest"))
+    guests.add_guest_options(commands.add_parser("shell", help="open a shell in a guest"))
 
     testing.add_options(commands.add_parser("test", help="run tests"))
     add_bench_options(commands.add_parser("bench", help="count the work of both drivers"))

@@ -14,6 +14,7 @@ from lab.errors import LabError
 from lab.launch import Launch
 from lab.machine import CARDS, DEFAULT_CARD, DRIVERS, KERNELS, MEMORY_MIB, Machine, check_card
 
+from . import cluster
 from .options import (
     Parser,
     add_logs_option,
@@ -49,7 +50,7 @@ def shared_folder(name: str) -> Path:
 def add_guest_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     file = checked(output_file)
-    add("--driver", choices=DRIVERS, default="rs", help="mixed: C on card 0 (default: rs)")
+    add("--driver", choices=DRIVERS, default="rs", help="mixed: C on even cards (default: rs)")
     add(
         "--card",
         type=checked(check_card),
@@ -64,13 +65,13 @@ def add_guest_options(parser: argparse.ArgumentParser) -> None:
     add("--iommu", action="store_true", help="put the cards behind a strict IOMMU")
     add("--root-ports", action="store_true", help="give each card a hot-plug root port with AER")
     add("--sleep", action="store_true", help="let the guest suspend and hibernate")
-    add("--switch", action="store_true", help="put a switch between the cards")
     add("--no-bring-up", action="store_true", help="load no driver and start no OpenSM")
-    add("--pcap", type=file, metavar="FILE", help="capture the cable's traffic")
+    add("--pcap", type=file, metavar="FILE", help="capture the cables' traffic")
     add("--transcript", type=file, metavar="FILE", help="record what the cards see")
     add("--log-categories", metavar="A,B", help="what the model writes to model.log")
     add_logs_option(parser)
     add_machine_options(parser)
+    cluster.add_options(parser)
 
 
 def add_machine_options(parser: argparse.ArgumentParser) -> None:
@@ -101,7 +102,7 @@ def add_machine_options(parser: argparse.ArgumentParser) -> None:
         "--cpus",
         type=checked(limits.cpu_count),
         metavar="N",
-        help="(default: 2, or 1 on each of two hosts)",
+        help="(default: 2, or 1 on each of several hosts)",
     )
     add("--threads", action="store_true", help="give each CPU a thread of its own, to find races")
     add(
@@ -114,22 +115,9 @@ def add_machine_options(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def add_host_options(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
-    add("--hosts", type=int, choices=(1, 2), default=1, help="2: a guest for each card")
-    add(
-        "--peer-card",
-        type=checked(check_card),
-        metavar="KIND[,OPTION...]",
-        help="the card of host 1 (default: as --card)",
-    )
-    add("--peer-driver", choices=("rs", "c"), help="the driver of host 1 (default: as --driver)")
-
-
 def add_run_options(parser: Parser) -> None:
     parser.intermixed = True
     add_guest_options(parser)
-    add_host_options(parser)
     add = parser.add_argument
     add(
         "--timeout",
@@ -147,20 +135,14 @@ def add_run_options(parser: Parser) -> None:
     )
 
 
-def add_shell_options(parser: Parser) -> None:
-    add_guest_options(parser)
-    parser.set_defaults(hosts=1, peer_card=None, peer_driver=None)
-
-
 def machines(options: argparse.Namespace) -> list[Machine]:
     """The guests, as yet without their packages. This refuses what cannot boot."""
-    if options.hosts == 1 and (options.peer_card or options.peer_driver):
-        raise LabError("--peer-card and --peer-driver need --hosts 2")
+    hosts, fabric = cluster.describe(options)
     if len(set(options.share)) > 1:
         raise LabError("--share takes only one folder; share one that holds them all")
     limits.check_append(options.append)
     if options.memory is not None:
-        limits.check_memory(options.memory, options.kernel, options.hosts)
+        limits.check_memory(options.memory, options.kernel, len(hosts))
     if options.cpus is not None:
         limits.check_cpus(options.cpus, options.kernel)
     machine = partial(
@@ -170,23 +152,21 @@ def machines(options: argparse.Namespace) -> list[Machine]:
         root_ports=options.root_ports,
         sleep=options.sleep,
         switch=options.switch,
+        fabric=fabric,
         threads=options.threads,
         append=tuple(options.append),
         memory_mib=options.memory or MEMORY_MIB,
         cpus=options.cpus,
         share=next(iter(options.share), None),
     )
-    if options.hosts == 1:
-        return [machine(options.driver, options.card)]
-    own, peer = ("c", "rs") if options.driver == "mixed" else (options.driver, options.driver)
-    ends = (own, options.card), (options.peer_driver or peer, options.peer_card or options.card)
-    return [machine(driver, card) for driver, card in ends]
+    return [machine(host.driver, host.card) for host in hosts]
 
 
 def launch(options: argparse.Namespace) -> Launch:
     bare = machines(options)
     seed = given_seed(options) or 0
-    replay = options.replay and options.replay.checked_copy([bare[0].card, bare[-1].card])
+    cards = [it.card for it in bare] * (2 if len(bare) == 1 else 1)
+    replay = options.replay and options.replay.checked_copy(cards)
     layer = packages.install(options.package, arm64=bare[0].is_arm64)
     if options.transcript:
         # The model appends.

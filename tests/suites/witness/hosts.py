@@ -25,7 +25,7 @@ def kill_under_traffic(hosts: Hosts) -> None:
         if guest.machine.host == SURVIVOR:
             return run(guest, "survive")
         outcome = run(guest, "start_load")
-        marks = hosts.shared / "loaded", hosts.failure_mark
+        marks = hosts.shared / "loaded", hosts.end_mark(SURVIVOR)
         while outcome.passed and not any(mark.exists() for mark in marks):
             time.sleep(POLL_SECONDS)
         hosts.kill(VICTIM)

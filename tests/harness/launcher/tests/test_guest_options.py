@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -115,6 +116,7 @@ def test_the_longest_command_line_fits(monkeypatch):
         "share": Path("/share"),
         "layer": Path("/cache/debs-123456789abc/layer"),
         "host": 1,
+        "switch": True,
     }
     for kernel in KERNELS:
         extras = dict.fromkeys(("iommu", "root_ports", "sleep"), kernel in ("stock", "debug"))
@@ -177,6 +179,12 @@ REFUSALS = [
     (["--append=" + "a" * 700] * 2, "1401 bytes are too many"),
     (["--append=" + "é" * 701], "1402 bytes are too many"),
     (["--kernel=arm64", "--iommu"], "has no IOMMU"),
+    (["--hosts=3"], "--hosts 3 needs --switch"),
+    (["--hosts=9", "--switch"], "--hosts: invalid choice"),
+    (["--hosts=8", "--switch", "--memory=2G"], "for each of 8 guests is more than"),
+    (["--topology=missing"], "missing: No such file or directory"),
+    (["--topology=s.sh"], "s.sh:1: a topology must be made of entries"),
+    (["--topology=s.sh", "--switch"], "takes the place of --hosts and --switch"),
 ]
 
 
@@ -205,3 +213,15 @@ def test_a_wrong_value_is_refused_before_any_work(words, cause, monkeypatch, cap
 def test_there_is_a_switch_only_on_request(words):
     assert not any(it.wiring() for it in machines(*words))
     assert {tuple(it.wiring()) for it in machines(*words, "--switch")} == {("--switch=8",)}
+
+
+def test_the_odd_hosts_are_the_peers():
+    hosts = machines("shell", "--hosts=3", "--switch", "--driver=mixed", "--peer-card=tavor")
+    kinds = [(it.card, it.driver) for it in hosts]
+    assert kinds == [("sinai", "c"), ("tavor", "rs"), ("sinai", "c")]
+
+
+@pytest.mark.parametrize(("words", "cluster"), [([], False), (["--switch"], True)])
+def test_two_hosts_on_a_cable_are_no_cluster(words, cluster):
+    first, _ = machines("shell", "--hosts=2", *words)
+    assert ("LAB_CLUSTER=1" in replace(first, host=0).kernel_arguments()) == cluster
