@@ -22,11 +22,11 @@ test_names = $(foreach name,$(TEST),$(call quote,$(name)))
 
 # Each is `scripts/lab test --suite NAME`.
 suite_targets := $(addprefix test-,more wide worst-case arm64 configs in-tree from-source dkms \
-	released launcher boots fuzz)
-every_test := test $(suite_targets) test-package conformance witnesses soak coverage bench
+	released launcher boots fuzz cluster)
+every_test := test cluster $(suite_targets) test-package conformance witnesses soak coverage bench
 
-.PHONY: module consumer install uninstall in-tree in-tree-undo deb demo $(every_test) test-all \
-	test-hardware parity docs lint clean help
+.PHONY: module consumer install uninstall in-tree in-tree-undo deb demo $(every_test) \
+	test-all test-hardware parity docs lint clean help
 
 module:
 	@scripts/check-kdir $(call quote,$(KDIR)) $(call quote,$(OUTPUT))
@@ -51,6 +51,10 @@ deb:
 
 demo:
 	@scripts/lab run $(guest_options) tests/guest/demo.sh
+
+cluster:
+	@scripts/lab run --topology tests/guest/mpi/cluster.yaml $(call option,kernel,KERNEL) \
+		--package openmpi-bin --package libopenmpi-dev tests/guest/mpi/demo.sh
 
 test:
 	@scripts/lab test $(guest_options) $(test_names)
@@ -110,6 +114,7 @@ Building
 
 Testing
   make demo              Carry IPoIB traffic between two modelled cards in QEMU.
+  make cluster           Run an MPI job on four hosts and two switches. Takes KERNEL=.
   make test              Run the quick tests: unit tests, scenarios and parity.
   make test TEST=X       Run only X: a scenario's name, kunit, compile-fail, model or lab.
   make test-more         Run the longer tests of CI, the debug kernel included.
@@ -125,6 +130,7 @@ Testing
   make test-package      Install, boot and remove the package in a Debian guest.
   make test-launcher     Try the options of scripts/lab run in guests.
   make test-boots        Boot 200 guests, two at a time.
+  make test-cluster      Run MPI, UCX and libfabric on clusters, and make those fail.
   make test-fuzz         Fuzz the driver's decoders, for LAB_FUZZ_SECONDS (default: 120).
   make parity            Compare what the cards and users see with each driver. Takes CARD=.
   make conformance       Run unmodified RDMA programs on every card, with both drivers.
