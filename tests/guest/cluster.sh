@@ -65,8 +65,10 @@ bytes_sent() {
 }
 
 # Gives the card the host's name and IPoIB its address, both of which a reset of the card loses.
+# The first call of a boot also starts the remote shell.
 join_network() {
 	local interface device
+	start_remote_shell
 	wait_for 60 "an IPoIB interface" find_interface
 	device=$(device_at "$LAB_PCI0")
 	echo -n "host$LAB_HOST ${device##*/}" >"$device/node_desc"

@@ -3,7 +3,7 @@
 # What every script in the guest may use. Documentation/lab.rst lists the LAB_* variables.
 
 # shellcheck source=tests/guest/cluster.sh
-. "${BASH_SOURCE[0]%/*}/cluster.sh"
+. /src/tests/guest/cluster.sh
 
 # fail MESSAGE...: ends the script.
 fail() {
@@ -13,6 +13,7 @@ fail() {
 
 # A pause without a new process, whose start would take as long to emulate as the pause lasts.
 nap() {
+	local REPLY
 	if [[ -p /run/lab/silence ]]; then
 		read -rt 0.1 <>/run/lab/silence || true
 	else
@@ -32,13 +33,18 @@ wait_for() {
 
 # meet NAME: on one of several hosts, waits until all have called this with the same new name.
 meet() {
-	local host
+	local host start=$SECONDS
 	[[ ${LAB_HOST-} ]] || fail "meet needs several hosts"
 	: >"/shared/$1.$LAB_HOST"
 	for ((host = 0; host < LAB_HOSTS; host++)); do
 		until [[ -e /shared/$1.$host ]]; do
 			[[ ! -e /shared/.ended-$host || -e /shared/$1.$host ]] ||
 				fail "host $host has ended without coming to '$1'"
+			# There is no limit, since a host may be running a long job.
+			if ((SECONDS - start >= 300)); then
+				echo "still waiting for host $host at '$1'" >&2
+				start=$SECONDS
+			fi
 			nap
 			nap
 		done

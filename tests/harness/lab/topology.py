@@ -63,7 +63,8 @@ class Topology:
                 data = file.read(MOST_BYTES + 1)
             if len(data) > MOST_BYTES:
                 raise LabError(f"{name}: a topology has at most {MOST_BYTES} bytes")
-            if not (root := yaml.compose(data)):
+            text = data.decode("utf-8-sig", errors="replace")
+            if not (root := yaml.compose(text)):
                 raise LabError(f"{name}: the file is empty")
             return cls._parse(root, defaults)
         except OSError as error:
@@ -71,8 +72,9 @@ class Topology:
         except yaml.MarkedYAMLError as error:
             raise LabError(f"{name}:{describe(error)}") from None
         except yaml.reader.ReaderError as error:
-            cause = f"{error.reason}, at position {error.position}"
-            raise LabError(f"{name}: this is not text in UTF-8: {cause}") from None
+            line = text.count("\n", 0, error.position) + 1
+            cause = f"character {error.character:#04x} is not allowed; is the file in UTF-8?"
+            raise LabError(f"{name}:{line}: {cause}") from None
         except RecursionError:
             raise LabError(f"{name}: the file is nested too deeply") from None
         except MistakeError as error:
@@ -204,7 +206,8 @@ def read_end(node: yaml.Node, ports: dict[str, int]) -> End:
     end = End(match[1], int(match[2]))
     if end.node not in ports:
         raise MistakeError(node, f"there is no {end.node}, only {', '.join(ports)}")
-    if not 1 <= end.port <= (last := ports[end.node]):
+    last = ports[end.node]
+    if not 1 <= end.port <= last:
         has = f"ports 1 to {last}" if last > 1 else "port 1"
         raise MistakeError(node, f"{end.node} has no port {end.port}, only {has}")
     return end

@@ -36,7 +36,8 @@ def kill_during_job(session: Session) -> None:
     def job(guest: Guest) -> Outcome:
         outcome = step(guest)
         if guest.machine.host == VICTIM:
-            while not any(it.exists() for it in (hosts.shared / "running", hosts.end_mark(0))):
+            marks = hosts.shared / "running", hosts.end_mark(0)
+            while outcome.passed and not any(mark.exists() for mark in marks):
                 time.sleep(POLL_SECONDS)
             # Whatever its kernel has said during the job.
             outcome.problems += guest.run("true", "in the job", STEP_SECONDS).problems

@@ -41,10 +41,10 @@ def read(tmp_path, monkeypatch):
     [
         SAMPLE,
         SAMPLE.replace("\n", " # Größe\r\n").encode("utf-8-sig"),
-        SAMPLE.encode("utf-16"),
+        f"{SAMPLE}# Größe".encode("latin-1"),
         "---\n" + SAMPLE.replace("[host0:1, switch0:1]", "- host0:1\n    - 'switch0:1'"),
     ],
-    ids=["plain", "windows", "utf-16", "blocks"],
+    ids=["plain", "windows", "latin-1", "blocks"],
 )
 def test_a_topology_becomes_the_models_options(read, data):
     topology = read(data)
@@ -75,6 +75,7 @@ MANY_HOSTS = "".join(f"  host{n}:\n" for n in range(2, 9))
         ("  host0:\n", "  host0:\n" + MANY_HOSTS, 10, "host7 is the last host"),
         ("  host1: {card: tavor, driver: c}\n", "", 2, "at least two hosts"),
         ("  host0:\n", "  host0: sinai\n", 3, "a host must be made of entries"),
+        ("switches:", "switches: # \x1b", 4, "character 0x1b is not allowed"),
         ("tavor", "hermon", 2, "'hermon' is not one of sinai"),
         ("tavor", "[tavor]", 2, "the card must be one word"),
         ("tavor", "tavor,topspin", 2, "a host has no 'topspin', only card, driver; in braces"),
@@ -109,7 +110,7 @@ def test_a_mistake_is_named_with_its_line(read, old, new, line, cause):
     [
         ("# nothing\n", "the file is empty"),
         (SAMPLE.partition("cables")[0], "has no 'cables'"),
-        (f"{SAMPLE}# Größe".encode("latin-1"), "not text in UTF-8"),
+        (SAMPLE.encode("utf-16"), "t.yaml:1: character 0x00 is not allowed; is the file in UTF-8"),
         (SAMPLE + "#" * MOST_BYTES, "at most 65536 bytes"),
         ("[" * 1000, "nested too deeply"),
     ],

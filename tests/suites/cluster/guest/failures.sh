@@ -193,7 +193,7 @@ partitions_change() {
 	fi
 	together
 	if ((LAB_HOST >= 2)); then
-		not reaches "192.0.2.$((129 + PARTNER))" || fail "host 3 is still in the partition"
+		expect_error second "retry counter exceeded"
 		expect_flowing rc tcp
 	else
 		expect_flowing rc tcp child second

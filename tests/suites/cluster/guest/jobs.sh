@@ -4,7 +4,7 @@
 # shellcheck source=tests/suites/cluster/guest/lib.sh
 . /src/tests/suites/cluster/guest/lib.sh
 
-# mpi4py's tests of blocking and non-blocking collectives, of messages, and of one-sided access.
+# mpi4py's tests of blocking and non-blocking collectives, and of messages.
 MPI4PY_TESTS=(
 	test_cco_buf.TestCCOBufWorld test_cco_nb_buf.TestCCOBufWorld test_cco_obj.TestCCOObjWorld
 	test_p2p_buf.TestP2PBufWorld test_p2p_obj.TestP2PObjWorld
