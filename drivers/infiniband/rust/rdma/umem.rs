@@ -78,23 +78,12 @@ impl Umem {
             return Err(EINVAL);
         }
         // SAFETY: The iterator holds only integers and a raw pointer.
-        let mut cursor: bindings::ib_block_iter = unsafe { core::mem::zeroed() };
+        let mut cursor = unsafe { core::mem::zeroed() };
         // SAFETY: `raw` is valid, and `size` is one that the core allows for it.
         unsafe { bindings::rdma_rs_umem_blocks_start(&mut cursor, self.raw, size) };
-        let entry = cursor.__sg;
-        let later_entries = cursor.__sg_nents.checked_sub(1).ok_or(EINVAL)?;
-        // SAFETY: The list is mapped while `self` lives, and has this first entry.
-        let (start, length) = unsafe { dma_range(entry) };
-        let size = size as u64;
-        // The first block begins before the memory does, unless that is aligned.
-        let first = (start + u64::from(cursor.__sg_advance)) & !(size - 1);
-        // INVARIANT: The cursor was started on `self`, at the first of its mapped entries.
+        // INVARIANT: The cursor was started on `self`.
         Ok(Blocks {
-            entry,
-            later_entries,
-            run: Run::new(first, start, length),
-            left: cursor.__sg_numblocks,
-            size,
+            cursor,
             _memory: PhantomData,
         })
     }
@@ -168,114 +157,34 @@ impl Drop for OwnedUmem<'_> {
 ///
 /// # Invariants
 ///
-/// `entry` is a mapped entry of the list of a [`Umem`] that lives for `'a`, and `later_entries` more
-/// follow it.
+/// `cursor` was started on a [`Umem`] that lives for `'a`.
 #[doc(alias = "ib_block_iter")]
 pub struct Blocks<'a> {
-    entry: *mut bindings::scatterlist,
-    later_entries: u32,
-    run: Run,
-    left: usize,
-    size: u64,
+    cursor: bindings::ib_block_iter,
     _memory: PhantomData<&'a Umem>,
-}
-
-/// The DMA address and the length of an entry.
-///
-/// # Safety
-///
-/// `entry` must be a mapped entry of a live list.
-#[inline]
-unsafe fn dma_range(entry: *mut bindings::scatterlist) -> (u64, u32) {
-    // SAFETY: The caller vouches for the entry.
-    unsafe { (bindings::sg_dma_address(entry), bindings::sg_dma_len(entry)) }
-}
-
-/// The blocks that have yet to begin in one entry.
-struct Run {
-    next: u64,
-    /// From there to the entry's end. Not above zero once the run is over.
-    bytes: i64,
-}
-
-impl Run {
-    /// The blocks from the address `first` on, for the entry of `length` bytes at `start`.
-    #[inline]
-    fn new(first: u64, start: u64, length: u32) -> Self {
-        // CAST: The distance has a sign, and is less than a block or a page.
-        let bytes = (start.wrapping_sub(first) as i64).wrapping_add(length.into());
-        Self { next: first, bytes }
-    }
-
-    /// An entry begins within a block only if it goes on where the last one ended.
-    #[inline]
-    fn of_later_entry(start: u64, length: u32, size: u64) -> Self {
-        let first = start.wrapping_add(size.wrapping_sub(1)) & size.wrapping_neg();
-        Self::new(first, start, length)
-    }
-
-    #[inline]
-    fn take(&mut self, size: u64) -> Option<u64> {
-        let block = (self.bytes > 0).then_some(self.next)?;
-        self.next = block.wrapping_add(size);
-        self.bytes = self.bytes.wrapping_sub_unsigned(size);
-        Some(block)
-    }
 }
 
 impl Blocks<'_> {
     /// The base 2 logarithm of the block size.
     pub fn shift(&self) -> u32 {
-        self.size.trailing_zeros()
+        self.cursor.__pg_bit
     }
 }
 
 impl Iterator for Blocks<'_> {
     type Item = u64;
 
-    /// The core's own iterator costs more, as it works each block's place in its entry out anew.
     #[inline]
     fn next(&mut self) -> Option<u64> {
-        self.left = self.left.checked_sub(1)?;
-        loop {
-            if let Some(block) = self.run.take(self.size) {
-                return Some(block);
-            }
-            self.later_entries = self.later_entries.checked_sub(1)?;
-            // SAFETY: By the type invariant the entry is alive.
-            // INVARIANT: One more mapped entry followed it, which has just been counted off.
-            self.entry = unsafe { bindings::sg_next(self.entry) };
-            // SAFETY: By the type invariant the entry is mapped and alive.
-            let (start, length) = unsafe { dma_range(self.entry) };
-            self.run = Run::of_later_entry(start, length, self.size);
-        }
+        self.cursor.__sg_numblocks = self.cursor.__sg_numblocks.checked_sub(1)?;
+        // SAFETY: By the type invariant the list that the cursor walks is alive.
+        unsafe { bindings::__rdma_block_iter_next(&mut self.cursor) }
+            .then(|| self.cursor.__dma_addr & (u64::MAX << self.shift()))
     }
 
     fn size_hint(&self) -> (usize, Option<usize>) {
-        (self.left, Some(self.left))
+        (self.cursor.__sg_numblocks, Some(self.cursor.__sg_numblocks))
     }
 }
 
 impl ExactSizeIterator for Blocks<'_> {}
-
-#[cfg(mthca_kunit)]
-#[kunit_tests(rdma_umem)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn block_that_spans_entries_belongs_to_the_first() {
-        const SIZE: u64 = 0x1_0000;
-        let blocks = |mut run: Run| [(); 3].map(|()| run.take(SIZE));
-        let later = |start, length| blocks(Run::of_later_entry(start, length, SIZE));
-
-        assert_eq!(
-            blocks(Run::new(0, 0xf000, 0x2000)),
-            [Some(0), Some(SIZE), None]
-        );
-        assert_eq!(later(0x1_1000, 0x1000), [None; 3]);
-        assert_eq!(later(0x1_2000, 0x1_e000), [Some(2 * SIZE), None, None]);
-        assert_eq!(later(!0xffff, 0x1_0000), [Some(!0xffff), None, None]);
-        assert_eq!(later(!0xfff, 0x1000), [None; 3]);
-    }
-}

@@ -6,6 +6,7 @@ use kernel::{
     bindings,
     prelude::*,
     time::{
+        msecs_to_jiffies,
         Delta,
         Jiffies,
         NSEC_PER_SEC, //
@@ -18,8 +19,7 @@ const JIFFY: Delta = Delta::from_nanos(NSEC_PER_SEC / bindings::CONFIG_HZ as i64
 /// Converts `delta`, rounding up. A negative one is no time at all.
 #[inline]
 pub(super) fn jiffies(delta: Delta) -> Jiffies {
-    // CAST: Neither is negative, and a `Jiffies` has 64 bits.
-    (delta.as_nanos().max(0) as Jiffies).div_ceil(JIFFY.as_nanos() as Jiffies)
+    msecs_to_jiffies(delta.as_millis_ceil().max(0).try_into().unwrap_or(u32::MAX))
 }
 
 /// Counts signals; each wait consumes one.
