@@ -144,11 +144,7 @@ mod tests {
         let qp = |event| Eqe::Event(Event::Qp { qpn: 1, event });
         let srq = |event| Eqe::Event(Event::Srq { srqn: 1, event });
         let cq = |overrun| Eqe::Event(Event::CqError { cqn: 1, overrun });
-        let command = Eqe::Command {
-            token: 0,
-            status: 0,
-            output: 0,
-        };
+        let command = Eqe::Command { token: 0 };
 
         for (eqe, raised) in [
             (command, &[][..]),

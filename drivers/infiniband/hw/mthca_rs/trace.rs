@@ -155,7 +155,7 @@ pub(crate) fn emit_event(dev: &Device, eqn: u32, entry: &[Be32; EQE_WORDS]) {
 
     match Eqe::decode(entry) {
         Eqe::Completion { cqn } => emit(fmt!("Completion"), cqn),
-        Eqe::Command { token, .. } => emit(fmt!("Command"), token.into()),
+        Eqe::Command { token } => emit(fmt!("Command"), token.into()),
         Eqe::Event(Event::CqError { cqn, overrun }) if overrun => emit(fmt!("CqOverrun"), cqn),
         Eqe::Event(Event::CqError { cqn, .. }) => emit(fmt!("CqAccessError"), cqn),
         Eqe::Event(Event::Qp { qpn, event }) => emit(fmt!("Qp{:?}", event), qpn),

@@ -202,7 +202,7 @@ impl<'a> EventQueue<'a> {
         self.hca.counters().count_event(event);
 
         match event {
-            Eqe::Command { token, .. } => {
+            Eqe::Command { token } => {
                 if !cmd.is_dead() {
                     warn_limited!(dev, "no command awaits token {:#x}\n", token);
                 }

@@ -129,7 +129,7 @@ pub(crate) enum Eqe {
     /// An armed CQ has a new entry.
     Completion { cqn: u32 },
     /// The firmware has finished the command that was posted with `token`.
-    Command { token: u16, status: u8, output: u64 },
+    Command { token: u16 },
     /// An asynchronous event.
     Event(Event),
     /// The EQ was full, and events were lost.
@@ -158,18 +158,14 @@ impl Eqe {
         (kind == kind::COMPLETION).then(|| subject.get() & NUMBER_MASK)
     }
 
-    /// The fields of [`Self::Command`], if `entry` is such an event.
+    /// A command's token, status and output, if `entry` reports its end.
     #[inline]
     pub(crate) fn command(entry: &[Be32; EQE_WORDS]) -> Option<(u16, u8, u64)> {
-        let [_, kind, ..] = entry[0].get().to_be_bytes();
-        (kind == kind::COMMAND).then(|| Self::command_fields(entry))
-    }
-
-    #[inline]
-    fn command_fields([_, token, _, status, high, low, ..]: &[Be32; EQE_WORDS]) -> (u16, u8, u64) {
+        let [head, token, _, status, high, low, ..] = entry;
+        let [_, kind, ..] = head.get().to_be_bytes();
         let output = (u64::from(high.get()) << 32) | u64::from(low.get());
         // CAST: The narrow fields are the low bits of their words.
-        (token.get() as u16, status.get() as u8, output)
+        (kind == kind::COMMAND).then(|| (token.get() as u16, status.get() as u8, output))
     }
 
     /// Decodes `entry`, whatever it holds.
@@ -188,14 +184,9 @@ impl Eqe {
         // CAST: The narrow fields are the low bits of their words.
         match kind {
             kind::COMPLETION => Self::Completion { cqn: number },
-            kind::COMMAND => {
-                let (token, status, output) = Self::command_fields(entry);
-                Self::Command {
-                    token,
-                    status,
-                    output,
-                }
-            }
+            kind::COMMAND => Self::Command {
+                token: number as u16,
+            },
             kind::PATH_MIGRATED => qp(QpEvent::PathMigrated),
             kind::ESTABLISHED => qp(QpEvent::Established),
             kind::SQ_DRAINED => qp(QpEvent::SqDrained),

@@ -57,11 +57,7 @@ mod suite {
             })
         };
         let port = |port, active| Eqe::Event(Event::Port { port, active });
-        let command = Eqe::Command {
-            token: 0x404,
-            status: 1,
-            output: 0x11_0000_0022,
-        };
+        let command = Eqe::Command { token: 0x404 };
 
         for kind in 0..=u8::MAX {
             let expected = match kind {
@@ -88,6 +84,13 @@ mod suite {
         }
         assert_eq!(decode(0x4_0000, 0x10404, 2), cq_error(false));
         assert_eq!(decode(0x9_0004, 0, 0x1000_0000), port(1, true));
+    }
+
+    #[test]
+    fn only_a_command_event_has_a_reply() {
+        let reply = |head| Eqe::command(&cells([head, 0x10404, 0, 0x101, 0x11, 0x22, 0, 0]));
+        assert_eq!(reply(0xa_0000), Some((0x404, 1, 0x11_0000_0022)));
+        assert_eq!(reply(0x9_0000), None);
     }
 
     #[test]
