@@ -21,7 +21,9 @@ use super::{
         Unread,
         MAILBOX_SIZE, //
     },
-    opcode::Opcode, //
+    interface::Commands,
+    opcode::Opcode,
+    transport::Transport, //
 };
 use crate::{
     hw::{
@@ -161,16 +163,29 @@ pub(crate) struct WriteMtt<'a> {
     pages: &'a [u64],
 }
 
-impl<'a> WriteMtt<'a> {
+impl WriteMtt<'_> {
     /// The most pages in one command: a mailbox, less the two entries' worth of header.
-    pub(crate) const CAPACITY: usize = MAILBOX_SIZE / MTT_ENTRY_SIZE - 2;
+    const CAPACITY: usize = MAILBOX_SIZE / MTT_ENTRY_SIZE - 2;
 
-    /// Returns the commands that enter `pages` from `address` in the card's memory onwards.
-    pub(crate) fn batches(address: u64, pages: &'a [u64]) -> impl Iterator<Item = Self> {
-        let addresses = (address..=u64::MAX).step_by(Self::CAPACITY * MTT_ENTRY_SIZE);
-        addresses
-            .zip(pages.chunks(Self::CAPACITY))
-            .map(|(address, pages)| Self { address, pages })
+    /// Enters `count` of `pages` from `address` in the card's memory onwards, a mailbox at a time.
+    pub(crate) fn send<T: Transport>(
+        cmd: &Commands<'_, T>,
+        address: u64,
+        count: usize,
+        pages: &mut dyn Iterator<Item = u64>,
+    ) -> Result {
+        let mut room = KVec::from_elem(0, count.min(Self::CAPACITY), GFP_KERNEL)?;
+        for first in (0..count).step_by(Self::CAPACITY) {
+            let batch = &mut room[..Self::CAPACITY.min(count - first)];
+            for entry in batch.iter_mut() {
+                *entry = pages.next().ok_or(EINVAL)?;
+            }
+            cmd.run(WriteMtt {
+                address: address + (first * MTT_ENTRY_SIZE) as u64,
+                pages: batch,
+            })?;
+        }
+        Ok(())
     }
 }
 

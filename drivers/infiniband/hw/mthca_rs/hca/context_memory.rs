@@ -93,26 +93,7 @@ impl<'a> ContextMemory<'a> {
             Self::Ddr {
                 mtt: MttAccess::Command { cmd, base },
                 ..
-            } => send_mtt(cmd, base + at, count, &mut { pages }),
+            } => WriteMtt::send(cmd, base + at, count, &mut { pages }),
         }
     }
-}
-
-/// Has the firmware enter `count` of `pages` at `address`, a mailbox at a time.
-fn send_mtt(
-    cmd: &Commands<'_>,
-    address: u64,
-    count: usize,
-    pages: &mut dyn Iterator<Item = u64>,
-) -> Result {
-    let mut room = KVec::from_elem(0, count.min(WriteMtt::CAPACITY), GFP_KERNEL)?;
-    for first in (0..count).step_by(WriteMtt::CAPACITY) {
-        let batch = &mut room[..WriteMtt::CAPACITY.min(count - first)];
-        for entry in batch.iter_mut() {
-            *entry = pages.next().ok_or(EINVAL)?;
-        }
-        let address = address + (first * MTT_ENTRY_SIZE) as u64;
-        WriteMtt::batches(address, batch).try_for_each(|batch| cmd.run(batch))?;
-    }
-    Ok(())
 }

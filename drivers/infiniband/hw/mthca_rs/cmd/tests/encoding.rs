@@ -99,10 +99,8 @@ mod suite {
     #[test]
     fn mtt_entries_go_in_even_batches() -> Result {
         let (card, commands) = Card::new()?;
-        let pages = KVec::from_elem(0x7_0000_5000, 511, GFP_KERNEL)?;
-        for batch in WriteMtt::batches(0xd800_0040, &pages) {
-            commands.run(batch)?;
-        }
+        let mut pages = core::iter::repeat(0x7_0000_5000);
+        WriteMtt::send(&commands, 0xd800_0040, 511, &mut pages)?;
 
         assert_eq!(
             (header(&card, 0)?, header(&card, 1)?),
