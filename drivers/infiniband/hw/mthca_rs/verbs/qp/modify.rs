@@ -87,10 +87,9 @@ impl<'a> Verbs<'a> {
             return reset_rings();
         }
 
-        // An event from before the first alternate path is dropped, lest it count for that path.
-        let had_alternate = state.remembered.has_alternate();
-        let ask = had_alternate || change.alternate.is_some();
-        if ask && self.events.take_migration(qpn) && had_alternate {
+        // An event from before the first alternate path is taken with that path, and so dropped.
+        let may_migrate = state.remembered.has_alternate() || change.alternate.is_some();
+        if may_migrate && self.events.take_migration(qpn) {
             state.remembered.migrate();
         }
 

@@ -67,9 +67,11 @@ impl Remembered {
         self.alternate_port != 0
     }
 
-    /// Takes in that the alternate path has become the primary one.
+    /// Takes in that the alternate path, if there is one, has become the primary one.
     pub(super) fn migrate(&mut self) {
-        self.port = self.alternate_port;
+        if self.has_alternate() {
+            self.port = self.alternate_port;
+        }
     }
 }
 
@@ -279,6 +281,17 @@ mod tests {
             |_, _| 0,
         );
         asked
+    }
+
+    #[test]
+    fn migration_changes_the_port_only_with_an_alternate_path() {
+        let mut remembered = Remembered::on_port(1);
+        remembered.migrate();
+        assert_eq!(remembered.port, 1);
+
+        remembered.alternate_port = 2;
+        remembered.migrate();
+        assert_eq!(remembered.port, 2);
     }
 
     #[test]
