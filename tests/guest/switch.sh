@@ -11,6 +11,12 @@ switch_has() {
 	switch_says "$1" >/dev/null
 }
 
+# How many of the switch's ports have a card's cable.
+cabled_ports() {
+	local ports=(/sys/class/infiniband/*/ports/*)
+	echo ${#ports[@]}
+}
+
 # diag TOOL ARGUMENT...: runs one of infiniband-diags from card 0.
 diag() {
 	"$1" -C "$(name_of 0)" -P 1 -t 5000 "${@:2}"

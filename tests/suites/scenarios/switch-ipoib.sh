@@ -3,7 +3,6 @@
 # cards: sinai tavor
 # switch: yes
 # suite: wide
-# worst-case:
 # timeout: 300
 # shellcheck source=tests/guest/scenario.sh
 . /src/tests/guest/scenario.sh

@@ -2,7 +2,6 @@
 # A switch's port stops the packets of a partition that its table lacks, in both directions.
 # switch: yes
 # suite: wide
-# worst-case:
 # timeout: 300
 # shellcheck source=tests/guest/scenario.sh
 . /src/tests/guest/scenario.sh

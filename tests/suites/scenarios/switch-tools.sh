@@ -2,7 +2,6 @@
 # The stock tools read the switch as OpenSM has configured it.
 # switch: yes
 # suite: wide
-# worst-case:
 # timeout: 300
 # shellcheck source=tests/guest/scenario.sh
 . /src/tests/guest/scenario.sh
@@ -12,6 +11,10 @@
 switch=$(switch_says .lid)
 guid=$(switch_says .guid)
 lids=("$(lid_of 0)" "$(lid_of 1)")
+case $(<"$(sysfs_of 0)/ports/1/rate") in
+*"4X DDR"*) speed=DDR lane=5.0 ;;
+*) speed=SDR lane=2.5 ;;
+esac
 expect "the number of different LIDs" "$(printf '%s\n' 0 "$switch" "${lids[@]}" | sort -u | wc -l)" 4
 
 # show TOOL ARGUMENT...: leaves its output in $output. It must not complain.
@@ -26,19 +29,19 @@ expect_match ibnetdiscover "$output" "^Switch\s+8 \"S-${guid#0x}\".*\"switch0\" 
 expect "the number of adapters" "$(grep -c '^Ca' <<<"$output")" 2
 for card in 0 1; do
 	node=$(tr -d : <"$(sysfs_of "$card")/node_guid")
-	expect_match ibnetdiscover "$output" "^\[$((card + 1))\]\s+\"H-$node\"\[1\].* lid ${lids[card]} 4xDDR"
+	expect_match ibnetdiscover "$output" "^\[$((card + 1))\]\s+\"H-$node\"\[1\].* lid ${lids[card]} 4x$speed"
 done
 
 show iblinkinfo
 for card in 0 1; do
 	expect_match iblinkinfo "$output" \
-		"^ +$switch +$((card + 1))\[.*4X +5.0 Gbps +Active/ +LinkUp\)==> +${lids[card]} +1\["
+		"^ +$switch +$((card + 1))\[.*4X +$lane Gbps +Active/ +LinkUp\)==> +${lids[card]} +1\["
 done
-expect "the number of idle ports" "$(grep -c 'Down/ *Polling' <<<"$output")" 6
+expect "the number of idle ports" "$(grep -c 'Down/ *Polling' <<<"$output")" $((8 - $(cabled_ports)))
 
 show ibroute "$switch"
 expect_match ibroute "$output" "^$(printf 0x%04x "$switch") 000 "
-expect_match ibroute "$output" '^3 valid lids dumped'
+expect_match ibroute "$output" "^$(($(cabled_ports) + 1)) valid lids dumped"
 for card in 0 1; do
 	expect_match ibroute "$output" "^$(printf '0x%04x %03d' "${lids[card]}" $((card + 1))) "
 done

@@ -2,7 +2,6 @@
 # A switch tells the subnet manager of a link that comes or goes, until that answers.
 # switch: yes
 # suite: wide
-# worst-case:
 # timeout: 300
 # shellcheck source=tests/guest/scenario.sh
 . /src/tests/guest/scenario.sh
@@ -13,17 +12,18 @@ state_change() {
 	field_of StateChange smpquery -D switchinfo 0,1
 }
 
-nodes_are() {
+# The switch has a record, and so has each port of a card.
+records_are() {
 	(($(diag saquery NodeRecord | grep -c 'NodeRecord dump') == $1))
 }
 
 echo "a manager that sweeps only after a trap"
 SM_SWEEP=0 manage_anew
-wait_for 60 "OpenSM to know all nodes" nodes_are 3
+wait_for 60 "OpenSM to know all nodes" records_are $(($(cabled_ports) + 1))
 repressed=$(switch_says .traps.repressed)
 model cable down card1:1
 wait_for 60 "the trap to be repressed" switch_has ".traps.repressed > $repressed"
-wait_for 60 "OpenSM to miss card 1" nodes_are 2
+wait_for 60 "OpenSM to miss card 1" records_are "$(cabled_ports)"
 expect "PortStateChange after the sweep" "$(state_change)" 0
 expect "the links lost" "$(switch_counter 2 LinkDownedCounter)" "$(switch_says '.ports[2].link_downed')"
 expect "card 0's state" "$(<"$(sysfs_of 0)/ports/1/state")" "4: ACTIVE"
