@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 
 import yaml
 
-from . import paths
+from . import build, paths
 from .errors import LabError
 from .machine import MOST_HOSTS, SWITCH_PORTS, check_card, ports_of
 from .model import Model
@@ -178,14 +178,14 @@ def read_host(node: yaml.Node, default: Host) -> Host:
 def check_options(card: str) -> None:
     """Has the model judge a card's options."""
     if "," in card:
+        # A model that does not build is no mistake of the file's.
+        build.model()
         with tempfile.TemporaryDirectory() as logs:
             model = Model([card, card], Path(logs))
             try:
                 with model:
                     pass
             except LabError:
-                if not model.errors.exists():
-                    raise
                 raise ValueError(model.errors.read_text().partition("\n")[0]) from None
 
 
