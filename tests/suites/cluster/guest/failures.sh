@@ -148,7 +148,7 @@ lids_are_reassigned() {
 	expect_connected
 	start_stream rc "${PATIENT_RC[@]}" -b 3 "rc-$CLUSTER_STEP"
 	expect_flowing rc tcp
-	# An agent answers at each of its LIDs, from that LID.
+	# An agent answers at each of its LIDs.
 	for host in 0 1 2 3; do
 		expect_match "the node at one of the partner's LIDs" \
 			"$(smpquery -t 20000 nodedesc $((64 + 8 * PARTNER + host)))" "host$PARTNER mthca0"

@@ -114,7 +114,7 @@ int run_members(int argc, char **argv)
 	}
 	for (int round = 0; round < atoi(argv[3]); round++) {
 		for (struct member *member = members; member < members + QPS; member++) {
-			/* Now and then the whole host leaves, and the switches must follow. */
+			/* Now and then the whole host leaves, and must hear again on its return. */
 			bool wanted = round % 4 == 0 || (round % 4 != 3 && random() % 2);
 
 			if (wanted != member->joined)
