@@ -13,8 +13,7 @@ switch_has() {
 
 # How many of the switch's ports have a card's cable.
 cabled_ports() {
-	local ports=(/sys/class/infiniband/*/ports/*)
-	echo ${#ports[@]}
+	if [[ $(card_kind) == sinai* ]]; then echo 2; else echo 4; fi
 }
 
 # diag TOOL ARGUMENT...: runs one of infiniband-diags from card 0.

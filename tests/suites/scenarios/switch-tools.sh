@@ -11,10 +11,8 @@
 switch=$(switch_says .lid)
 guid=$(switch_says .guid)
 lids=("$(lid_of 0)" "$(lid_of 1)")
-case $(<"$(sysfs_of 0)/ports/1/rate") in
-*"4X DDR"*) speed=DDR lane=5.0 ;;
-*) speed=SDR lane=2.5 ;;
-esac
+speed=DDR lane=5.0
+[[ $(card_kind) != tavor ]] || speed=SDR lane=2.5
 expect "the number of different LIDs" "$(printf '%s\n' 0 "$switch" "${lids[@]}" | sort -u | wc -l)" 4
 
 # show TOOL ARGUMENT...: leaves its output in $output. It must not complain.
