@@ -35,18 +35,6 @@ start_remote_shell() {
 	) </dev/null >/dev/null 2>&1 || fail "sshd did not start: $(</var/log/lab/sshd.log)"
 }
 
-# Sets $interface to that of IPoIB on port 1, if there is one.
-find_interface() {
-	local net
-	for net in "/sys/bus/pci/devices/$LAB_PCI0/net/"*; do
-		if [[ -e $net/create_child && $(<"$net/dev_port") == 0 ]]; then
-			interface=${net##*/}
-			return
-		fi
-	done
-	return 1
-}
-
 has_joined_broadcast() {
 	[[ $(<"/sys/class/net/$1/carrier") == 1 ]]
 }
@@ -69,7 +57,7 @@ bytes_sent() {
 join_network() {
 	local interface device
 	start_remote_shell
-	wait_for 60 "an IPoIB interface" find_interface
+	wait_for 60 "an IPoIB interface" find_interface "$LAB_PCI0" 1
 	device=$(device_at "$LAB_PCI0")
 	echo -n "host$LAB_HOST ${device##*/}" >"$device/node_desc"
 	ip -batch - <<-END

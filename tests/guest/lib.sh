@@ -118,6 +118,18 @@ device_at() {
 	[[ -d ${devices[0]-} ]] && echo "${devices[0]}"
 }
 
+# find_interface ADDRESS PORT: sets $interface to IPoIB's on that port of a card, if there is one.
+find_interface() {
+	local net
+	for net in "/sys/bus/pci/devices/$1/net/"*; do
+		if [[ -e $net/create_child ]] && (($(<"$net/dev_port") == $2 - 1)); then
+			interface=${net##*/}
+			return
+		fi
+	done
+	return 1
+}
+
 # ports_are PORT PATTERN: whether the state of that port of both cards matches.
 ports_are() {
 	local address file

@@ -53,6 +53,11 @@ sysfs_of() {
 	device_at "$(address_of "$1")" || fail "card $1 has no InfiniBand device"
 }
 
+# port_says CARD FILE: a file of port 1 in sysfs.
+port_says() {
+	echo "$(<"$(sysfs_of "$1")/ports/1/$2")"
+}
+
 name_of() {
 	local folder
 	folder=$(sysfs_of "$1")
@@ -60,7 +65,7 @@ name_of() {
 }
 
 lid_of() {
-	echo $(($(<"$(sysfs_of "$1")/ports/1/lid")))
+	echo $(($(port_says "$1" lid)))
 }
 
 is_registered() {
@@ -183,14 +188,9 @@ run_cases() {
 
 # interface_of CARD [PORT]
 interface_of() {
-	local folder
-	for folder in "/sys/bus/pci/devices/$(address_of "$1")/net/"*; do
-		if (($(<"$folder/dev_port") == ${2:-1} - 1)); then
-			echo "${folder##*/}"
-			return
-		fi
-	done
-	fail "card $1 has no interface on port ${2:-1}"
+	local interface
+	find_interface "$(address_of "$1")" "${2:-1}" || fail "card $1 has no interface on port ${2:-1}"
+	echo "$interface"
 }
 
 # on CARD COMMAND...: runs a command in the card's network namespace.

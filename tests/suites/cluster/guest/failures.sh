@@ -98,7 +98,7 @@ expect_connected() {
 }
 
 port_is() {
-	[[ $(port_says "$1" "${3:-1}") =~ $2 ]]
+	[[ $(port_says 0 "$1") =~ $2 ]]
 }
 
 # restart_sm [CONFIGURATION...]: on host 0, which remembers no LIDs but those of /tmp/guid2lid.
@@ -114,7 +114,7 @@ restart_sm() {
 
 standby_takes_over() {
 	local standby=2
-	tell lid "$(port_says lid)"
+	tell lid "$(port_says 0 lid)"
 	if is_host $standby; then
 		mkdir -p /etc/opensm
 		printf '%s\n' "sminfo_polling_timeout 2000" "polling_retry_number 4" >/etc/opensm/opensm.conf
@@ -122,18 +122,18 @@ standby_takes_over() {
 		wait_for "$PATIENCE" "the standby" grep -qs "Entering STANDBY" /var/log/lab/opensm-1.log
 	fi
 	together
-	expect "the master's LID" "$(port_says sm_lid)" "$(</shared/lid.0)"
+	expect "the master's LID" "$(port_says 0 sm_lid)" "$(</shared/lid.0)"
 	together
 	! is_host 0 || stop_sm
 	wait_for "$PATIENCE" "the standby to take over" port_is sm_lid "^$(</shared/lid.$standby)$"
-	expect "the LID" "$(port_says lid)" "$(<"/shared/lid.$LAB_HOST")"
+	expect "the LID" "$(port_says 0 lid)" "$(<"/shared/lid.$LAB_HOST")"
 	expect_connected
 	expect_flowing rc tcp
 }
 
 lids_are_reassigned() {
 	local guid host lid=$((64 + 8 * LAB_HOST))
-	guid=$(port_says gids/0)
+	guid=$(port_says 0 gids/0)
 	guid=${guid//:/}
 	tell guid "0x${guid:16} $lid $((lid + 3))"$'\n'
 	! is_host 0 || cat /shared/guid.* >/tmp/guid2lid
@@ -142,7 +142,7 @@ lids_are_reassigned() {
 	end_group streams/rc
 	restart_sm "lmc 2"
 	wait_for "$PATIENCE" "the new LID" port_is lid "^$(printf %#x $lid)$"
-	expect "the LMC" "$(port_says lid_mask_count)" 2
+	expect "the LMC" "$(port_says 0 lid_mask_count)" 2
 	# A connection keeps the LIDs that it was given.
 	expect_error stale "retry counter exceeded"
 	expect_connected

@@ -17,11 +17,6 @@ is_host() {
 	((LAB_HOST == $1))
 }
 
-# port_says FILE [PORT]: in sysfs.
-port_says() {
-	echo "$(<"$(sysfs_of 0)/ports/${2:-1}/$1")"
-}
-
 # Adds the model's count of the card's accesses to the memory of processes.
 traffic_so_far() {
 	echo "$(bytes_sent) $(card_says "$LAB_HOST" '.dma | .low.mtt_data + .high.mtt_data')"

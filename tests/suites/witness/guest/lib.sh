@@ -4,11 +4,6 @@
 # shellcheck source=tests/guest/conformance/programs.sh
 . /src/tests/guest/conformance/programs.sh
 
-# port_says CARD FILE: a file of port 1 in sysfs.
-port_says() {
-	echo "$(<"$(sysfs_of "$1")/ports/1/$2")"
-}
-
 # is_led_by CARD LID: whether the card's port has its subnet manager there, and gets answers.
 # A query that gave up early would only lengthen the queue of a busy subnet manager.
 is_led_by() {
