@@ -82,8 +82,8 @@ impl Change {
 
 /// The events that follow a successful `Set(PortInfo)`.
 ///
-/// What could not be read is taken to have changed. The GIDs come first, so that a client which
-/// registers again finds the new ones.
+/// What could not be read is taken to have changed. The core reads the GIDs again for a change of
+/// theirs and for a request to register again, and tells its clients only of the latter.
 pub(super) fn port_events(
     before: Option<PortInfo>,
     asked: &PortInfo,
