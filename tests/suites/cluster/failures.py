@@ -52,6 +52,17 @@ def test(logs: Path, *machines: Machine) -> Iterator[Result]:
     with cluster(machines, logs, "failures") as session:
         for guest in session.hosts.guests.values():
             guest.add_file(traffic)
+
+        # This comes first, since a host that dies is not scanned for leaks.
+        kill_during_job(session)
+        yield Result("a host dies in a job, which ends with an error", True)
+        returned = session.hosts.start(VICTIM, f"host{VICTIM}-again")
+        returned.add_file(traffic)
+        require(returned.boot())
+        require(returned.set_state("up"))
+        session.run("node_rejoins")
+        yield Result("it boots again, and joins the next job", True)
+
         session.run("start_traffic")
         for function, title in UNDER_TRAFFIC.items():
             session.run(function)
@@ -60,12 +71,4 @@ def test(logs: Path, *machines: Machine) -> Iterator[Result]:
         for function, title in OTHERS.items():
             session.run(function)
             yield Result(title, True)
-
-        kill_during_job(session)
-        yield Result("a host dies in a job, which ends with an error", True)
-        returned = session.hosts.start(VICTIM, f"host{VICTIM}-again")
-        require(returned.boot())
-        require(returned.set_state("up"))
-        session.run("node_rejoins")
-        yield Result("it boots again, and joins the next job", True)
     yield Result("clean unload", True)

@@ -21,12 +21,13 @@ echo "a manager that sweeps only after a trap"
 SM_SWEEP=0 manage_anew
 wait_for 60 "OpenSM to know all nodes" records_are $(($(cabled_ports) + 1))
 repressed=$(switch_says .traps.repressed)
+lost=$(switch_counter 2 LinkDownedCounter)
 model cable down card1:1
 wait_for 60 "the trap to be repressed" switch_has ".traps.repressed > $repressed"
 wait_for 60 "OpenSM to miss card 1" records_are "$(cabled_ports)"
 expect "PortStateChange after the sweep" "$(state_change)" 0
-expect "the links lost" "$(switch_counter 2 LinkDownedCounter)" "$(switch_says '.ports[2].link_downed')"
-expect "card 0's state" "$(<"$(sysfs_of 0)/ports/1/state")" "4: ACTIVE"
+expect "the links lost" "$(switch_counter 2 LinkDownedCounter)" $((lost + 1))
+expect "card 0's state" "$(port_says 0 state)" "4: ACTIVE"
 model cable up switch0:2
 wait_active
 

@@ -11,6 +11,7 @@ shopt -s extglob
 CLIENT=$(address_of_host 0) SERVER=$(address_of_host 1)
 # The statuses by which a test says that the provider lacks what it tests.
 ENOSYS=38 ENODATA=61
+TEST_SECONDS=200 TIMED_OUT=124
 
 # tests_of FOLDER PROVIDER LIST...
 tests_of() {
@@ -34,10 +35,10 @@ has_ended_or_is_alone() {
 # serve COMMAND...: sets $status.
 serve() {
 	status=0
-	"$@" >/tmp/output 2>&1 &
+	timeout "$TEST_SECONDS" "$@" >/tmp/output 2>&1 &
 	wait_for 60 "the server" has_ended_or_listens $!
 	together
-	wait_for 300 "the server's end" has_ended_or_is_alone $!
+	wait_for $((2 * TEST_SECONDS)) "the server's end" has_ended_or_is_alone $!
 	kill $! 2>/dev/null || true
 	wait $! || status=$?
 	together
@@ -48,7 +49,7 @@ call() {
 	status=0
 	: >/shared/client-failed
 	together
-	timeout 200 "$@" >/tmp/output 2>&1 || status=$?
+	timeout "$TEST_SECONDS" "$@" >/tmp/output 2>&1 || status=$?
 	((status == 0)) || echo "$status" >/shared/client-failed
 	together
 }
@@ -59,6 +60,7 @@ record() {
 	case $status in
 	0) outcome=pass ;;
 	"$ENOSYS" | "$ENODATA") outcome=unsupported ;;
+	"$TIMED_OUT") outcome=hang ;;
 	esac
 	echo "$outcome $1 $2" >>/out/fabtests
 	echo "$SECONDS s: $outcome $1 $2" | cat - /tmp/output >>/out/fabtests.log

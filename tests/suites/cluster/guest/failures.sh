@@ -67,12 +67,16 @@ start_traffic() {
 	expect_flowing rc tcp
 }
 
+# TCP would hide damage by sending again.
+expect_tcp_undamaged() {
+	expect_match "the counters" "$(nstat -asz TcpInCsumErrors)" '^TcpInCsumErrors +0 '
+}
+
 stop_traffic() {
 	expect_flowing rc tcp
 	end_group streams/rc
 	end_group streams/tcp
-	# TCP would hide damage by sending again.
-	expect_match "the counters" "$(nstat -asz TcpInCsumErrors)" '^TcpInCsumErrors +0 '
+	expect_tcp_undamaged
 }
 
 # --- The subnet
@@ -288,6 +292,7 @@ bond_fails_over() {
 		wait_for "$PATIENCE" "the slave's return" has_joined_broadcast "ib$((port - 1))"
 	done
 	end_group streams/bond
+	expect_tcp_undamaged
 	ip link delete bond0
 	join_network
 	expect_connected
@@ -297,6 +302,8 @@ bond_fails_over() {
 
 # The last host.
 VICTIM=3
+# A sort takes over three minutes on the debug kernel.
+JOB_SECONDS=900
 
 has_been_reset() {
 	is_registered 0 && [[ $(stat --format=%i "$(sysfs_of 0)") != "$1" ]]
@@ -323,6 +330,8 @@ card_is_reset() {
 	if ((LAB_HOST % 2)); then
 		reset_card
 		join_network
+	else
+		expect_error doomed "retry counter exceeded"
 	fi
 	together
 	end_group streams/doomed
@@ -336,22 +345,25 @@ holds_no_user_qp() {
 
 # The launcher kills the victim once host 0 has made /shared/running.
 node_dies() {
-	local job
+	local job retries=/proc/sys/net/ipv4/tcp_retries2 usual
+	build_sort openmpi
 	start_stream last rc "last-$CLUSTER_STEP"
 	expect_flowing last
 	! is_host $VICTIM || return 0
 	if is_host 0; then
 		# mpirun learns of the death from TCP, which would keep trying for a quarter of an hour.
-		echo 6 >/proc/sys/net/ipv4/tcp_retries2
+		usual=$(<$retries)
+		echo 6 >$retries
 		export PRTE_MCA_oob_tcp_keepalive_{time,intvl}=5 PRTE_MCA_oob_tcp_keepalive_probes=6
 		: >/tmp/job
 		launch openmpi /shared/sort-openmpi 1000000 &
 		job=$!
-		wait_for "$PATIENCE" "the job's first result" grep -qs "in order" /tmp/job
+		wait_for "$JOB_SECONDS" "the job's first result" grep -qs "in order" /tmp/job
 		: >/shared/running
 		wait_for "$PATIENCE" "the job to end" test ! -d /proc/$job
 		# Its status says nothing: once it has lost a daemon, mpirun may end with 0.
 		expect_job "retry counter exceeded|lost communication"
+		echo "$usual" >$retries
 	fi
 	LAB_HOSTS=$VICTIM meet job-over
 	if ((PARTNER == VICTIM)); then

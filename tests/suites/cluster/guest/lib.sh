@@ -49,11 +49,16 @@ expect_job() {
 	! is_host 0 || expect_match "the job's output" "$(</tmp/job)" "$1"
 }
 
-# sort_keys openmpi|mpich
-sort_keys() {
+# build_sort openmpi|mpich: as /shared/sort-$1.
+build_sort() {
 	if is_host 0 && [[ ! -e /shared/sort-$1 ]]; then
 		"mpicc.$1" -O2 -o "/shared/sort-$1" /src/tests/guest/mpi/sort.c
 	fi
+}
+
+# sort_keys openmpi|mpich
+sort_keys() {
+	build_sort "$1"
 	by_verbs 500 launch "$1" "/shared/sort-$1"
 	expect_job "^$LAB_HOSTS ranks have sorted .* all are there, and in order$"
 }

@@ -119,6 +119,10 @@ int run_members(int argc, char **argv)
 
 			if (wanted != member->joined)
 				(wanted ? join : leave)(member);
+		}
+		/* Only what comes after the last change counts. */
+		for (struct member *member = members; member < members + QPS; member++) {
+			listen_to(member);
 			member->heard = 0;
 		}
 		do
