@@ -18,6 +18,7 @@ from .model import Model
 MOST_BYTES = 1 << 16
 MOST_SWITCHES = 16
 MOST_PORTS = 254
+IN_BRACES = "; in braces, put a space after a colon, and quotes around a value that has a comma"
 
 
 class MistakeError(Exception):
@@ -82,7 +83,7 @@ class Topology:
 
     @classmethod
     def _parse(cls, root: yaml.Node, defaults: Sequence[Host]) -> Self:
-        parts = fields(root, "a topology", ("hosts", "switches", "cables"))
+        parts = fields(root, "a topology", ("hosts", "switches", "cables"), "hosts:")
         if missing := [key for key in ("hosts", "cables") if key not in parts]:
             raise MistakeError(root, f"the topology has no '{missing[0]}'")
         named = numbered(parts["hosts"], "host", MOST_HOSTS)
@@ -125,12 +126,13 @@ def is_blank(node: yaml.Node) -> bool:
     return node.tag == "tag:yaml.org,2002:null"
 
 
-def entries(node: yaml.Node, what: str) -> dict[str, tuple[yaml.Node, yaml.Node]]:
+def entries(node: yaml.Node, what: str, example: str) -> dict[str, tuple[yaml.Node, yaml.Node]]:
     """The key and the value of each entry of a mapping, by the key's text."""
     if is_blank(node):
         return {}
     if not isinstance(node, yaml.MappingNode):
-        raise MistakeError(node, f"{what} must be made of entries of the form 'NAME: VALUE'")
+        dash = ", with no dash before them" * isinstance(node, yaml.SequenceNode)
+        raise MistakeError(node, f"{what} is made of entries such as '{example}'{dash}")
     found: dict[str, tuple[yaml.Node, yaml.Node]] = {}
     for key, value in node.value:
         if (name := text_of(key, "a name")) in found:
@@ -139,31 +141,34 @@ def entries(node: yaml.Node, what: str) -> dict[str, tuple[yaml.Node, yaml.Node]
     return found
 
 
-def fields(node: yaml.Node, what: str, known: Collection[str]) -> dict[str, yaml.Node]:
-    found = entries(node, what)
+def fields(
+    node: yaml.Node, what: str, known: Collection[str], example: str
+) -> dict[str, yaml.Node]:
+    found = entries(node, what, example)
     for name, (key, value) in found.items():
         if name not in known:
             split = is_blank(value) and isinstance(node, yaml.MappingNode) and node.flow_style
-            hint = "; in braces, a colon needs a space after it, and a comma quotes" * bool(split)
+            hint = IN_BRACES * bool(split)
             raise MistakeError(key, f"{what} has no {name!r}, only {', '.join(known)}{hint}")
     return {name: value for name, (_, value) in found.items()}
 
 
 def numbered(node: yaml.Node, kind: str, most: int) -> list[tuple[yaml.Node, yaml.Node]]:
     """The entries KIND0, KIND1 and so on, which may stand in any order."""
-    found = entries(node, f"the list of each {kind}")
+    found = entries(node, "this section", f"{kind}0:")
     if len(found) > most:
         raise MistakeError(list(found.values())[most][0], f"{kind}{most - 1} is the last {kind}")
     names = [f"{kind}{n}" for n in range(len(found))]
     for name, (key, _) in found.items():
         if name not in names:
             free = next(it for it in names if it not in found)
-            raise MistakeError(key, f"{name!r} should be {free}: the names count up from {kind}0")
+            cause = f"there is {name!r} but no {free}: the names count up from {kind}0"
+            raise MistakeError(key, cause)
     return [found[name] for name in names]
 
 
 def read_host(node: yaml.Node, default: Host) -> Host:
-    given = fields(node, "a host", Host._fields)
+    given = fields(node, "a host", Host._fields, "{card: tavor}")
     host = default._replace(**{name: text_of(it, f"the {name}") for name, it in given.items()})
     if host.driver not in ("rs", "c"):
         raise MistakeError(given["driver"], f"the driver is rs or c, not {host.driver!r}")
@@ -186,11 +191,13 @@ def check_options(card: str) -> None:
                 with model:
                     pass
             except LabError:
-                raise ValueError(model.errors.read_text().partition("\n")[0]) from None
+                # The cause follows the argument, which has a socket's path.
+                message = model.errors.read_text().partition("\n")[0]
+                raise ValueError(message.rpartition("': ")[2]) from None
 
 
 def read_switch(node: yaml.Node) -> int:
-    given = fields(node, "a switch", ("ports",))
+    given = fields(node, "a switch", ("ports",), "{ports: 24}")
     if "ports" not in given:
         return SWITCH_PORTS
     text = text_of(given["ports"], "the number of ports")
@@ -202,7 +209,7 @@ def read_switch(node: yaml.Node) -> int:
 def read_end(node: yaml.Node, ports: dict[str, int]) -> End:
     text = node.value if isinstance(node, yaml.ScalarNode) else ""
     if not (match := re.fullmatch(r"(\w+):([0-9]{1,9})", text)):
-        raise MistakeError(node, "a cable's end is of the form host0:1, with no space")
+        raise MistakeError(node, "a cable's end is a name and a port, as host0:1, with no space")
     end = End(match[1], int(match[2]))
     if end.node not in ports:
         raise MistakeError(node, f"there is no {end.node}, only {', '.join(ports)}")
@@ -228,6 +235,8 @@ def read_cables(node: yaml.Node, ports: dict[str, int]) -> Iterator[Cable]:
     for cable in node.value:
         match cable:
             case yaml.SequenceNode(value=[one, other]):
+                if (end := read_end(one, ports)) == read_end(other, ports):
+                    raise MistakeError(cable, f"both ends of this cable are {end}")
                 yield plug(one), plug(other)
             case _:
                 raise MistakeError(cable, form)
