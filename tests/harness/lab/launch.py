@@ -83,7 +83,7 @@ class Launch:
                 if guest.machine.host is not None:
                     label = f"host {guest.machine.host}: "
                     out, err = (stack.enter_context(Labelled(it, label)) for it in (out, err))
-                return guest.run(
+                outcome = guest.run(
                     f"{guest.add_script(name, text)} {shlex.join(arguments)}",
                     "running the script",
                     seconds,
@@ -91,6 +91,10 @@ class Launch:
                     out="out",
                     streams=(out, err),
                 )
+            # The others may be waiting for this host, and time out much later.
+            if outcome.status and guest.machine.host is not None:
+                say(f"the script of host {guest.machine.host} ended with status {outcome.status}")
+            return outcome
 
         return self._launch(job, terminal=False)
 
