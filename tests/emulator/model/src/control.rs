@@ -46,6 +46,22 @@ impl<'a> Words<'a> {
         number.with_context(|| format!("`{word}` is not valid as {what}"))
     }
 
+    /// One of `all`, by its number or by a name that `index_of` takes.
+    fn device<'b, T>(
+        &mut self,
+        kind: &str,
+        all: &'b mut [T],
+        index_of: fn(Device) -> Option<usize>,
+    ) -> Result<&'b mut T> {
+        let word = self.0.peek().copied().unwrap_or_default();
+        let index = match Device::named(word).and_then(index_of) {
+            Some(index) => self.word(kind).map(|_| index)?,
+            None => self.number(&format!("a {kind}"))?,
+        };
+        all.get_mut(index)
+            .with_context(|| format!("there is no {kind} {word}"))
+    }
+
     fn milliseconds(&mut self) -> Result<Duration> {
         Ok(Duration::from_millis(self.number::<u32>("a time")?.into()))
     }
@@ -213,10 +229,10 @@ impl Bench {
     }
 
     fn chosen(&mut self, words: &mut Words) -> Result<&mut Card> {
-        let index: usize = words.number("a card")?;
-        self.cards
-            .get_mut(index)
-            .with_context(|| format!("there is no card {index}"))
+        words.device("card", &mut self.cards, |device| match device {
+            Device::Card(index) => Some(index),
+            Device::Switch(_) => None,
+        })
     }
 
     fn ask(&mut self, words: &mut Words, question: fn(&mut Card) -> Value) -> Result<Value> {
@@ -266,9 +282,10 @@ impl Bench {
     }
 
     fn handle_switch(&mut self, words: &mut Words) -> Result<Value> {
-        let index: usize = words.number("a switch")?;
-        let chosen = self.switches.get_mut(index);
-        let chosen = chosen.with_context(|| format!("there is no switch {index}"))?;
+        let chosen = words.device("switch", &mut self.switches, |device| match device {
+            Device::Switch(index) => Some(index),
+            Device::Card(_) => None,
+        })?;
         match words.word("status or reboot")? {
             "status" => return words.end().map(|()| switch::status(chosen)),
             "reboot" => words.end().map(|()| chosen.reboot())?,
@@ -279,8 +296,9 @@ impl Bench {
 
     /// Reads the end of a request, which says which cables are meant.
     fn chosen_cables(&mut self, words: &mut Words) -> Result<Vec<&mut Cable>> {
-        let named = words.0.next_if(|word| word.contains(':'));
-        let named: Option<End> = named.map(str::parse).transpose()?;
+        let is_name = |word: &&str| word.contains(':') || Device::named(word).is_some();
+        let name = words.0.next_if(is_name);
+        let named: Option<End> = name.map(str::parse).transpose()?;
         let has_port = named.is_none() && words.0.peek().is_some();
         let port: Option<usize> = has_port.then(|| words.number("a port")).transpose()?;
         words.end()?;
@@ -297,8 +315,8 @@ impl Bench {
             .iter_mut()
             .filter(|(ends, _)| ends.iter().any(is_meant));
         let chosen: Vec<_> = chosen.map(|(_, cable)| cable).collect();
-        match named {
-            Some(end) if chosen.is_empty() => bail!("there is no cable at {end}"),
+        match name {
+            Some(name) if chosen.is_empty() => bail!("there is no cable at {name}"),
             _ => Ok(chosen),
         }
     }

@@ -19,6 +19,15 @@ pub(crate) enum Device {
     Switch(usize),
 }
 
+impl Device {
+    /// Reads `cardN` or `switchN`. A cluster calls a card by its host, so `hostN` is `cardN`.
+    pub(crate) fn named(name: &str) -> Option<Self> {
+        let index = |kind| name.strip_prefix(kind)?.parse().ok();
+        let card = index("card").or(index("host")).map(Self::Card);
+        card.or(index("switch").map(Self::Switch))
+    }
+}
+
 /// A port that takes a cable, written as `card0:1` or `switch2:7`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct End {
@@ -37,16 +46,17 @@ impl FromStr for End {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
+        ensure!(
+            Device::named(text).is_none(),
+            "the port of `{text}` is missing, as in {text}:1"
+        );
         let parse = || {
             let (name, port) = text.split_once(':')?;
-            let device = match name.strip_prefix("card") {
-                Some(index) => Device::Card(index.parse().ok()?),
-                None => Device::Switch(name.strip_prefix("switch")?.parse().ok()?),
-            };
+            let device = Device::named(name)?;
             let port = port.parse().ok()?;
             Some(Self { device, port })
         };
-        parse().with_context(|| format!("`{text}` is not cardN:PORT or switchN:PORT"))
+        parse().with_context(|| format!("`{text}` is not cardN:PORT, hostN:PORT or switchN:PORT"))
     }
 }
 

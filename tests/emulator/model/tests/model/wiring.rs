@@ -92,6 +92,35 @@ fn a_request_reaches_each_cable_by_either_end() {
 }
 
 #[test]
+fn devices_go_by_name_and_refusals_quote_it() {
+    let mut rig = rig(cards("sinai", 2), &[2, 3], "host1:1 switch1:3");
+    rig.control("firmware host1 1.0.1");
+    for (named, numbered) in [
+        ("status host1", "status 1"),
+        ("status card1", "status 1"),
+        ("status host0", "status 0"),
+        ("switch switch1 status", "switch 1 status"),
+    ] {
+        assert_eq!(rig.control(named), rig.control(numbered), "{named}");
+    }
+    assert_eq!(links(&mut rig, 1), [3]);
+    rig.control("cable down host1:1");
+    assert_eq!(links(&mut rig, 1), [0; 0]);
+    for (request, reason) in [
+        ("fault host2 clear", "there is no card host2"),
+        ("status switch1", "`switch1` is not valid as a card"),
+        ("switch host1 reboot", "`host1` is not valid as a switch"),
+        ("cable up host0:1", "there is no cable at host0:1"),
+        (
+            "cable up host1",
+            "the port of `host1` is missing, as in host1:1",
+        ),
+    ] {
+        assert_eq!(refusal(&mut rig, request), reason);
+    }
+}
+
+#[test]
 fn the_neighbours_see_a_switch_reboot() {
     let mut rig = rig(
         cards("sinai", 2),
