@@ -65,6 +65,11 @@ impl Cable {
         self.pulled = !plugged;
     }
 
+    /// Whether it is plugged in.
+    pub fn is_plugged(&self) -> bool {
+        !self.pulled
+    }
+
     /// Chooses the packets to lose from now on.
     pub fn set_loss(&mut self, loss: Loss) {
         self.loss = loss;

@@ -350,12 +350,14 @@ impl Bench {
             }
             other => bail!("a cable cannot `{other}`"),
         };
-        let mut lost = 0;
-        for cable in self.chosen_cables(words)? {
+        let cables = self.chosen_cables(words)?;
+        let (mut lost, mut all_plugged) = (0, !cables.is_empty());
+        for cable in cables {
             plugged.inspect(|&plugged| cable.set_plugged(plugged));
             loss.inspect(|&loss| cable.set_loss(loss));
             lost += cable.lost();
+            all_plugged &= cable.is_plugged();
         }
-        Ok(json!({"ok": true, "lost": lost}))
+        Ok(json!({"ok": true, "lost": lost, "plugged": all_plugged}))
     }
 }

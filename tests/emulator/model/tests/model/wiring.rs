@@ -121,6 +121,22 @@ fn devices_go_by_name_and_refusals_quote_it() {
 }
 
 #[test]
+fn a_cable_says_whether_it_is_plugged_in() {
+    let mut rig = rig(cards("sinai", 2), &[2], "");
+    for (request, plugged) in [
+        ("cable status", true),
+        ("cable status 2", false),
+        ("cable down host0:1", false),
+        ("cable status switch0:1", false),
+        ("cable status host1:1", true),
+        ("cable status", false),
+        ("cable up", true),
+    ] {
+        assert_eq!(rig.control(request)["plugged"], plugged, "{request}");
+    }
+}
+
+#[test]
 fn the_neighbours_see_a_switch_reboot() {
     let mut rig = rig(
         cards("sinai", 2),
