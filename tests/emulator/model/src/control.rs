@@ -203,7 +203,10 @@ fn inject(card: &mut Card, words: &mut Words) -> Result<()> {
         "bar2" => words.end().map(|()| card.faults.deaf_uars = true)?,
         "vanish" => words.end().map(|()| card.vanish())?,
         "clear" => words.end().map(|()| card.clear_faults())?,
-        other => bail!("there is no fault `{other}`"),
+        other => bail!(
+            "there is no fault `{other}`: try command, hcr, corrupt, fatal, vanish, interrupts, \
+             bar2, cq, event, overrun, liberty or clear"
+        ),
     }
     Ok(())
 }
@@ -276,7 +279,10 @@ impl Bench {
                 card.variant.vendor = words.last("a vendor")?;
                 card.config.identify(&card.variant);
             }
-            other => bail!("there is no request `{other}`"),
+            other => bail!(
+                "there is no request `{other}`: try status, cqs, eqs, cable, switch, trap, \
+                 firmware, vendor, expect, mark or fault"
+            ),
         }
         Ok(json!({"ok": true}))
     }
@@ -348,7 +354,7 @@ impl Bench {
                     }),
                 )
             }
-            other => bail!("a cable cannot `{other}`"),
+            other => bail!("a cable cannot `{other}`: try down, up, status, mend, lose or noise"),
         };
         let cables = self.chosen_cables(words)?;
         let (mut lost, mut all_plugged) = (0, !cables.is_empty());

@@ -230,7 +230,29 @@ impl Variant {
             Chip::Tavor | Chip::ArbelCompat => false,
         }
     }
+
+    /// The options without a value that this card can take.
+    fn options(&self) -> Vec<(&'static str, Change)> {
+        let all: [(_, _, Change); 8] = [
+            ("hidden-ddr", self.ddr != 0, |it| it.ddr_hidden = true),
+            ("lam", self.memfree(), |it| it.ddr = 128 * MIB),
+            ("checksum", self.memfree(), |it| {
+                let flags = it.limit(query_dev_lim::FLAGS) | FLAG_CHECKSUM;
+                query_dev_lim::FLAGS.set(&mut it.answers.limits, flags);
+            }),
+            ("topspin", true, |it| it.vendor = 0x1867),
+            ("one-port", true, |it| it.ports = 1),
+            ("worst-case", true, |it| it.worst_case = true),
+            ("bad-bar0", true, |it| it.bar_sizes[0] *= 2),
+            ("no-bar2", true, |it| it.bar_sizes[1] = 0),
+        ];
+        all.into_iter()
+            .filter_map(|(name, fits, change)| fits.then_some((name, change)))
+            .collect()
+    }
 }
+
+type Change = fn(&mut Variant);
 
 /// Parses `KIND[,OPTION]...`.
 impl FromStr for Variant {
@@ -240,22 +262,15 @@ impl FromStr for Variant {
         let mut words = text.split(',');
         let mut variant = Self::named(words.next().context("no card is named")?)?;
         for option in words {
-            match option {
-                "hidden-ddr" if variant.ddr != 0 => variant.ddr_hidden = true,
-                "lam" if variant.memfree() => variant.ddr = 128 * MIB,
-                "checksum" if variant.memfree() => {
-                    let flags = variant.limit(query_dev_lim::FLAGS) | FLAG_CHECKSUM;
-                    query_dev_lim::FLAGS.set(&mut variant.answers.limits, flags);
-                }
-                "topspin" => variant.vendor = 0x1867,
-                "one-port" => variant.ports = 1,
-                "worst-case" => variant.worst_case = true,
-                "bad-bar0" => variant.bar_sizes[0] *= 2,
-                "no-bar2" => variant.bar_sizes[1] = 0,
-                _ => match option.strip_prefix("firmware-") {
-                    Some(version) => variant.firmware = version.parse()?,
-                    None => bail!("`{option}` is not an option of this card"),
-                },
+            let known = variant.options();
+            if let Some((_, apply)) = known.iter().find(|(name, _)| *name == option) {
+                apply(&mut variant);
+            } else if let Some(version) = option.strip_prefix("firmware-") {
+                variant.firmware = version.parse()?;
+            } else {
+                let names: Vec<_> = known.iter().map(|(name, _)| *name).collect();
+                let names = names.join(", ");
+                bail!("`{option}` is not an option of this card: try {names} or firmware-X.Y.Z");
             }
         }
         Ok(variant)

@@ -137,6 +137,31 @@ fn a_cable_says_whether_it_is_plugged_in() {
 }
 
 #[test]
+fn an_unknown_word_is_answered_with_the_known_ones() {
+    let mut rig = rig(cards("sinai", 2), &[2], "");
+    for (start, count) in [("", 11), ("cable", 6), ("fault 0", 12)] {
+        let error = refusal(&mut rig, &format!("{start} help"));
+        let (_, known) = error.as_str().unwrap().split_once(": try ").unwrap();
+        let known = known.replace(" or ", ", ");
+        assert_eq!(known.split(", ").count(), count, "{error}");
+        for word in known.split(", ") {
+            let error = refusal(&mut rig, &format!("{start} {word}")).to_string();
+            assert!(!error.contains(": try "), "{error}");
+        }
+    }
+}
+
+#[test]
+fn an_unknown_option_is_answered_with_those_of_the_card() {
+    let error = "tavor,worstcase".parse::<Variant>().unwrap_err();
+    assert_eq!(
+        error.to_string(),
+        "`worstcase` is not an option of this card: try hidden-ddr, topspin, one-port, \
+         worst-case, bad-bar0, no-bar2 or firmware-X.Y.Z"
+    );
+}
+
+#[test]
 fn the_neighbours_see_a_switch_reboot() {
     let mut rig = rig(
         cards("sinai", 2),
