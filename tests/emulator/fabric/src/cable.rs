@@ -92,6 +92,8 @@ impl Cable {
         let mut progress = self.carry_one_way(0, first, second, capture.as_deref_mut())?;
         progress |= self.carry_one_way(1, second, first, capture)?;
 
+        let restarting = !self.pulled && (first.link.restarting || second.link.restarting);
+        (first.link.restarting, second.link.restarting) = (restarting, restarting);
         let [from_first, from_second] =
             [first.signal(), second.signal()].map(|signal| signal.filter(|_| !self.pulled));
         progress |= first.sense(from_second);

@@ -48,6 +48,8 @@ pub(crate) struct Link {
     pub active: Signal,
     /// The physical state that follows the loss of the link.
     pub down_default: PhysicalState,
+    /// The link is about to go down because a manager has told one of its ends to restart.
+    pub restarting: bool,
     open: bool,
     /// The link was dropped from this end, and stays silent until the far end has noticed.
     dropped: bool,
@@ -72,6 +74,7 @@ impl Link {
                 speeds: 1,
             },
             down_default: PhysicalState::Polling,
+            restarting: false,
             open: false,
             dropped: false,
             physical: PhysicalState::Disabled,
@@ -131,6 +134,7 @@ impl Link {
     /// OpenSM ignores the rest of an answer that says the link is down.
     pub fn restart(&mut self) {
         self.dropped = true;
+        self.restarting = true;
         self.set_state(LinkState::Init);
     }
 

@@ -57,7 +57,7 @@ pub struct PortLimits {
 /// What a port has counted since the performance agent last cleared each count.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Counters {
-    /// Times that the link was lost.
+    /// Times that the link was lost. A restart is no failure, and does not count.
     pub link_downed: u64,
     /// Malformed packets received.
     pub receive_errors: u64,
@@ -193,10 +193,11 @@ impl Port {
     /// Trains the link against the far end's [`Port::signal`]. Returns whether anything changed.
     pub fn sense(&mut self, peer: Option<Signal>) -> bool {
         let was_up = self.state() != LinkState::Down;
+        let restarting = std::mem::take(&mut self.link.restarting);
         let changed = self.link.sense(peer);
         if was_up != (self.state() != LinkState::Down) {
             self.link_changed = true;
-            self.counters.link_downed += u64::from(was_up);
+            self.counters.link_downed += u64::from(was_up && !restarting);
         }
         changed
     }

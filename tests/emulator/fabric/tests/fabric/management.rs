@@ -48,6 +48,22 @@ fn setting_a_port_down_retrains_both_ends() {
     assert_eq!(bench.b.port(2).state(), LinkState::Active);
 }
 
+/// OpenSM restarts each adapter's link when it first sets the MTU.
+#[test]
+fn a_restart_is_not_counted_as_a_lost_link() {
+    let mut bench = Bench::new(Service::Ud);
+    let downed = |bench: &mut Bench| {
+        bench.settle();
+        [&mut bench.a, &mut bench.b].map(|end| end.port(1).counters().link_downed)
+    };
+    assert_eq!(bench.a.configure(1, |info| info[32] = 1), 0);
+    assert_eq!(downed(&mut bench), [0, 0]);
+    assert_eq!(bench.b.configure(1, |info| info[32] = 1), 0);
+    assert_eq!(downed(&mut bench), [0, 0]);
+    bench.cables[0].set_plugged(false);
+    assert_eq!(downed(&mut bench), [1, 1]);
+}
+
 #[test]
 fn the_node_describes_itself() {
     let mut end = Bench::unmanaged(Service::Ud).a;
