@@ -104,8 +104,8 @@ class Topology:
         return cls(hosts, switches, cables)
 
     def wiring(self) -> tuple[str, ...]:
-        """The model's options. It calls a host's card by the host's number."""
-        cables = (f"--cable={one}={other}".replace("host", "card") for one, other in self.cables)
+        """The model's options."""
+        cables = (f"--cable={one}={other}" for one, other in self.cables)
         return (*(f"--switch={ports}" for ports in self.switches), *cables)
 
 

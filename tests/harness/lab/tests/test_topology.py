@@ -19,8 +19,8 @@ cables:
   - [switch0:4, switch1:8]
 """
 WIRING = (
-    *("--switch=4", "--switch=8", "--cable=card0:1=switch0:1"),
-    *("--cable=switch1:2=card1:1", "--cable=switch0:4=switch1:8"),
+    *("--switch=4", "--switch=8", "--cable=host0:1=switch0:1"),
+    *("--cable=switch1:2=host1:1", "--cable=switch0:4=switch1:8"),
 )
 
 
@@ -54,7 +54,7 @@ def test_a_topology_becomes_the_models_options(read, data):
 
 def test_two_hosts_need_no_switch(read):
     topology = read("hosts: {host0: , host1: }\ncables: [[host0:1, host1:1]]")
-    assert topology.wiring() == ("--cable=card0:1=card1:1",)
+    assert topology.wiring() == ("--cable=host0:1=host1:1",)
 
 
 def test_a_card_may_have_options(read):
