@@ -1,10 +1,12 @@
 # SPDX-License-Identifier: GPL-2.0
 """Guests with a card each: two on one cable, or a cluster."""
 
+import os
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import replace
+from itertools import batched
 from pathlib import Path
 from shutil import rmtree
 from typing import Self
@@ -16,7 +18,7 @@ from .watch import Outcome, Problem
 
 
 class Hosts:
-    """Entering starts the model and all guests, and leaving ends them."""
+    """Entering starts the model, and leaving ends it and all guests. Call `boot` first."""
 
     def __init__(
         self,
@@ -41,13 +43,25 @@ class Hosts:
             # It is left last, when the end of the guests has ended its threads' waits.
             self.threads = self.cleanup.enter_context(ThreadPoolExecutor(len(self.machines)))
             self.cleanup.enter_context(self.model)
-            for host in range(len(self.machines)):
-                self.start(host, f"host{host}")
             self.cleanup = self.cleanup.pop_all()
         return self
 
     def __exit__(self, *_: object) -> None:
         self.cleanup.close()
+
+    def boot(self) -> list[Outcome]:
+        """Boots as many hosts at a time as there are cores, until one fails.
+
+        Guests that share a core need a third more of its time.
+        """
+        outcomes: list[Outcome] = []
+        for batch in batched(range(len(self.machines)), os.process_cpu_count() or 1, strict=False):
+            for host in batch:
+                self.start(host, f"host{host}")
+            outcomes += self.each(Guest.boot, batch)
+            if any(outcome.problems for outcome in outcomes):
+                break
+        return outcomes
 
     def start(self, host: int, folder: str) -> Guest:
         """Switches a host on. Its logs go into a folder of that name."""

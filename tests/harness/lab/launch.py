@@ -44,6 +44,10 @@ class Labelled(io.BytesIO):
         super().close()
 
 
+def problems_of(outcomes: Sequence[Outcome]) -> list[Problem]:
+    return [problem for it in outcomes for problem in it.problems]
+
+
 def on_all(hosts: Hosts, job: Job) -> list[Outcome]:
     """Does a job, and then looks for what befell each host while it waited for the others.
 
@@ -118,11 +122,11 @@ class Launch:
         options = [f"--seed={self.seed}", *self.model_options]
         if len(self.machines) == 1:
             with Guest(self.machines[0], logs.folder, options, terminal) as guest:
-                status, problems = self._steps(lambda step: [step(guest)], job)
+                status, problems = self._steps([guest.boot()], lambda step: [step(guest)], job)
                 problems += guest.shut_down()
         else:
             with Hosts(self.machines, logs.folder, options, terminal) as hosts:
-                status, problems = self._steps(partial(on_all, hosts), job)
+                status, problems = self._steps(hosts.boot(), partial(on_all, hosts), job)
                 problems += hosts.shut_down()
         for problem in problems:
             say(f"FAILED: {problem}")
@@ -132,10 +136,14 @@ class Launch:
         logs.close(failed=failed)
         return problems[0].status if problems else status
 
-    def _steps(self, each: Callable[[Job], list[Outcome]], job: Job) -> tuple[int, list[Problem]]:
-        """The job's status, and the problems of the first step that has any."""
+    def _steps(
+        self, boots: Sequence[Outcome], each: Callable[[Job], list[Outcome]], job: Job
+    ) -> tuple[int, list[Problem]]:
+        """The job's status, and the problems of the boots or of the first step that has any."""
+        if problems := problems_of(boots):
+            return 0, problems
         state = ("up", *self.parameters) if self.bring_up else ("unloaded",)
-        steps: list[Job] = [Guest.boot, lambda guest: guest.set_state(*state), job]
+        steps: list[Job] = [lambda guest: guest.set_state(*state), job]
         if self.machines[0].kernel == "debug":
             steps.append(lambda guest: guest.set_state("final"))
         status = 0
@@ -143,6 +151,6 @@ class Launch:
             outcomes = each(step)
             if step is job:
                 status = next((it.status for it in outcomes if it.status), 0)
-            if problems := [problem for it in outcomes for problem in it.problems]:
+            if problems := problems_of(outcomes):
                 return status, problems
         return status, []

@@ -10,7 +10,6 @@ from pathlib import Path
 
 from lab import build
 from lab.errors import LabError
-from lab.guest import Guest
 from lab.hosts import Hosts
 from lab.logs import Logs
 from lab.machine import DEFAULT_CARD, MOST_HOSTS, Machine
@@ -35,7 +34,7 @@ def mebibytes(process: int) -> int:
 def measure(machine: Machine, count: int, logs: Path) -> str:
     start = time.monotonic()
     with Hosts([machine] * count, logs) as hosts:
-        require(*hosts.each(Guest.boot))
+        require(*hosts.boot())
         require(*hosts.each(lambda guest: guest.set_state("up")))
         processes = [hosts.model.process.pid, *(it.qemu.pid for it in hosts.guests.values())]
         seconds, work = time.monotonic() - start, cpu_seconds(processes)

@@ -60,7 +60,7 @@ def cluster(machines: Sequence[Machine], logs: Path, script: str) -> Iterator[Se
     """Leaving it unloads the drivers, which must go cleanly."""
     layer = packages.install(PACKAGES)
     with Hosts([replace(it, layer=layer) for it in machines], logs) as hosts:
-        require(*hosts.each(Guest.boot))
+        require(*hosts.boot())
         require(*hosts.each(lambda guest: guest.set_state("up")))
         yield Session(hosts, script)
         require(*hosts.each(lambda guest: guest.set_state("final")))

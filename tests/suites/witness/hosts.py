@@ -40,7 +40,7 @@ def test(logs: Path, *machines: Machine) -> Iterator[Result]:
         def both(function: str, *arguments: object) -> None:
             require(*hosts.each(lambda guest: run(guest, function, *arguments)))
 
-        require(*hosts.each(Guest.boot))
+        require(*hosts.boot())
         require(*hosts.each(lambda guest: guest.set_state("up")))
         for mode in ("datagram", "connected"):
             both("attach", mode)
