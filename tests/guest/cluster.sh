@@ -52,14 +52,32 @@ bytes_sent() {
 	echo $((all - ipoib)) "$ipoib"
 }
 
-# Gives the card the host's name and IPoIB its address, both of which a reset of the card loses.
+# Gives the card the host's name. OpenSM reads it only when it first finds the card, so in the
+# lab's own bring-up its host waits for the others.
+describe_card() {
+	local device
+	device=$(device_at "$LAB_PCI0") || fail "the card has no InfiniBand device"
+	echo -n "host$LAB_HOST ${device##*/}" >"$device/node_desc"
+	: >"/shared/.described-$LAB_HOST"
+	[[ ! ${ALL_BRING_UP-} ]] || ((LAB_HOST)) || await_cards
+}
+
+# Waits until all hosts have described their cards, or failed to.
+await_cards() {
+	local host
+	for ((host = 0; host < LAB_HOSTS; host++)); do
+		wait_for "$(subnet_seconds)" "the card of host $host" \
+			test -e "/shared/.described-$host" -o -e "/shared/.ended-$host"
+	done
+}
+
+# Gives the card the host's name and IPoIB its address, which a new load of the driver loses.
 # The first call of a boot also starts the remote shell.
 join_network() {
-	local interface device
+	local interface
 	start_remote_shell
 	wait_for 60 "an IPoIB interface" find_interface "$LAB_PCI0" 1
-	device=$(device_at "$LAB_PCI0")
-	echo -n "host$LAB_HOST ${device##*/}" >"$device/node_desc"
+	describe_card
 	ip -batch - <<-END
 		address replace $(address_of_host "$LAB_HOST")/24 dev $interface
 		link set $interface up

@@ -5,8 +5,10 @@
 # shellcheck source=tests/guest/cluster.sh
 . /src/tests/guest/cluster.sh
 
-# fail MESSAGE...: ends the script.
+# fail MESSAGE...: ends the script, or the command that was typed into a shell.
 fail() {
+	local FAIL=
+	[[ $- != *i* ]] || : "${FAIL:?$*}"
 	echo "FAIL: $*" >&2
 	exit 1
 }
@@ -189,6 +191,7 @@ bring_up() {
 	for address in "$LAB_PCI0" "$LAB_PCI1"; do
 		device_at "$address" >/dev/null || fail "the driver did not take the card at $address"
 	done
+	[[ ! ${LAB_CLUSTER-} ]] || describe_card
 	((${LAB_HOST:-0})) || start_sm 1
 	wait_active 1
 	start_ipoib

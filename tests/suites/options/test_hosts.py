@@ -27,6 +27,7 @@ echo "$(hostname) $(ip -br -4 address show ib0 | awk '{ print $3 }') $LAB_CARD $
 touch "/shared/here$LAB_HOST"
 meet all
 echo "met $(ls /shared | grep -c here)"
+saquery --timeout 20000 NodeRecord | grep -o "host$LAB_HOST mthca0" | uniq
 """
 
 TOPOLOGY = """
@@ -66,7 +67,7 @@ def test_the_largest_cluster(logs: Path) -> None:
     for host in range(MOST_HOSTS):
         kind, peer = ("sinai c", "tavor rs")[host % 2], (host + 1) % MOST_HOSTS
         first = f"host{host} 192.0.2.{host + 1}/24 {kind} host{peer} {peer}"
-        assert lines_of(host, run.stdout) == [first, f"met {MOST_HOSTS}"]
+        assert lines_of(host, run.stdout) == [first, f"met {MOST_HOSTS}", f"host{host} mthca0"]
 
 
 def test_a_topology_and_its_cables(logs: Path) -> None:
@@ -83,10 +84,12 @@ def test_a_topology_and_its_cables(logs: Path) -> None:
 def test_a_warning_on_a_host_whose_script_has_ended_fails_the_run(logs: Path) -> None:
     script = r"""
         . /src/tests/guest/lib.sh
-        ((LAB_HOST)) || (meet never) || ssh host1 'echo "BUG: on an idle host" >/dev/kmsg'
+        ((LAB_HOST == 0)) || exit 3
+        (meet never) || ssh host1 'echo "BUG: on an idle host" >/dev/kmsg'
     """
     run = lab(logs, "shell", "--hosts=2", "--switch", "--driver=c", stdin=script)
     assert run.returncode == Status.KERNEL_REPORT, run.stderr
+    assert "the script of host 1 ended with status 3" in run.stderr
     assert "host 1 has ended without coming to 'never'" in run.stderr
     assert "host 1: kernel warning: BUG: on an idle host" in run.stderr
 
@@ -98,7 +101,8 @@ def test_the_shell_is_on_host_0(logs: Path) -> None:
     with subprocess.Popen(command, stdin=terminal, stdout=terminal, stderr=terminal) as shell:
         os.close(terminal)
         for awaited, answer in (
-            (b"host0:/tmp# ", b"ssh -n host1 'echo on $HOSTNAME'; exit 7\n"),
+            (b"host0:/tmp# ", b"wait_for 0 nothing false; exit 1\n"),
+            (b"FAIL: waited 0 s", b"ssh -n host1 'echo on $HOSTNAME'; exit 7\n"),
             (b"on host1", b""),
         ):
             # This raises OSError if the lab ends first.
