@@ -4,10 +4,10 @@
 # shellcheck source=tests/suites/cluster/guest/lib.sh
 . /src/tests/suites/cluster/guest/lib.sh
 
-# mpi4py's tests of blocking and non-blocking collectives, and of messages.
+# mpi4py's tests of blocking and non-blocking collectives, of messages, and of one-sided access.
 MPI4PY_TESTS=(
 	test_cco_buf.TestCCOBufWorld test_cco_nb_buf.TestCCOBufWorld test_cco_obj.TestCCOObjWorld
-	test_p2p_buf.TestP2PBufWorld test_p2p_obj.TestP2PObjWorld
+	test_p2p_buf.TestP2PBufWorld test_p2p_obj.TestP2PObjWorld test_rma.TestRMAWorld.testPutGet
 )
 BATCH=/shared/batch-$LAB_HOST
 
