@@ -183,7 +183,7 @@ REFUSALS = [
     (["--hosts=9", "--switch"], "--hosts: invalid choice"),
     (["--hosts=8", "--switch", "--memory=2G"], "for each of 8 guests is more than"),
     (["--topology=missing"], "missing: No such file or directory"),
-    (["--topology=s.sh"], "s.sh:1: a topology must be made of entries"),
+    (["--topology=s.sh"], "s.sh:1: a topology is made of entries"),
     (["--topology=s.sh", "--switch"], "takes the place of --hosts and --switch"),
 ]
 
