@@ -20,8 +20,8 @@ def add_options(parser: argparse.ArgumentParser) -> None:
         type=int,
         choices=range(1, MOST_HOSTS + 1),
         metavar="N",
-        help=f"1, the default, has both cards; 2 to {MOST_HOSTS} have one each, and more than 2 need "
-        "--switch",
+        help=f"1, the default, has both cards; 2 to {MOST_HOSTS} have one each, and more than 2 "
+        "need --switch",
     )
     add("--switch", action="store_true", help="put a switch between the cards")
     add("--topology", metavar="FILE", help="boot the hosts, switches and cables of this YAML file")
