@@ -27,6 +27,7 @@ wait_for 60 "the trap to be repressed" switch_has ".traps.repressed > $repressed
 wait_for 60 "OpenSM to miss card 1" records_are "$(cabled_ports)"
 expect "PortStateChange after the sweep" "$(state_change)" 0
 expect "the links lost" "$(switch_counter 2 LinkDownedCounter)" $((lost + 1))
+expect "the links lost, by the model" "$(switch_says '.ports[2].link_downed')" $((lost + 1))
 expect "card 0's state" "$(port_says 0 state)" "4: ACTIVE"
 model cable up switch0:2
 wait_active
