@@ -52,17 +52,16 @@ bytes_sent() {
 	echo $((all - ipoib)) "$ipoib"
 }
 
-# Gives the card the host's name. OpenSM reads it only when it first finds the card, so in the
-# lab's own bring-up its host waits for the others.
+# Gives the card the host's name.
 describe_card() {
 	local device
 	device=$(device_at "$LAB_PCI0") || fail "the card has no InfiniBand device"
 	echo -n "host$LAB_HOST ${device##*/}" >"$device/node_desc"
 	: >"/shared/.described-$LAB_HOST"
-	[[ ! ${ALL_BRING_UP-} ]] || ((LAB_HOST)) || await_cards
 }
 
-# Waits until all hosts have described their cards, or failed to.
+# Waits until all hosts have described their cards: OpenSM reads a description only when it first
+# finds the card. Unlike `meet` it passes over a host that has failed, which reports its own cause.
 await_cards() {
 	local host
 	for ((host = 0; host < LAB_HOSTS; host++)); do

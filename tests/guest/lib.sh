@@ -192,7 +192,10 @@ bring_up() {
 		device_at "$address" >/dev/null || fail "the driver did not take the card at $address"
 	done
 	[[ ! ${LAB_CLUSTER-} ]] || describe_card
-	((${LAB_HOST:-0})) || start_sm 1
+	if ((!${LAB_HOST:-0})); then
+		[[ ! ${LAB_CLUSTER-} || ! ${ALL_BRING_UP-} ]] || await_cards
+		start_sm 1
+	fi
 	wait_active 1
 	start_ipoib
 }
