@@ -226,18 +226,17 @@ def read_cables(node: yaml.Node, ports: dict[str, int]) -> Iterator[Cable]:
         raise MistakeError(node, form)
     taken: dict[End, int] = {}
 
-    def plug(node: yaml.Node) -> End:
-        if (end := read_end(node, ports)) in taken:
-            raise MistakeError(node, f"{end} has a cable already, on line {taken[end]}")
-        taken[end] = node.start_mark.line + 1
-        return end
-
     for cable in node.value:
         match cable:
             case yaml.SequenceNode(value=[one, other]):
-                if (end := read_end(one, ports)) == read_end(other, ports):
-                    raise MistakeError(cable, f"both ends of this cable are {end}")
-                yield plug(one), plug(other)
+                ends = read_end(one, ports), read_end(other, ports)
+                if ends[0] == ends[1]:
+                    raise MistakeError(cable, f"both ends of this cable are {ends[0]}")
+                for end, text in zip(ends, cable.value, strict=True):
+                    if end in taken:
+                        raise MistakeError(text, f"{end} has a cable already, on line {taken[end]}")
+                    taken[end] = text.start_mark.line + 1
+                yield ends
             case _:
                 raise MistakeError(cable, form)
 
