@@ -302,8 +302,8 @@ bond_fails_over() {
 
 # The last host.
 VICTIM=3
-# A sort takes over three minutes on the debug kernel.
-JOB_SECONDS=900
+# A sort takes about three minutes on the debug kernel.
+JOB_SECONDS=400
 
 has_been_reset() {
 	is_registered 0 && [[ $(stat --format=%i "$(sysfs_of 0)") != "$1" ]]
