@@ -136,8 +136,9 @@ def suite_of(place: Place, places: Mapping[Place, str], threads: bool) -> str:
     """Moves a run to a longer suite if the one that it asks for has no time for it."""
     kernel, card, driver = place
     suite = "more" if places[place] == "test" and place not in QUICK else places[place]
-    twin = card in WORST_IN_CI and (kernel, f"{card},{WORST_CASE}", driver) in places
-    return "wide" if suite == "more" and twin and not threads else suite
+    twin = (kernel, f"{card},{WORST_CASE}", driver) in places
+    spare = twin and (card in WORST_IN_CI or driver == "c") and not threads
+    return "wide" if suite == "more" and spare else suite
 
 
 def parse(path: Path, text: str) -> set[Case]:

@@ -17,7 +17,7 @@ QUICK = ("sinai", "tavor")
 
 
 def as_parameter(machine: Machine) -> object:
-    suite = "wide" if machine.iommu else "test" if machine.card in QUICK else "more"
+    suite = "test" if machine.card in QUICK and not machine.iommu else "wide"
     title = title_of(machine)
     place = pytest.mark.suite(suite, "parity", (replace(machine, driver="both"),), title)
     marks = [place, pytest.mark.xdist_group(title)]

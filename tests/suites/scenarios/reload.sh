@@ -2,6 +2,7 @@
 # Ten loads and unloads leave nothing in the kernel or on the cards.
 # drivers: rs
 # kernels: debug
+# suite: wide
 # wide: stock/sinai/c
 # tables: small
 # start: unloaded

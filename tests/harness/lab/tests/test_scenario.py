@@ -49,7 +49,12 @@ def test_make_test_leaves_the_other_drivers_cards_and_kernels_to_more():
 
 @pytest.mark.parametrize(
     ("header", "suite"),
-    [("", "wide"), ("# threads: yes\n", "more"), ("# worst-case: tavor\n", "more")],
+    [
+        ("", "wide"),
+        ("# cards: arbel\n", "wide"),
+        ("# threads: yes\n", "more"),
+        ("# worst-case: tavor\n", "more"),
+    ],
 )
 def test_ci_runs_a_shared_scenario_on_an_ideal_card_only_for_a_reason(header, suite):
     assert [it.suite for it in cases(header) if it.machine.driver == "c"] == [suite]
