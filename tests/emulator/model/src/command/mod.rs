@@ -165,7 +165,13 @@ impl Card {
         if hcr::E.is_set(&words) {
             self.interrupt_in_vain(None);
         }
-        let due = self.now + self.latency(by_doorbell);
+        let mut latency = self.latency(by_doorbell);
+        // Sends that were held back go first. Time stands still in `Bench::advance`, so any latency
+        // but zero gives them the rounds of work that an ideal card does at their doorbell.
+        if self.answer_doorbells(true) {
+            latency = latency.max(LATENCY);
+        }
+        let due = self.now + latency;
         let mut posted = Posted {
             words,
             by_doorbell,
@@ -217,7 +223,6 @@ impl Card {
             .position(|it| it.due <= now)
         {
             let posted = self.firmware.commands.queue.remove(next);
-            self.answer_doorbells(true);
             self.finish_entries();
             let (status, output) = self.execute(&posted);
             self.counters.failed_commands += u64::from(status != 0);

@@ -69,7 +69,9 @@ pub struct SendQueue {
 
 impl Card {
     pub fn ring_send(&mut self, doorbell: Doorbell) {
-        if self.hca.qps.backlog.due.is_none() && self.takes(Liberty::LateFetch) {
+        // A command that is under way could stop the QP before a late send has left.
+        let idle = self.firmware.commands.in_flight() == 0;
+        if idle && self.hca.qps.backlog.due.is_none() && self.takes(Liberty::LateFetch) {
             self.hca.qps.backlog.due = Some(self.now + self.liberties.pause(LONGEST_DELAY));
         }
         match self.hca.qps.backlog.due {
@@ -78,20 +80,16 @@ impl Card {
         }
     }
 
-    /// Acts on the backlog if it is due, or `anyway`.
-    pub fn answer_doorbells(&mut self, anyway: bool) {
-        if self
-            .hca
-            .qps
-            .backlog
-            .due
-            .is_some_and(|due| anyway || due <= self.now)
-            && self.working()
-        {
+    /// Acts on the backlog if it is due, or `anyway`, and tells whether it did.
+    pub fn answer_doorbells(&mut self, anyway: bool) -> bool {
+        let due = self.hca.qps.backlog.due;
+        let acts = due.is_some_and(|due| anyway || due <= self.now) && self.working();
+        if acts {
             for doorbell in std::mem::take(&mut self.hca.qps.backlog).doorbells {
                 self.answer_doorbell(doorbell);
             }
         }
+        acts
     }
 
     /// Drivers post without looking at a QP's state, so a doorbell for one in reset is no fault.

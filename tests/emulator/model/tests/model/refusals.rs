@@ -8,7 +8,6 @@ use card_model::Space;
 
 use crate::{queues::*, rig::*};
 
-const TO_RESET: u32 = 0x21;
 const UNMAP: u32 = 1 << 31;
 
 #[test]

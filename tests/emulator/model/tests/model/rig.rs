@@ -45,6 +45,7 @@ pub const HW2SW_EQ: u32 = 0x14;
 pub const QUERY_EQ: u32 = 0x15;
 pub const HW2SW_CQ: u32 = 0x17;
 pub const TO_ERROR: u32 = 0x1e;
+pub const TO_RESET: u32 = 0x21;
 pub const NOP: u32 = 0x31;
 pub const UNMAP_ICM: u32 = 0xff9;
 pub const MAP_ICM: u32 = 0xffa;

@@ -34,6 +34,91 @@ fn a_late_fetch_sees_the_wqe_as_it_is_by_then() {
     }
 }
 
+/// Has card 0 write to card 1 and stop the QP at once, and expects all of the data to arrive.
+fn writes_and_stops(liberties: &[&str], stop_first: bool) {
+    /// From any state, and with no output.
+    const RESET_MODIFIER: u32 = 3;
+    for kind in FAMILIES {
+        let mut rig = Rig::new(kind);
+        rig.patience = A_WHILE;
+        for card in [1, 0] {
+            rig.card = card;
+            rig.bring_up();
+        }
+        for card in [1, 0] {
+            rig.card = card;
+            rig.set_port_state(3);
+            rig.set_port_state(4);
+        }
+        liberties.iter().for_each(|liberty| rig.allow(liberty));
+        // The longer message needs ACKs to go on. The repeats meet pauses of all lengths.
+        let cases = [(TO_ERROR, 0), (TO_RESET, RESET_MODIFIER)]
+            .map(|command| [(command, 8), (command, 128 << 10)]);
+        for (index, ((opcode, modifier), length)) in (0..).zip(cases.concat().repeat(8)) {
+            let [_, mut a] = [1, 0].map(|card| {
+                rig.card = card;
+                rig.qp(RC, index, index, 2 - card as u32)
+            });
+            let [from, to] = [(); 2].map(|()| rig.allocate(length as u64));
+            rig.poke(from, &vec![7; length]);
+            let write = [rig.copy(from, to, length as u32)];
+            let stop = build!(hcr {
+                OPCODE: opcode,
+                OPCODE_MODIFIER: modifier,
+                INPUT_MODIFIER: a.qpn,
+                GO: 1
+            });
+            if stop_first {
+                rig.write(Space::Registers, HCR, &stop);
+                rig.send(&mut a, &write);
+            } else {
+                rig.send(&mut a, &write);
+                let held = rig.peek(to, 1) == [0];
+                assert_eq!(held, liberties.contains(&"late-fetch"));
+                rig.write(Space::Registers, HCR, &stop);
+            }
+            rig.wait(A_WHILE);
+            let register = rig.read(Space::Registers, HCR, hcr::SIZE);
+            assert!(!hcr::GO.is_set(&register) && hcr::STATUS.get(&register) == 0);
+            let arrived = rig.peek(to, length).iter().filter(|&&it| it == 7).count();
+            assert_eq!(arrived, length, "{kind}, {opcode:#x}, {liberties:?}");
+        }
+        rig.assert_clean();
+    }
+}
+
+#[test]
+fn a_command_does_not_overtake_a_late_fetch() {
+    writes_and_stops(&[], false);
+    writes_and_stops(&["late-fetch"], false);
+}
+
+#[test]
+fn a_command_that_takes_no_time_does_not_overtake_a_send() {
+    writes_and_stops(&["uneven-commands"], false);
+    writes_and_stops(&["uneven-commands", "late-fetch"], false);
+}
+
+#[test]
+fn a_send_is_not_late_while_a_command_is_under_way() {
+    writes_and_stops(&[], true);
+    writes_and_stops(&["late-fetch"], true);
+}
+
+#[test]
+fn a_command_does_not_wait_for_a_late_send_that_gets_no_answer() {
+    for kind in FAMILIES {
+        let mut rig = Rig::up(kind);
+        let mut a = rig.qp(RC, 0, 0, 2);
+        rig.allow("late-fetch");
+        rig.send(&mut a, &[rig.copy(MEMORY, MEMORY, 1 << 20)]);
+        rig.patience = Duration::from_micros(100);
+        rig.must(TO_ERROR, a.qpn, &[]);
+        assert_eq!(rig.results(&mut a), [(a.send_wqe(0), FLUSHED)]);
+        rig.assert_clean();
+    }
+}
+
 #[test]
 fn a_receive_is_read_again_when_its_message_comes() {
     for (again, target) in [(false, 0), (true, 1)] {
