@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 # 4,000 QPs lose their peer together, as when a node of a job dies. No event is lost.
 # drivers: rs
-# suite: more
+# suite: wide
 # wide: stock/tavor
 # timeout: 240
 # shellcheck source=tests/guest/diagnosis.sh

@@ -2,7 +2,7 @@
 # An overrun of any EQ is logged and counted, and events flow again. Only that of the command EQ,
 # which no process can cause, costs a reset.
 # drivers: rs
-# suite: more
+# suite: wide
 # tables: small
 # wide: stock/tavor debug/sinai
 # shellcheck source=tests/guest/faults/events.sh

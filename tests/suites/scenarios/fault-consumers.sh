@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 # A card fails under all the kernel's consumers at once. Each works again, and has lost no data.
 # drivers: rs
-# suite: more
+# suite: wide
 # wide: stock/tavor debug/sinai
 # tables: small
 # timeout: 240

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 # A dead card is reset before it is let go, as ib_mthca switches DMA on before its own reset.
-# cards: sinai tavor
 # drivers: rs
+# wide: stock/tavor
 # tables: small
 # suite: more
 # shellcheck source=tests/guest/faults/lib.sh

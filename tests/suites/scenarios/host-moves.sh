@@ -1,8 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0
 # A device moves between network namespaces, and works wherever it is.
 # drivers: rs
-# kernels: debug
-# wide: debug/tavor stock/sinai
+# suite: more
+# wide: debug/sinai debug/tavor
 # tables: small
 # timeout: 180
 # shellcheck source=tests/guest/faults/host.sh

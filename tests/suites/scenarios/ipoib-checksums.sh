@@ -5,7 +5,7 @@
 # wide: stock/sinai,checksum/c stock/arbel,checksum/rs stock/arbel,checksum/c
 # worst-case: sinai,checksum arbel,checksum
 # tables: small
-# suite: more
+# suite: wide
 # shellcheck source=tests/guest/scenario.sh
 . /src/tests/guest/scenario.sh
 

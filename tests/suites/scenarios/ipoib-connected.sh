@@ -1,8 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 # IPoIB carries its largest packets in connected mode, over RC and an SRQ.
 # cards: sinai arbel tavor
-# also: debug/sinai/rs
-# wide: debug/sinai/c
+# wide: debug/sinai
 # arm64: sinai/rs tavor
 # shellcheck source=tests/guest/scenario.sh
 . /src/tests/guest/scenario.sh

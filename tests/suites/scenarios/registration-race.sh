@@ -1,9 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0
 # Memory registration races MAD queries on every CPU.
-# cards: sinai
+# drivers: rs
 # suite: more
 # threads: yes
-# wide: stock/tavor debug/sinai/rs
+# wide: stock/sinai/c stock/tavor stock/tavor/c debug/sinai
 # shellcheck source=tests/guest/scenario.sh
 . /src/tests/guest/scenario.sh
 

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 # Probe, the verbs, recovery and removal leave enough of the kernel's stack for memory reclaim.
-# cards: sinai tavor
 # drivers: rs
+# wide: stock/tavor
 # tables: small
 # start: unloaded
 # suite: more
