@@ -18,6 +18,7 @@ kernel_option = $(if $(arch),$(arm64_option),$(call option,kernel,KERNEL))
 arm64_option = $(if $(filter-out arm64 aarch64,$(arch)),$(error ARCH must be x86_64 or arm64)) \
 	$(if $(call option,kernel,KERNEL),$(error ARCH=arm64 takes no KERNEL)) --kernel=arm64
 guest_options = $(call option,driver,DRIVER) $(call option,card,CARD) $(kernel_option)
+test_options = $(guest_options) $(call option,journal,JOURNAL)
 test_names = $(foreach name,$(TEST),$(call quote,$(name)))
 
 # Each is `scripts/lab test --suite NAME`.
@@ -57,13 +58,13 @@ cluster:
 		--package openmpi-bin --package libopenmpi-dev tests/guest/mpi/demo.sh
 
 test:
-	@scripts/lab test $(guest_options) $(test_names)
+	@scripts/lab test $(test_options) $(test_names)
 
 parity:
 	@scripts/lab test $(call option,card,CARD) parity
 
 $(suite_targets): test-%:
-	@scripts/lab test $(guest_options) --suite=$* $(test_names)
+	@scripts/lab test $(test_options) --suite=$* $(test_names)
 
 test-all:
 	@scripts/test-all $(every_test)
@@ -76,13 +77,13 @@ test-hardware:
 		$(call option,driver,DRIVER) $(test_names)
 
 conformance:
-	@scripts/lab test $(guest_options) 'conformance-*'
+	@scripts/lab test $(test_options) 'conformance-*'
 
 witnesses:
-	@scripts/lab test $(guest_options) --suite=witness
+	@scripts/lab test $(test_options) --suite=witness
 
 soak:
-	@scripts/lab test $(guest_options) --suite=soak
+	@scripts/lab test $(test_options) --suite=soak
 
 coverage:
 	@scripts/lab exec python3 -m line_coverage $(test_names)
@@ -145,8 +146,9 @@ Testing
 
 demo takes DRIVER=rs|c|mixed, KERNEL=stock|small|debug|strict or ARCH=arm64, and
 CARD=sinai|sinai-old|arbel|arbel-compat|tavor. With the targets that run tests,
-these choose among the runs that the tests declare. The lab sets up what it
-needs on first use. See Documentation/lab.rst and scripts/lab --help.
+these choose among the runs that the tests declare, and JOURNAL=FILE lets an
+interrupted run carry on. The lab sets up what it needs on first use. See
+Documentation/lab.rst and scripts/lab --help.
 endef
 
 help:

@@ -14,6 +14,7 @@ from lab.machine import DEFAULT_CARD, DRIVERS, KERNELS, WORST_CASE, check_card
 from lab.model import say_seed
 from lab.parts import prepare
 from lab.results import Result, tally
+from runner.journal import Journal
 
 from .options import (
     SEEDS,
@@ -51,6 +52,13 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add("--verbose", action="store_true", help="show the output of scenarios that pass too")
     add_logs_option(parser)
     add("--lf", "--last-failed", action="store_true", help="only what failed when last run")
+    add(
+        "--journal",
+        type=checked(Journal.open),
+        default=Journal(),
+        metavar="FILE",
+        help="note the progress here, and carry on from it after an interruption",
+    )
     add("--list", action="store_true", help="show what would run")
 
 
@@ -76,6 +84,7 @@ def pytest_arguments(options: argparse.Namespace) -> list[str]:
         *(f"--{name}={value}" for name, value in passed_on.items() if value),
         *([f"-k={options.keywords}"] if options.keywords else []),
         *(["--last-failed"] if options.lf else []),
+        *(f"--done-group={group}" for group in options.journal.done),
     ]
 
 
@@ -90,7 +99,10 @@ def run(options: argparse.Namespace) -> int:
 
     from runner.report import Report
 
-    report, arguments = Report(options.verbose), pytest_arguments(options)
+    journal = options.journal
+    if journal.done or journal.failed:
+        say(f"carrying on after {tally(sum(journal.done.values()), len(journal.failed))}")
+    report, arguments = Report(journal, options.verbose), pytest_arguments(options)
     logs = Logs(options.logs)
     if options.list:
         arguments += ["--collect-only"]
@@ -117,5 +129,9 @@ def run(options: argparse.Namespace) -> int:
         raise LabError(f"pytest ended before {len(report.due)} tests had run")
     if status and not report.failed:
         raise LabError(f"pytest ended with status {status}")
-    print("\n".join(report.listed) if options.list else tally(report.passed, len(report.failed)))
+    if options.list:
+        print(*report.listed, sep="\n")
+        return 0
+    journal.delete()
+    print(tally(report.passed, len(report.failed)))
     return 1 if report.failed else 0

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """One line for each test as it ends, and `N passed, N failed`."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -9,16 +10,23 @@ import pytest
 from lab.results import Result
 
 from .fixtures import COUNTED, SHOWN
+from .journal import Journal
 from .selection import place_of
+
+
+def group_in(nodeid: str) -> str:
+    """xdist adds it to the name of each test."""
+    return nodeid.rpartition("@")[2]
 
 
 @dataclass(eq=False)
 class Report:
     """A plugin for the process that starts the workers."""
 
+    journal: Journal
     verbose: bool = False
-    passed: int = 0
-    failed: list[str] = field(default_factory=list)
+    # How many tests passed in each group that has run.
+    tallies: Counter[str] = field(default_factory=Counter)
     # Why no test, or not every test, could be collected.
     errors: list[str] = field(default_factory=list)
     # The tests that were collected and have not ended.
@@ -27,6 +35,18 @@ class Report:
     own: int = 0
     listed: list[str] = field(default_factory=list)
     phases: dict[str, list[pytest.TestReport]] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        # A test that failed before the interruption may run again, and is still one failure.
+        self.earlier = set(self.failed)
+
+    @property
+    def passed(self) -> int:
+        return sum({**self.journal.done, **self.tallies}.values())
+
+    @property
+    def failed(self) -> list[str]:
+        return self.journal.failed
 
     def pytest_plugin_registered(
         self, plugin_name: str, manager: pytest.PytestPluginManager
@@ -53,6 +73,11 @@ class Report:
         if report.when not in ("setup", "call"):
             self.due.discard(report.nodeid)
             self._show(self.phases.pop(report.nodeid))
+            group, groups_due = group_in(report.nodeid), set(map(group_in, self.due))
+            # The last is never done, so that a run that carries on has a test to run.
+            if groups_due and group not in groups_due:
+                self.journal.done[group] = self.tallies[group]
+            self.journal.save()
 
     def _show(self, phases: Sequence[pytest.TestReport]) -> None:
         last = phases[-1]
@@ -60,7 +85,7 @@ class Report:
         passed = all(phase.passed for phase in phases)
         shown = [str(value) for name, value in last.user_properties if name == SHOWN]
         counted = sum(name == COUNTED for name, _ in last.user_properties)
-        self.passed += len(shown) + (counted or passed)
+        self.tallies[group_in(last.nodeid)] += len(shown) + (counted or passed)
         if passed and "/tests/test_" in title:
             self.own += 1
             return
@@ -70,5 +95,5 @@ class Report:
         name = f"{title}{f': {counted} tests' if counted and passed else ''} ({seconds:.0f} s)"
         lines = [Result(name, passed, "\n".join(details)), *(Result(it, True) for it in shown)]
         print(*lines, sep="\n", flush=True)
-        if not passed:
+        if not passed and title not in self.earlier:
             self.failed.append(title)

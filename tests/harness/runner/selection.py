@@ -129,6 +129,7 @@ def group_of(item: pytest.Item) -> str:
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addoption("--name", action="append", default=[])
+    parser.addoption("--done-group", action="append", default=[])
     for option in FILTERS:
         parser.addoption(f"--{option}")
 
@@ -165,7 +166,7 @@ def choose(items: Sequence[pytest.Item], config: pytest.Config) -> list[pytest.I
         chosen = [item for item in chosen if f"{item.nodeid}@{group_of(item)}" in failed]
         if not chosen:
             raise LabError("no such test failed when it last ran")
-    return chosen
+    return [item for item in chosen if group_of(item) not in config.getoption("done_group")]
 
 
 @pytest.hookimpl(wrapper=True)

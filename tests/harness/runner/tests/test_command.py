@@ -3,6 +3,7 @@
 
 import os
 import shutil
+import signal
 import subprocess
 from collections.abc import Callable
 from xml.etree import ElementTree
@@ -24,6 +25,27 @@ DEF test_batch(verdicts): verdicts.summarize([Result("a", True), Result("b", Fal
 @pytest.mark.suite("soak")
 DEF test_long(): pass
 """
+# b1 fails only the first time, and b2 ends the run once that is in the journal.
+INTERRUPTED = """
+import signal, time
+def again(name):
+    with open("../ran", "a+") as ran:
+        print(name, file=ran)
+        ran.seek(0)
+        return "again" in ran.read()
+@pytest.mark.xdist_group("a")
+@pytest.mark.parametrize("name", ["a1", "a2", "a3"])
+DEF test_a(name): again(name)
+@pytest.mark.xdist_group("b")
+DEF test_b1(): assert again("b1")
+@pytest.mark.xdist_group("b")
+DEF test_b2():
+    if not again("b2"):
+        deadline = time.monotonic() + 60
+        while "b1" not in open("../journal").read() and time.monotonic() < deadline:
+            os.sched_yield()
+        os.killpg(0, signal.SIGKILL)
+"""
 
 
 @pytest.fixture
@@ -43,7 +65,9 @@ def lab_test(tmp_path):
         text = f"import os, pytest\nfrom lab.results import Result\n{suite}"
         (tmp_path / "tests/suites/test_known.py").write_text(text.replace("DEF", "def"))
         command = ["python3", "-m", "launcher", "test", "--jobs=1", "--logs=/logs", *arguments]
-        done = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
+        done = subprocess.run(
+            command, env=environment, capture_output=True, text=True, process_group=0, check=False
+        )
         return done.returncode, (done.stdout or done.stderr).splitlines()[-1]
 
     return run
@@ -57,6 +81,23 @@ def test_failures_and_skips_are_counted_and_run_again(lab_test, tmp_path):
     )
     assert len(ElementTree.parse(tmp_path / "report.xml").findall(".//failure")) == 3
     assert lab_test("--lf") == (1, "1 passed, 3 failed")
+
+
+def test_a_journal_spares_whole_groups_and_keeps_failures(lab_test, tmp_path):
+    assert lab_test("--journal=/journal", suite=INTERRUPTED)[0] == -signal.SIGKILL
+    assert (tmp_path / "ran").read_text().split() == ["a1", "a2", "a3", "b1", "b2"]
+    (tmp_path / "ran").write_text("again ")
+    assert lab_test("--journal=/journal", suite=INTERRUPTED) == (1, "5 passed, 1 failed")
+    assert (tmp_path / "ran").read_text().split() == ["again", "b1", "b2"]
+    assert not (tmp_path / "journal").exists()
+
+
+def test_another_file_is_not_taken_for_a_journal(lab_test, tmp_path):
+    (tmp_path / "notes").write_text("[]")
+    status, said = lab_test("--journal=/notes")
+    assert status == 2
+    assert said.endswith("/notes exists and is not a journal")
+    assert (tmp_path / "notes").read_text() == "[]"
 
 
 def test_the_seed_is_the_option_or_else_the_variable(lab_test: Callable[..., object]) -> None:

@@ -12,6 +12,9 @@ bad:
 \t@echo bad >>build/ran; echo '2 passed, 1 failed'; false
 interrupted:
 \t@echo interrupted >>build/ran; test -e build/once || { touch build/once; kill -INT 0; }
+journalled:
+\t@echo sitting >>$(JOURNAL); cp $(JOURNAL) build/ran
+\t@test -e build/once || { touch build/once; kill -INT 0; }
 meddling:
 \t@touch new-file
 """
@@ -60,6 +63,14 @@ def test_an_interrupted_run_carries_on_and_remembers_failures(make_all):
     status, ran, table = make_all("bad", "interrupted", "good")
     assert (status, ran) == (1, ["interrupted", "good"])
     assert [row.split()[1] for row in table] == ["FAILED", "ok", "ok"]
+
+
+def test_a_target_keeps_its_journal_and_its_time(make_all, tmp_path):
+    assert make_all("journalled")[:2] == (130, ["sitting"])
+    clock = tmp_path / "build/test-all/journalled.seconds"
+    clock.write_text(f"{int(clock.read_text()) + 600}")
+    assert make_all("journalled") == (0, ["sitting", "sitting"], ["journalled ok 10"])
+    assert make_all("journalled")[1] == ["sitting"]
 
 
 def test_an_edit_starts_it_anew(make_all, tmp_path):
