@@ -9,7 +9,7 @@
 guid=$(ibstat --port_list "$(name_of 1)" | sed -n 1p)
 # It takes an inventory and validates it, and tests event forwarding, multicast groups and service
 # records. The other flows need a switch, or are a flood that is too long for an emulator.
-# Validation sends queries that must go unanswered, and spends eight time-outs on them.
+# Validation sends queries that must go unanswered, and waits out the time-out for each.
 for flow in c v e m s; do
 	osmtest --guid "$guid" --flow "$flow" --max_lid 8 --inventory /tmp/inventory -t 1000 \
 		--log_file "/out/osmtest-$flow.log" >/tmp/client 2>&1 || fail_pair "flow $flow failed"
