@@ -61,7 +61,7 @@ test:
 	@scripts/lab test $(test_options) $(test_names)
 
 parity:
-	@scripts/lab test $(call option,card,CARD) parity
+	@scripts/lab test $(call option,card,CARD) $(call option,journal,JOURNAL) parity
 
 $(suite_targets): test-%:
 	@scripts/lab test $(test_options) --suite=$* $(test_names)
@@ -146,8 +146,8 @@ Testing
 
 demo takes DRIVER=rs|c|mixed, KERNEL=stock|small|debug|strict or ARCH=arm64, and
 CARD=sinai|sinai-old|arbel|arbel-compat|tavor. With the targets that run tests,
-these choose among the runs that the tests declare, and JOURNAL=FILE lets an
-interrupted run carry on. The lab sets up what it needs on first use. See
+these choose among the runs that the tests declare. JOURNAL=FILE lets a suite
+carry on after an interruption. The lab sets up what it needs on first use. See
 Documentation/lab.rst and scripts/lab --help.
 endef
 

@@ -14,7 +14,7 @@ from lab.machine import DEFAULT_CARD, DRIVERS, KERNELS, WORST_CASE, check_card
 from lab.model import say_seed
 from lab.parts import prepare
 from lab.results import Result, tally
-from runner.journal import Journal
+from runner.journal import Journal, Progress
 
 from .options import (
     SEEDS,
@@ -54,8 +54,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add("--lf", "--last-failed", action="store_true", help="only what failed when last run")
     add(
         "--journal",
-        type=checked(Journal.open),
-        default=Journal(),
+        type=checked(paths.from_host),
         metavar="FILE",
         help="note the progress here, and carry on from it after an interruption",
     )
@@ -66,9 +65,20 @@ def choose_seed(options: argparse.Namespace) -> int:
     given = given_seed(options)
     if given is not None or options.suite != "soak" or options.list:
         return given or 0
-    chosen = random.randrange(SEEDS)
-    say(f"the seed is {chosen}")
-    return chosen
+    return random.randrange(SEEDS)
+
+
+def resume(journal: Journal, options: argparse.Namespace) -> Progress:
+    if journal.path and (options.junit_xml or options.lf or options.list):
+        raise LabError("--journal does not go with --junit-xml, --lf or --list")
+    choice = [getattr(options, it) for it in ("suite", "driver", "card", "kernel", "keywords")]
+    choice += [given_seed(options), options.replay and options.replay.name, *options.names]
+    progress = journal.resume(Progress(list(map(str, choice)), choose_seed(options)))
+    if progress.seed != (given_seed(options) or 0):
+        say(f"the seed is {progress.seed}")
+    if progress.done or progress.failed:
+        say(f"carrying on after {tally(sum(progress.done.values()), len(progress.failed))}")
+    return progress
 
 
 def pytest_arguments(options: argparse.Namespace) -> list[str]:
@@ -84,12 +94,13 @@ def pytest_arguments(options: argparse.Namespace) -> list[str]:
         *(f"--{name}={value}" for name, value in passed_on.items() if value),
         *([f"-k={options.keywords}"] if options.keywords else []),
         *(["--last-failed"] if options.lf else []),
-        *(f"--done-group={group}" for group in options.journal.done),
     ]
 
 
 def run(options: argparse.Namespace) -> int:
-    seed = choose_seed(options)
+    journal = Journal(options.journal)
+    progress = resume(journal, options)
+    seed, failed = progress.seed, progress.failed
     xdist = str(prepare("xdist"))
     sys.path.append(xdist)
     os.environ["PYTHONPATH"] += f":{xdist}"
@@ -99,11 +110,10 @@ def run(options: argparse.Namespace) -> int:
 
     from runner.report import Report
 
-    journal = options.journal
-    if journal.done or journal.failed:
-        say(f"carrying on after {tally(sum(journal.done.values()), len(journal.failed))}")
-    report, arguments = Report(journal, options.verbose), pytest_arguments(options)
+    arguments = pytest_arguments(options) + [f"--done-group={it}" for it in progress.done]
     logs = Logs(options.logs)
+    folder = str(paths.on_host(logs.folder))
+    report = Report(journal, progress, folder, options.verbose)
     if options.list:
         arguments += ["--collect-only"]
     else:
@@ -114,24 +124,26 @@ def run(options: argparse.Namespace) -> int:
 
     if report.own:
         print(Result(f"lab: {report.own} tests", True))
-    if report.failed:
-        print("\nFailed:", *report.failed, sep="\n  ", flush=True)
-    if any(WORST_CASE in title for title in report.failed):
+    if failed:
+        print("\nFailed:", *failed, sep="\n  ", flush=True)
+    if any(WORST_CASE in title for title in failed):
         say_seed(seed)
-    logs.close(failed=bool(report.failed))
+    for earlier in sorted({*failed.values()} - {folder}):
+        say(f"the logs from before an interruption are in {earlier}")
+    logs.close(failed=folder in failed.values())
     if report.errors:
         raise LabError("\n".join(report.errors))
     if status == pytest.ExitCode.NO_TESTS_COLLECTED:
         raise LabError("-k selects no test")
-    if status == pytest.ExitCode.INTERRUPTED and not report.failed:
+    if status == pytest.ExitCode.INTERRUPTED and not failed:
         raise KeyboardInterrupt
     if report.due:
         raise LabError(f"pytest ended before {len(report.due)} tests had run")
-    if status and not report.failed:
+    if status and not failed:
         raise LabError(f"pytest ended with status {status}")
     if options.list:
         print(*report.listed, sep="\n")
         return 0
     journal.delete()
-    print(tally(report.passed, len(report.failed)))
-    return 1 if report.failed else 0
+    print(tally(report.passed, len(failed)))
+    return 1 if failed else 0

@@ -10,7 +10,7 @@ import pytest
 from lab.results import Result
 
 from .fixtures import COUNTED, SHOWN
-from .journal import Journal
+from .journal import Journal, Progress
 from .selection import place_of
 
 
@@ -24,6 +24,8 @@ class Report:
     """A plugin for the process that starts the workers."""
 
     journal: Journal
+    progress: Progress
+    logs: str
     verbose: bool = False
     # How many tests passed in each group that has run.
     tallies: Counter[str] = field(default_factory=Counter)
@@ -36,17 +38,9 @@ class Report:
     listed: list[str] = field(default_factory=list)
     phases: dict[str, list[pytest.TestReport]] = field(default_factory=dict)
 
-    def __post_init__(self) -> None:
-        # A test that failed before the interruption may run again, and is still one failure.
-        self.earlier = set(self.failed)
-
     @property
     def passed(self) -> int:
-        return sum({**self.journal.done, **self.tallies}.values())
-
-    @property
-    def failed(self) -> list[str]:
-        return self.journal.failed
+        return sum({**self.progress.done, **self.tallies}.values())
 
     def pytest_plugin_registered(
         self, plugin_name: str, manager: pytest.PytestPluginManager
@@ -76,8 +70,8 @@ class Report:
             group, groups_due = group_in(report.nodeid), set(map(group_in, self.due))
             # The last is never done, so that a run that carries on has a test to run.
             if groups_due and group not in groups_due:
-                self.journal.done[group] = self.tallies[group]
-            self.journal.save()
+                self.progress.done[group] = self.tallies[group]
+            self.journal.save(self.progress)
 
     def _show(self, phases: Sequence[pytest.TestReport]) -> None:
         last = phases[-1]
@@ -95,5 +89,5 @@ class Report:
         name = f"{title}{f': {counted} tests' if counted and passed else ''} ({seconds:.0f} s)"
         lines = [Result(name, passed, "\n".join(details)), *(Result(it, True) for it in shown)]
         print(*lines, sep="\n", flush=True)
-        if not passed and title not in self.earlier:
-            self.failed.append(title)
+        if not passed:
+            self.progress.failed.setdefault(title, self.logs)

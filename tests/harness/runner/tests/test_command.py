@@ -87,16 +87,33 @@ def test_a_journal_spares_whole_groups_and_keeps_failures(lab_test, tmp_path):
     assert lab_test("--journal=/journal", suite=INTERRUPTED)[0] == -signal.SIGKILL
     assert (tmp_path / "ran").read_text().split() == ["a1", "a2", "a3", "b1", "b2"]
     (tmp_path / "ran").write_text("again ")
+    for other in ("--suite=test", "--seed=1", "lab"):
+        assert "is the journal of another command" in lab_test("--journal=/journal", other)[1]
     assert lab_test("--journal=/journal", suite=INTERRUPTED) == (1, "5 passed, 1 failed")
     assert (tmp_path / "ran").read_text().split() == ["again", "b1", "b2"]
     assert not (tmp_path / "journal").exists()
 
 
+def test_a_journal_keeps_the_random_seed(lab_test, tmp_path):
+    suite = """
+@pytest.mark.suite("soak")
+DEF test_seed(seed):
+    if not os.path.exists(f"../{seed}"):
+        open(f"../{seed}", "x")
+        os.killpg(0, 9)
+"""
+    assert lab_test("--suite=soak", "--journal=/journal", suite=suite)[0] == -signal.SIGKILL
+    assert lab_test("--suite=soak", "--journal=/journal", suite=suite) == (0, "1 passed, 0 failed")
+
+
+def test_a_report_of_part_of_a_run_is_refused(lab_test):
+    said = "lab: --journal does not go with --junit-xml, --lf or --list"
+    assert lab_test("--journal=/journal", "--junit-xml=/report.xml") == (125, said)
+
+
 def test_another_file_is_not_taken_for_a_journal(lab_test, tmp_path):
     (tmp_path / "notes").write_text("[]")
-    status, said = lab_test("--journal=/notes")
-    assert status == 2
-    assert said.endswith("/notes exists and is not a journal")
+    assert lab_test("--journal=/notes") == (125, "lab: /notes exists and is not a journal")
     assert (tmp_path / "notes").read_text() == "[]"
 
 

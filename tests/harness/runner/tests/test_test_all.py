@@ -15,6 +15,9 @@ interrupted:
 journalled:
 \t@echo sitting >>$(JOURNAL); cp $(JOURNAL) build/ran
 \t@test -e build/once || { touch build/once; kill -INT 0; }
+outlasting:
+\t@echo outlasting >>build/ran
+\t@test -e build/once || { touch build/once; kill $$(ps -o sid= $$$$); false; }
 meddling:
 \t@touch new-file
 """
@@ -71,6 +74,11 @@ def test_a_target_keeps_its_journal_and_its_time(make_all, tmp_path):
     clock.write_text(f"{int(clock.read_text()) + 600}")
     assert make_all("journalled") == (0, ["sitting", "sitting"], ["journalled ok 10"])
     assert make_all("journalled")[1] == ["sitting"]
+
+
+def test_a_target_that_outlasts_a_signal_gets_no_second_try(make_all):
+    assert make_all("outlasting", "good")[:2] == (143, ["outlasting"])
+    assert make_all("outlasting", "good")[:2] == (1, ["good"])
 
 
 def test_an_edit_starts_it_anew(make_all, tmp_path):
