@@ -5,7 +5,7 @@
 use std::{
     collections::BTreeMap,
     fs::File,
-    io::Write,
+    io::{Read, Write},
     time::{Duration, Instant},
 };
 
@@ -31,6 +31,7 @@ impl Delayed {
 #[derive(Debug, Default)]
 pub struct Interrupts {
     pub vectors: [Option<File>; MSIX_VECTORS],
+    /// Reading it must not block. QEMU's does not.
     pub pin: Option<File>,
     /// The host has been told of the pin and has not asked to hear of it again.
     pub pin_masked: bool,
@@ -48,8 +49,13 @@ fn signal(mut file: &File) {
 }
 
 impl Interrupts {
+    /// Also takes back a signal that the host has not read. QEMU holds its line up from a signal to
+    /// the next access to the card, and after a driver's last command none comes.
     pub(crate) fn lower(&mut self) {
         self.asserted = false;
+        if let Some(mut file) = self.pin.as_ref().filter(|_| self.pin_masked) {
+            self.pin_masked = file.read(&mut [0; 8]).is_err();
+        }
     }
 
     pub(crate) fn disconnect(&mut self) {

@@ -21,6 +21,7 @@ mod faults;
 mod junk;
 mod liberties;
 mod overrun;
+mod pin;
 mod power;
 mod process;
 mod queues;

@@ -292,13 +292,17 @@ impl Rig {
     }
 
     pub fn create_eq(&mut self) {
+        self.create_eq_with(0x80);
+    }
+
+    pub fn create_eq_with(&mut self, interrupt: u32) {
         let ring = self.ring(LOG_EQ_SIZE);
         let context = build!(eqc {
             ST: 1,
             START_ADDRESS: ring.start,
             LOG_EQ_SIZE: LOG_EQ_SIZE,
             USR_PAGE: UAR,
-            INTR: 0x80,
+            INTR: interrupt,
         });
         self.must(SW2HW_EQ, EQN, &context);
         assert_eq!(self.immediate(MAP_EQ, EQN, u64::MAX), 0);
