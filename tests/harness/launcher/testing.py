@@ -28,6 +28,8 @@ from .options import (
 
 # More guests than that give false time-outs on two cores.
 JOBS = min(2, os.process_cpu_count() or 1)
+# The variables that change what a pass means, apart from the seed.
+SETTINGS = ("LAB_FUZZ_SECONDS", "LAB_ONE_THREAD", "LAB_SERIES", "LAB_SOAK_SECONDS")
 
 
 def jobs(text: str) -> int:
@@ -73,6 +75,7 @@ def resume(journal: Journal, options: argparse.Namespace) -> Progress:
         raise LabError("--journal does not go with --junit-xml, --lf or --list")
     choice = [getattr(options, it) for it in ("suite", "driver", "card", "kernel", "keywords")]
     choice += [given_seed(options), options.replay and options.replay.name, *options.names]
+    choice += [os.environ.get(name, "") for name in SETTINGS]
     progress = journal.resume(Progress(list(map(str, choice)), choose_seed(options)))
     if progress.seed != (given_seed(options) or 0):
         say(f"the seed is {progress.seed}")
@@ -135,11 +138,11 @@ def run(options: argparse.Namespace) -> int:
         raise LabError("\n".join(report.errors))
     if status == pytest.ExitCode.NO_TESTS_COLLECTED:
         raise LabError("-k selects no test")
-    if status == pytest.ExitCode.INTERRUPTED and not failed:
+    if status == pytest.ExitCode.INTERRUPTED and not report.saw_failure:
         raise KeyboardInterrupt
     if report.due:
         raise LabError(f"pytest ended before {len(report.due)} tests had run")
-    if status and not failed:
+    if status and not report.saw_failure:
         raise LabError(f"pytest ended with status {status}")
     if options.list:
         print(*report.listed, sep="\n")

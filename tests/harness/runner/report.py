@@ -19,6 +19,10 @@ def group_in(nodeid: str) -> str:
     return nodeid.rpartition("@")[2]
 
 
+def title_of(report: pytest.TestReport) -> str:
+    return getattr(report, "title", "") or report.nodeid.rpartition("@")[0]
+
+
 @dataclass(eq=False)
 class Report:
     """A plugin for the process that starts the workers."""
@@ -35,6 +39,8 @@ class Report:
     due: set[str] = field(default_factory=set)
     # How many of the lab's own tests passed. They share a line.
     own: int = 0
+    # Failures from before an interruption do not explain how pytest ends this time.
+    saw_failure: bool = False
     listed: list[str] = field(default_factory=list)
     phases: dict[str, list[pytest.TestReport]] = field(default_factory=dict)
 
@@ -63,6 +69,10 @@ class Report:
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         self.phases.setdefault(report.nodeid, []).append(report)
+        if not report.passed:
+            self.saw_failure = True
+            self.progress.failed.setdefault(title_of(report), self.logs)
+            self.journal.save(self.progress)
         # When a worker dies, xdist reports a phase of its own.
         if report.when not in ("setup", "call"):
             self.due.discard(report.nodeid)
@@ -75,7 +85,7 @@ class Report:
 
     def _show(self, phases: Sequence[pytest.TestReport]) -> None:
         last = phases[-1]
-        title = getattr(last, "title", "") or last.nodeid.rpartition("@")[0]
+        title = title_of(last)
         passed = all(phase.passed for phase in phases)
         shown = [str(value) for name, value in last.user_properties if name == SHOWN]
         counted = sum(name == COUNTED for name, _ in last.user_properties)
@@ -89,5 +99,3 @@ class Report:
         name = f"{title}{f': {counted} tests' if counted and passed else ''} ({seconds:.0f} s)"
         lines = [Result(name, passed, "\n".join(details)), *(Result(it, True) for it in shown)]
         print(*lines, sep="\n", flush=True)
-        if not passed:
-            self.progress.failed.setdefault(title, self.logs)

@@ -46,6 +46,17 @@ DEF test_b2():
             os.sched_yield()
         os.killpg(0, signal.SIGKILL)
 """
+KILLED_IN_TEARDOWN = """
+import time
+@pytest.fixture
+def fatal():
+    yield
+    deadline = time.monotonic() + 60
+    while "test_a" not in open("../journal").read() and time.monotonic() < deadline:
+        os.sched_yield()
+    os.killpg(0, 9)
+DEF test_a(fatal): assert False
+"""
 
 
 @pytest.fixture
@@ -60,15 +71,15 @@ def lab_test(tmp_path):
     environment |= {"PYTHONPATH": path, "LAB_BUILD": str(tmp_path), "LAB_HOST_CWD": "/"}
     environment |= {"LAB_HOST_CHECKOUT": "/"}
 
-    def run(*arguments, suite=SUITE, seed=""):
-        environment["LAB_SEED"] = seed
+    def run(*arguments, suite=SUITE, seed="", **variables):
+        given = {**environment, "LAB_SEED": seed, **variables}
         text = f"import os, pytest\nfrom lab.results import Result\n{suite}"
         (tmp_path / "tests/suites/test_known.py").write_text(text.replace("DEF", "def"))
         command = ["python3", "-m", "launcher", "test", "--jobs=1", "--logs=/logs", *arguments]
         done = subprocess.run(
-            command, env=environment, capture_output=True, text=True, process_group=0, check=False
+            command, env=given, capture_output=True, text=True, process_group=0, check=False
         )
-        return done.returncode, (done.stdout or done.stderr).splitlines()[-1]
+        return done.returncode, (done.stdout or done.stderr).rstrip("\n").rpartition("\n")[2]
 
     return run
 
@@ -92,6 +103,20 @@ def test_a_journal_spares_whole_groups_and_keeps_failures(lab_test, tmp_path):
     assert lab_test("--journal=/journal", suite=INTERRUPTED) == (1, "5 passed, 1 failed")
     assert (tmp_path / "ran").read_text().split() == ["again", "b1", "b2"]
     assert not (tmp_path / "journal").exists()
+
+
+@pytest.mark.parametrize("name", ["FUZZ_SECONDS", "ONE_THREAD", "SERIES", "SOAK_SECONDS"])
+def test_a_journal_is_of_one_setting(lab_test, name):
+    killed = "DEF test_a(): os.killpg(0, 9)"
+    assert lab_test("--journal=/journal", suite=killed)[0] == -signal.SIGKILL
+    said = lab_test("--journal=/journal", **{f"LAB_{name}": "77"})[1]
+    assert "is the journal of another command" in said
+
+
+def test_a_failure_outlives_a_killed_teardown_and_an_aborted_run(lab_test):
+    assert lab_test("--journal=/journal", suite=KILLED_IN_TEARDOWN)[0] == -signal.SIGKILL
+    assert lab_test("--journal=/journal", PYTEST_ADDOPTS="--no-such-option")[0] == 125
+    assert lab_test("--journal=/journal", suite="DEF test_a(): pass") == (1, "1 passed, 1 failed")
 
 
 def test_a_journal_keeps_the_random_seed(lab_test, tmp_path):
